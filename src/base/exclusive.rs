@@ -1,0 +1,37 @@
+//! Locks between processes, held on a scratch file or folder that its holder removes or renames.
+//! They leave nothing behind, and the kernel releases them if the holder is killed.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::ui;
+
+/// Opens `path` with `open` and locks it, waiting for any other holder.
+pub fn acquire(path: &Path, what: &str, open: impl Fn() -> io::Result<File>) -> io::Result<File> {
+    loop {
+        let file = open()?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                ui::status(format_args!("Waiting for another sysroot-forge that is writing {what}"));
+                file.lock()?;
+            }
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+        // The previous holder may have moved it away while we waited.
+        let held = file.metadata()?;
+        if path.metadata().is_ok_and(|now| (now.dev(), now.ino()) == (held.dev(), held.ino())) {
+            return Ok(file);
+        }
+    }
+}
+
+/// Locks a scratch file, creating it if needed and keeping what it holds.
+pub fn acquire_file(path: &Path, what: &str) -> io::Result<File> {
+    acquire(path, what, || {
+        let file = fs_err::OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
+        Ok(file.into_file())
+    })
+}

@@ -1,0 +1,20 @@
+//! Builds a verified C, C++ and CUDA toolchain for old Linux. The command line is the interface;
+//! this library exposes nothing but its entry point. `docs/architecture.md` is the map.
+
+mod archive;
+mod assemble;
+mod audit;
+mod base;
+mod catalog;
+mod centos;
+mod cli;
+mod elf;
+mod host;
+mod lock;
+mod output;
+mod plan;
+mod render;
+mod run;
+mod store;
+
+pub use cli::main;
