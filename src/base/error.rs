@@ -58,11 +58,13 @@ pub fn causes(error: &anyhow::Error) -> Vec<String> {
     causes
 }
 
+pub fn is_disk_full(error: &anyhow::Error) -> bool {
+    let mut io_errors = error.chain().filter_map(|link| link.downcast_ref::<io::Error>());
+    io_errors.any(|error| matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
+}
+
 pub fn hints(error: &anyhow::Error) -> Vec<String> {
-    let disk_is_full = error.chain().filter_map(|link| link.downcast_ref::<io::Error>()).any(|error| {
-        matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-    });
-    if disk_is_full {
+    if is_disk_full(error) {
         return vec!["free some space, or put --out or --cache-dir on another disk, and run it again".into()];
     }
     error.chain().filter(|link| link.is::<Advice>()).map(ToString::to_string).collect()

@@ -1,0 +1,33 @@
+//! Entries of a tar stream.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+use tar::EntryType;
+
+use super::{Content, Limits, Visitor, Whole};
+
+pub fn read(stream: impl Read, visit: &mut Visitor) -> Result<()> {
+    let mut limits = Limits::default();
+    for entry in tar::Archive::new(stream).entries()? {
+        let entry = entry.context("it is cut short, or is not a tar archive")?;
+        limits.admit(entry.size())?;
+        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let link = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
+        let kind = entry.header().entry_type();
+        let executable = entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0);
+        let mut data = Whole { left: entry.size(), inner: entry };
+        let content = match kind {
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => Content::File { data: &mut data, executable },
+            EntryType::Symlink => Content::Symlink(link),
+            EntryType::Link => Content::HardLink(link.parse()?),
+            // Folders appear with their files, and a sysroot has no use for devices or pipes.
+            _ => {
+                ensure!(!path.split('/').any(|part| part == ".."), "the path `{path}` escapes its folder");
+                continue;
+            }
+        };
+        visit(path.parse()?, content)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! The versioned recipes of `sysroots/recipes/`, filled in for one lock.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use globset::{GlobBuilder, GlobSet};
+use serde::Deserialize;
+
+use crate::base::error::refuse;
+use crate::base::names::InnerPath;
+use crate::base::version::Version;
+use crate::lock::{Archive, Lock, Role};
+
+const RECIPES: [&str; 1] = [include_str!("../../sysroots/recipes/1.toml")];
+pub const NEWEST_RECIPE: u32 = RECIPES.len() as u32;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recipe {
+    pub thread_symbols: Vec<String>,
+    pub threads_in_libc_from: Version,
+    pub shared_state_symbols: Vec<String>,
+    pub shared_state_member: String,
+    pub fit: Vec<Fit>,
+    pub files: BTreeMap<FileGroup, BTreeMap<InnerPath, String>>,
+    common: Vec<Rule>,
+    rules: BTreeMap<Role, Vec<Rule>>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileGroup {
+    Always,
+    PrivateRuntime,
+    Devtoolset,
+    Cuda,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fit {
+    glibc_from: Option<Version>,
+    glibc_below: Option<Version>,
+    #[serde(default)]
+    pub undefine: Vec<String>,
+    pub forward: Vec<Forward>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Forward {
+    pub from: String,
+    pub to: String,
+    #[serde(default)]
+    pub drop_first_argument: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rule {
+    under: String,
+    to: String,
+    keep: Vec<String>,
+    #[serde(default)]
+    drop: Vec<String>,
+    #[serde(default)]
+    trim: bool,
+}
+
+/// The rules for one archive, ready to match.
+pub struct Rules<'a> {
+    package: &'a str,
+    rules: Vec<(&'a Rule, GlobSet, GlobSet)>,
+}
+
+pub fn text(number: u32) -> Result<&'static str> {
+    match (number as usize).checked_sub(1).and_then(|index| RECIPES.get(index)) {
+        Some(text) => Ok(text),
+        None => refuse!(
+            "the lock needs recipe {number}, and this release has recipes 1 to {NEWEST_RECIPE}";
+            "install a newer sysroot-forge"
+        ),
+    }
+}
+
+/// An installed toolkit is given the same layout as a downloaded one, and so the same profile.
+pub fn nvcc_profile(lock: &Lock) -> Result<String> {
+    let files = Recipe::for_lock(lock)?.files.remove(&FileGroup::Cuda);
+    files.and_then(|mut files| files.remove("cuda/bin/nvcc.profile")).context("the recipe has no nvcc.profile")
+}
+
+impl Recipe {
+    pub fn for_lock(lock: &Lock) -> Result<Self> {
+        let Lock { target, compiler, .. } = lock;
+        let library_dirs: Vec<&str> = target.library_dirs.iter().map(|dir| &**dir).collect();
+        // Each value is a checked name or a number, so none can end a TOML string.
+        let values = [
+            ("{triple}", target.triple()),
+            ("{config}", lock.config_name()),
+            ("{library_dirs}", format!("{{{}}}", library_dirs.join(","))),
+            ("{gcc}", compiler.gcc.to_string()),
+            ("{gcc_major}", compiler.gcc.major().to_string()),
+            ("{clang_major}", compiler.clang.map_or(0, Version::major).to_string()),
+            ("{cxx_headers}", compiler.cxx_headers.to_string()),
+        ];
+        let filled = values.iter().fold(text(lock.recipe)?.to_owned(), |text, (name, value)| text.replace(name, value));
+        let mut recipe: Self = toml::from_str(&filled).context("the built-in recipe is invalid")?;
+        recipe.fit.retain(|fit| {
+            fit.glibc_from.is_none_or(|from| target.glibc >= from) && fit.glibc_below.is_none_or(|below| target.glibc < below)
+        });
+        Ok(recipe)
+    }
+
+    pub fn rules_for<'a>(&'a self, archive: &'a Archive) -> Result<Rules<'a>> {
+        let rules = self.rules.get(&archive.role).into_iter().flatten().chain(&self.common);
+        let rules = rules.map(|rule| Ok((rule, globs(&rule.keep)?, globs(&rule.drop)?)));
+        Ok(Rules { package: archive.package(), rules: rules.collect::<Result<_>>()? })
+    }
+}
+
+impl Rules<'_> {
+    /// Where a file goes and whether it is trimmed, or `None` if it is left out.
+    pub fn place(&self, path: &InnerPath) -> Option<(InnerPath, bool)> {
+        // These would be fatal in a Bazel glob, or would hide their folder from it.
+        if path.contains(|c: char| c.is_control() || c == ':' || c == '\\') || matches!(path.file_name(), "BUILD" | "BUILD.bazel") {
+            return None;
+        }
+        self.rules.iter().find_map(|(rule, keep, drop)| {
+            let rest = path.strip_prefix(&rule.under).filter(|rest| keep.is_match(rest) && !drop.is_match(rest))?;
+            Some((format!("{}{rest}", rule.to.replace("{package}", self.package)).parse().ok()?, rule.trim))
+        })
+    }
+}
+
+fn globs(patterns: &[String]) -> Result<GlobSet> {
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        set.add(GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()?);
+    }
+    Ok(set.build()?)
+}

@@ -1,0 +1,121 @@
+//! The rows of the catalog's tables. The files in `sysroots/` explain each field.
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use crate::base::digest::Sha256;
+use crate::base::names::{Arch, Name, NamePath};
+use crate::base::version::Version;
+use crate::lock::{Archive, CxxAbi, GpuArch, PublicUrl, Role, Source};
+
+const CHANNEL: &str = "conda-forge";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    size: u64,
+    sha256: Sha256,
+    /// Set for a package of the channel; otherwise the archive is the site's own.
+    subdir: Option<Name>,
+    url: Option<PublicUrl>,
+    root: Option<NamePath>,
+}
+
+impl Pin {
+    pub fn archive(&self, name: &Name, role: Role) -> Result<Archive> {
+        let (role, source) = match &self.subdir {
+            Some(subdir) => (role, Source::Conda { channel: CHANNEL.parse()?, subdir: subdir.clone() }),
+            None if role == Role::Sysroot => (Role::SiteSysroot, Source::Site { url: self.url.clone() }),
+            None => (role, Source::Site { url: self.url.clone() }),
+        };
+        let root = self.root.clone();
+        Ok(Archive { name: name.clone(), role, size: self.size, sha256: self.sha256, root, signer: None, source })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gcc {
+    pub version: Version,
+    pub arch: Arch,
+    #[serde(default)]
+    pub default: bool,
+    #[serde(default)]
+    pub static_extras: bool,
+    pub cxx_headers: NamePath,
+    pub compiler: Vec<Name>,
+    pub libgcc: Name,
+    pub libstdcxx: Name,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Clang {
+    pub version: Version,
+    pub gcc: u32,
+    pub newest_cuda: Version,
+    pub archives: Vec<Name>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tools {
+    pub binutils: Name,
+    #[serde(default)]
+    pub gold: bool,
+    pub stand_ins: Vec<Name>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CudaEra {
+    pub from: Version,
+    pub newest_gcc: u32,
+    pub library_glibc: Version,
+    pub cudart_glibc: Version,
+    pub gpu_range: (u32, u32),
+    pub gpu_archs: Vec<GpuArch>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CudaRelease {
+    pub release: Version,
+    pub archives: Vec<Name>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TensorFlowTable {
+    pub last: Version,
+    pub releases: Vec<TensorFlowRelease>,
+    pub series: Vec<Version>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TensorFlowRelease {
+    pub from: Version,
+    pub bazel: Version,
+    pub cuda: Version,
+    pub gcc: u32,
+    pub oldest_gcc: Option<u32>,
+    pub newest_gcc: Option<u32>,
+    pub cxx_abi: CxxAbi,
+    pub standard: u32,
+    #[serde(default)]
+    pub clang: bool,
+    #[serde(default)]
+    pub hermetic_cuda: bool,
+    pub package: Option<NamePath>,
+    pub glibc: Option<Version>,
+}
+
+impl TensorFlowTable {
+    /// Every release, oldest first, with the row that holds for it.
+    pub fn each(&self) -> impl Iterator<Item = (Version, &TensorFlowRelease)> {
+        let ends = self.series.iter().chain([&self.last]);
+        let versions = ends.flat_map(|end| (0..=end.minor()).map(|minor| Version::new(end.major(), minor)));
+        versions.filter_map(|version| Some((version, self.releases.iter().rfind(|row| row.from <= version)?)))
+    }
+}

@@ -1,0 +1,122 @@
+//! What exists: the tables in `sysroots/`, and a site's additions to them.
+
+mod entries;
+mod targets;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+pub use entries::{Clang, CudaEra, CudaRelease, Gcc, TensorFlowRelease, TensorFlowTable, Tools};
+pub use targets::{Repository, RepositoryPlace, TargetEntry};
+
+use crate::base::error::{Hint, refuse};
+use crate::base::names::{Arch, Name};
+use crate::base::text;
+use crate::lock::{Archive, Role};
+use entries::Pin;
+use targets::WrittenTarget;
+
+const FORMAT: u32 = 1;
+const BUILT_IN: [&str; 5] = [
+    include_str!("../../sysroots/pins.toml"),
+    include_str!("../../sysroots/targets.toml"),
+    include_str!("../../sysroots/compilers.toml"),
+    include_str!("../../sysroots/cuda.toml"),
+    include_str!("../../sysroots/tensorflow.toml"),
+];
+
+#[derive(Default)]
+pub struct Catalog {
+    pins: BTreeMap<Name, Pin>,
+    pub targets: Vec<TargetEntry>,
+    pub gccs: Vec<Gcc>,
+    pub clangs: Vec<Clang>,
+    pub tools: BTreeMap<Arch, Tools>,
+    pub cuda_eras: Vec<CudaEra>,
+    pub cudas: Vec<CudaRelease>,
+    pub tensorflow: Option<TensorFlowTable>,
+    /// The folders of the site's catalog files, where their archives may lie.
+    pub site_folders: Vec<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct CatalogFile {
+    #[serde(rename = "format")]
+    _format: u32,
+    pins: BTreeMap<Name, Pin>,
+    target: Vec<WrittenTarget>,
+    gcc: Vec<Gcc>,
+    clang: Vec<Clang>,
+    tools: BTreeMap<Arch, Tools>,
+    cuda_era: Vec<CudaEra>,
+    cuda: Vec<CudaRelease>,
+    tensorflow: Option<TensorFlowTable>,
+}
+
+impl Catalog {
+    pub fn load(site_files: &[PathBuf]) -> Result<Self> {
+        let mut catalog = Self::default();
+        for file in BUILT_IN {
+            catalog.add(file, Path::new("")).context("the built-in catalog is invalid")?;
+        }
+        for path in site_files {
+            let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+            text::read(path)
+                .and_then(|file| catalog.add(&file, &folder))
+                .with_context(|| format!("cannot use the catalog {}", path.display()))
+                .hint("docs/catalog.md describes the format")?;
+            catalog.site_folders.push(folder);
+        }
+        Ok(catalog)
+    }
+
+    fn add(&mut self, file: &str, folder: &Path) -> Result<()> {
+        let file: CatalogFile = text::parse_versioned(file, FORMAT)?;
+        self.pins.extend(file.pins);
+        for written in file.target {
+            let target = written.complete(self, folder)?;
+            self.targets.retain(|known| !known.name.eq_ignore_ascii_case(&target.name));
+            self.targets.push(target);
+        }
+        self.gccs.extend(file.gcc);
+        self.clangs.extend(file.clang);
+        self.tools.extend(file.tools);
+        self.cuda_eras.extend(file.cuda_era);
+        self.cuda_eras.sort_by_key(|era| era.from);
+        self.cudas.extend(file.cuda);
+        self.tensorflow = file.tensorflow.or(self.tensorflow.take());
+        Ok(())
+    }
+
+    /// Finds a target by any of its names, however it is capitalised or punctuated.
+    pub fn target(&self, typed: &str) -> Result<&TargetEntry> {
+        let squeeze = |name: &str| name.replace(['-', '_', '.', ' '], "").to_lowercase();
+        let wanted = squeeze(typed);
+        let names = || {
+            let newest_first = self.targets.iter().rev();
+            newest_first.flat_map(|target| [&target.name].into_iter().chain(&target.aliases).map(move |name| (name, target)))
+        };
+        if let Some((_, target)) = names().find(|(name, _)| squeeze(name) == wanted) {
+            return Ok(target);
+        }
+        let known = text::list(self.targets.iter().map(|target| &target.name));
+        let nearest = names().rev().min_by_key(|(name, _)| strsim::damerau_levenshtein(&squeeze(name), &wanted));
+        let nearest = nearest.map_or("el7", |(_, target)| &target.name);
+        refuse!("there is no target `{typed}`"; "did you mean `{nearest}`? The targets are {known}; --catalog FILE adds more")
+    }
+
+    pub fn archive(&self, name: &Name, role: Role) -> Result<Archive> {
+        match self.pins.get(name) {
+            Some(pin) => pin.archive(name, role),
+            None => refuse!("the catalog names `{name}` but does not pin it"; "add its size and sha256 under [pins]"),
+        }
+    }
+
+    pub fn gccs_for(&self, arch: Arch) -> impl Iterator<Item = &Gcc> {
+        self.gccs.iter().filter(move |gcc| gcc.arch == arch)
+    }
+}

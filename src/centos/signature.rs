@@ -1,0 +1,90 @@
+//! OpenPGP checks of RPMs and of `repomd.xml`.
+
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
+use pgp::types::{KeyDetails, VerifyingKey};
+use rpm::IndexSignatureTag;
+
+use super::index::Package;
+use crate::archive::read_rpm_metadata;
+use crate::base::names::Name;
+use crate::base::text;
+
+/// Expiry is not checked: CentOS 6's key expired after it signed its last package.
+pub struct Keys(Vec<SignedPublicKey>);
+
+impl Keys {
+    pub fn parse(armoured: &[String]) -> Result<Self> {
+        let mut keys = Vec::new();
+        for file in armoured {
+            let (found, _) = SignedPublicKey::from_string_many(file).context("a repository's key is not an armoured OpenPGP public key")?;
+            keys.extend(found.collect::<Result<Vec<_>, _>>().context("a repository's key is damaged")?);
+        }
+        Ok(Self(keys))
+    }
+
+    pub fn fingerprints(&self) -> Vec<String> {
+        self.0.iter().map(fingerprint).collect()
+    }
+
+    pub fn verify_armoured(&self, signature: &[u8], data: &[u8]) -> Result<()> {
+        let (signature, _) = DetachedSignature::from_reader_single(signature).context("it is not an OpenPGP signature")?;
+        self.verify(&signature, || Ok(data)).map(drop)
+    }
+
+    /// Returns the fingerprint of the key that made the signature.
+    fn verify<R: Read>(&self, signature: &DetachedSignature, data: impl Fn() -> io::Result<R>) -> Result<Name> {
+        for key in &self.0 {
+            let by_subkey = || key.public_subkeys.iter().find_map(|subkey| verify_with(signature, &subkey.key, &data));
+            if let Some(result) = verify_with(signature, &key.primary_key, &data).or_else(by_subkey) {
+                result.context("its signature does not match its contents, so it was altered after signing")?;
+                return fingerprint(key).parse();
+            }
+        }
+        let issuers = signature.signature.issuer_key_id().into_iter().map(hex::encode_upper);
+        bail!("it is signed by the key {}, not by a trusted one ({})", text::list(issuers), text::list(self.fingerprints()))
+    }
+}
+
+fn fingerprint(key: &SignedPublicKey) -> String {
+    hex::encode_upper(key.fingerprint().as_bytes())
+}
+
+/// `None` if the signature names another key.
+fn verify_with<R: Read>(signature: &DetachedSignature, key: &impl VerifyingKey, data: impl Fn() -> io::Result<R>) -> Option<Result<()>> {
+    let signature = &signature.signature;
+    let is_issuer = signature.issuer_key_id().contains(&&key.legacy_key_id()) || signature.issuer_fingerprint().contains(&&key.fingerprint());
+    is_issuer.then(|| Ok(signature.verify(key, data()?)?))
+}
+
+/// Checks the signature over header and payload. The `rpm` crate's own check covers only the header
+/// of these packages, which holds no digest of the payload.
+pub fn verify_signed(file: &Path, keys: &Keys) -> Result<(rpm::PackageMetadata, Name)> {
+    let metadata = read_rpm_metadata(&mut BufReader::new(fs_err::File::open(file)?))?;
+    let tags = [IndexSignatureTag::RPMSIGTAG_PGP, IndexSignatureTag::RPMSIGTAG_GPG];
+    let packet = tags.into_iter().find_map(|tag| metadata.signature.get_entry_data_as_binary(tag).ok());
+    let packet = packet.context("it is unsigned, or only its header is signed (`rpmsign --rpmv3` signs the payload too)")?;
+    let signature = DetachedSignature::from_bytes(packet).context("its signature is damaged")?;
+    let signer = keys.verify(&signature, || {
+        let mut signed = fs_err::File::open(file)?;
+        signed.seek(SeekFrom::Start(metadata.get_package_segment_offsets().header))?;
+        Ok(signed)
+    })?;
+    Ok((metadata, signer))
+}
+
+/// An unsigned index could list any genuine RPM under this name, so the signed header must agree.
+pub fn verify_rpm(file: &Path, listed: &Package, keys: &Keys) -> Result<Name> {
+    let (metadata, signer) = verify_signed(file, keys)?;
+    let (name, arch, version) = (metadata.get_name()?, metadata.get_arch()?, metadata.get_evr()?);
+    ensure!(
+        name == listed.name && arch == listed.arch && version.cmp(&listed.version).is_eq(),
+        "the repository lists it as {} {}, but it is {name} {version} for {arch}",
+        listed.name,
+        listed.version
+    );
+    Ok(signer)
+}

@@ -1,0 +1,72 @@
+//! The symbols of an object file.
+
+use anyhow::{Context, Result};
+use object::LittleEndian;
+use object::elf::{self, SectionHeader64, Sym64};
+
+use super::source::Source;
+use super::{Header, LE, name_at, record, records};
+
+type Section = SectionHeader64<LittleEndian>;
+
+#[derive(Default)]
+pub struct Object {
+    symbols_offset: u64,
+    symbols: Vec<u8>,
+    strings: Vec<u8>,
+}
+
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
+    pub defined: bool,
+    pub weak: bool,
+    /// Where the file keeps this symbol's visibility.
+    visibility_offset: usize,
+}
+
+impl Object {
+    pub fn read(source: &mut dyn Source) -> Result<Self> {
+        let start = source.table(0, size_of::<Header>() as u64)?;
+        let header: &Header = record(&start, 0)?;
+        let (offset, entry_size) = (header.e_shoff.get(LE), size_of::<Section>() as u64);
+        let count = match header.e_shnum.get(LE) {
+            // A count that overflows the header is kept in the first section.
+            0 if offset != 0 => record::<Section>(&source.table(offset, entry_size)?, 0)?.sh_size.get(LE),
+            count => count.into(),
+        };
+        let table = source.table(offset, count.saturating_mul(entry_size))?;
+        let sections = records::<Section>(&table);
+        let Some(symbols) = sections.iter().find(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB) else {
+            return Ok(Self::default());
+        };
+        let strings = sections.get(symbols.sh_link.get(LE) as usize).context("its symbol table has no names")?;
+        let mut read = |section: &Section| source.table(section.sh_offset.get(LE), section.sh_size.get(LE));
+        Ok(Self { symbols_offset: symbols.sh_offset.get(LE), symbols: read(symbols)?, strings: read(strings)? })
+    }
+
+    /// Every symbol that other objects can see or must supply.
+    pub fn symbols(&self) -> impl Iterator<Item = Result<Symbol<'_>>> {
+        type Record = Sym64<LittleEndian>;
+        let symbols = records::<Record>(&self.symbols).iter().enumerate();
+        symbols.filter(|(_, symbol)| symbol.st_bind() != elf::STB_LOCAL).map(|(index, symbol)| {
+            Ok(Symbol {
+                name: name_at(&self.strings, symbol.st_name.get(LE).into())?,
+                defined: symbol.st_shndx.get(LE) != elf::SHN_UNDEF,
+                weak: symbol.st_bind() == elf::STB_WEAK,
+                visibility_offset: self.symbols_offset as usize + index * size_of::<Record>() + std::mem::offset_of!(Record, st_other),
+            })
+        })
+    }
+}
+
+/// Hides every definition, so that no link can export it, whatever flags that link has.
+pub fn hide_definitions(bytes: &mut [u8]) -> Result<()> {
+    for symbol in Object::read(&mut &*bytes)?.symbols() {
+        let symbol = symbol?;
+        if symbol.defined {
+            let other = &mut bytes[symbol.visibility_offset];
+            *other = *other & !3 | elf::STV_HIDDEN.0;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! The system that a toolchain builds for, and the symbol versions that it provides.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::names::{Arch, Name, NamePath};
+use crate::base::version::Version;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    pub name: Name,
+    pub title: String,
+    pub arch: Arch,
+    pub glibc: Version,
+    pub kernel: Option<Version>,
+    pub library_dirs: Vec<NamePath>,
+    /// Header folders besides `usr/include`.
+    pub include_dirs: Vec<NamePath>,
+    pub named_versions: Vec<Name>,
+    pub ceilings: BTreeMap<Name, Version>,
+}
+
+/// An ELF version name of the C or C++ runtime: `GLIBC_2.17`, or one with no number, like `GLIBC_PRIVATE`.
+pub struct SymbolVersion<'a> {
+    pub family: &'a str,
+    pub number: Option<Version>,
+}
+
+impl<'a> SymbolVersion<'a> {
+    /// `None` for the versions of any other library.
+    pub fn parse(name: &'a str) -> Option<Self> {
+        let (family, rest) = name.split_once('_')?;
+        matches!(family, "GLIBC" | "GLIBCXX" | "CXXABI" | "GCC").then(|| Self { family, number: rest.parse().ok() })
+    }
+}
+
+impl Target {
+    pub fn triple(&self) -> String {
+        format!("{}-conda-linux-gnu", self.arch)
+    }
+
+    pub fn ceiling(&self, family: &str) -> Option<Version> {
+        let listed = self.ceilings.iter().find(|(name, _)| &***name == family).map(|(_, limit)| *limit);
+        if family == "GLIBC" { Some(self.glibc) } else { listed }
+    }
+
+    /// Whether the target's C and C++ runtime defines this version.
+    pub fn provides(&self, version: &str) -> bool {
+        match SymbolVersion::parse(version) {
+            Some(SymbolVersion { family, number: Some(number) }) => self.ceiling(family).is_some_and(|limit| number <= limit),
+            _ => self.named_versions.iter().any(|name| &**name == version),
+        }
+    }
+
+    /// The path that programs name as their interpreter.
+    pub fn loader(&self) -> &'static str {
+        match self.arch {
+            Arch::X86_64 => "/lib64/ld-linux-x86-64.so.2",
+            Arch::Aarch64 => "/lib/ld-linux-aarch64.so.1",
+        }
+    }
+}
