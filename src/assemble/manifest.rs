@@ -12,7 +12,6 @@ use crate::base::digest::Sha256;
 use crate::base::names::InnerPath;
 use crate::base::parallel;
 
-const FILE_NAME: &str = "MANIFEST";
 /// With the digest, this names a file by which Bazel tells a current payload from a stale one.
 pub const STAMP_PREFIX: &str = "sha256-";
 
@@ -41,6 +40,8 @@ pub struct Difference {
 }
 
 impl Manifest {
+    pub const FILE_NAME: &str = "MANIFEST";
+
     pub fn new(entries: BTreeMap<InnerPath, Entry>) -> Self {
         let line = |(path, entry): (&InnerPath, &Entry)| match entry {
             Entry::File { sha256, size, executable } => format!("{path}\t{}\t{size}\t{sha256}\n", if *executable { "program" } else { "file" }),
@@ -60,7 +61,7 @@ impl Manifest {
 
     /// The manifest in a payload, if it is the one with this digest.
     pub fn read(payload: &Path, digest: Option<Sha256>) -> Option<Self> {
-        let path = payload.join(FILE_NAME);
+        let path = payload.join(Self::FILE_NAME);
         let is_expected = path.is_file() && digest.is_none_or(|digest| Sha256::of_file(&path).is_ok_and(|found| found == digest));
         is_expected.then(|| Self::parse(fs_err::read_to_string(path).ok()?).ok())?
     }
@@ -78,9 +79,12 @@ impl Manifest {
     }
 
     /// The two files that describe the payload, and so cannot be listed in it.
-    fn own_files(&self) -> [(String, String); 2] {
-        let digest = self.digest();
-        [(FILE_NAME.to_owned(), self.text.clone()), (format!("{STAMP_PREFIX}{digest}"), format!("{digest}\n"))]
+    pub fn own_files(&self) -> [(String, String); 2] {
+        [(Self::FILE_NAME.to_owned(), self.text.clone()), (self.stamp(), format!("{}\n", self.digest()))]
+    }
+
+    pub fn stamp(&self) -> String {
+        format!("{STAMP_PREFIX}{}", self.digest())
     }
 
     pub fn write_links_and_self(&self, payload: &Path) -> Result<()> {

@@ -35,3 +35,13 @@ pub fn acquire_file(path: &Path, what: &str) -> io::Result<File> {
         Ok(file.into_file())
     })
 }
+
+/// Writes a file beside `path` and renames it into place, so `path` is never partly written.
+pub fn write_whole(path: &Path, write: impl FnOnce(&File) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let partial = path.with_added_extension("sysroot-forge-part");
+    fs_err::create_dir_all(path.parent().unwrap_or(path))?;
+    let file = acquire_file(&partial, &path.display().to_string())?;
+    file.set_len(0)?;
+    let written = write(&file).and_then(|()| Ok(fs_err::rename(&partial, path)?));
+    written.inspect_err(|_| drop(fs_err::remove_file(&partial)))
+}

@@ -36,6 +36,7 @@ pub struct Loadable {
 }
 
 pub struct VersionEntry {
+    pub index: u16,
     pub name: String,
     /// The library that must define it; `None` for the file's own versions.
     pub needed_from: Option<String>,
@@ -123,6 +124,11 @@ impl Loadable {
         })
     }
 
+    /// Frees the large tables.
+    pub fn without_symbols(self) -> Self {
+        Self { strings: Vec::new(), symbols: Vec::new(), symbol_versions: Vec::new(), ..self }
+    }
+
     fn short_text(&self, offset: impl Into<u64>) -> Result<String> {
         let text = text_at(&self.strings, offset)?;
         ensure!(text.len() <= 4096, "a library or version name is longer than 4096 bytes");
@@ -177,18 +183,19 @@ impl Loadable {
             let first = offset + u64::from(need.vn_aux.get(LE));
             for (_, version) in chain::<Vernaux<LittleEndian>>(needs, first, &mut budget, |version| version.vna_next)? {
                 let entry = VersionEntry {
+                    index: version.vna_other.get(LE).0 & 0x7fff,
                     name: self.short_text(version.vna_name.get(LE))?,
                     needed_from: Some(self.short_text(need.vn_file.get(LE))?),
                     weak: version.vna_flags.get(LE).0 & elf::VER_FLG_WEAK.0 != 0,
                 };
-                self.versions.insert(version.vna_other.get(LE).0 & 0x7fff, entry);
+                self.versions.insert(entry.index, entry);
             }
         }
         for (offset, version) in chain::<Verdef<LittleEndian>>(definitions, 0, &mut budget, |version| version.vd_next)? {
             if version.vd_flags.get(LE).0 & elf::VER_FLG_BASE.0 == 0 {
                 let name: &Verdaux<LittleEndian> = record(definitions, offset + u64::from(version.vd_aux.get(LE)))?;
-                let entry = VersionEntry { name: self.short_text(name.vda_name.get(LE))?, needed_from: None, weak: false };
-                self.versions.insert(version.vd_ndx.get(LE).0, entry);
+                let entry = VersionEntry { index: version.vd_ndx.get(LE).0, name: self.short_text(name.vda_name.get(LE))?, needed_from: None, weak: false };
+                self.versions.insert(entry.index, entry);
             }
         }
         Ok(())

@@ -169,6 +169,13 @@ pub struct GpuArch {
 
 serde_as_text!(GpuArch);
 
+impl GpuArch {
+    /// `90a` for `sm_90a`.
+    pub fn model(&self) -> String {
+        format!("{}{}", self.number, self.variant.map(String::from).unwrap_or_default())
+    }
+}
+
 impl FromStr for GpuArch {
     type Err = anyhow::Error;
 
@@ -184,8 +191,7 @@ impl FromStr for GpuArch {
 
 impl fmt::Display for GpuArch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}_{}", if self.ptx { "compute" } else { "sm" }, self.number)?;
-        self.variant.map_or(Ok(()), |variant| write!(f, "{variant}"))
+        write!(f, "{}_{}", if self.ptx { "compute" } else { "sm" }, self.model())
     }
 }
 

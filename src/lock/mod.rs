@@ -128,6 +128,11 @@ impl Lock {
         self.choices.host_python || self.tensorflow.is_some()
     }
 
+    /// The command that makes this toolchain again, less `--out`.
+    pub fn make_command(&self) -> String {
+        [format!("sysroot-forge make {}", self.target.name)].into_iter().chain(self.choices.flags()).collect::<Vec<_>>().join(" ")
+    }
+
     /// Such as `CentOS 7 (glibc 2.17, x86_64), GCC 12.3.0`.
     pub fn summary(&self) -> String {
         let Self { target, compiler, .. } = self;

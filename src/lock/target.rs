@@ -22,7 +22,7 @@ pub struct Target {
     pub ceilings: BTreeMap<Name, Version>,
 }
 
-/// An ELF version name of the C or C++ runtime: `GLIBC_2.17`, or one with no number, like `GLIBC_PRIVATE`.
+/// An ELF version name of the system's libraries: `GLIBC_2.17`, or one with no number, like `GLIBC_PRIVATE`.
 pub struct SymbolVersion<'a> {
     pub family: &'a str,
     pub number: Option<Version>,
@@ -32,7 +32,7 @@ impl<'a> SymbolVersion<'a> {
     /// `None` for the versions of any other library.
     pub fn parse(name: &'a str) -> Option<Self> {
         let (family, rest) = name.split_once('_')?;
-        matches!(family, "GLIBC" | "GLIBCXX" | "CXXABI" | "GCC").then(|| Self { family, number: rest.parse().ok() })
+        matches!(family, "GLIBC" | "GLIBCXX" | "CXXABI" | "GCC" | "ZLIB").then(|| Self { family, number: rest.parse().ok() })
     }
 }
 

@@ -28,6 +28,13 @@ pub struct Surroundings {
     pub toolkit: Option<ToolkitFacts>,
 }
 
+impl Surroundings {
+    /// No workspace and no installed toolkit.
+    pub fn plain() -> Result<Self> {
+        Ok(Self { package: "//toolchain".parse()?, bazel_version: None, in_tensorflow: false, toolkit: None })
+    }
+}
+
 #[derive(Clone)]
 pub struct ToolkitFacts {
     pub version: Version,

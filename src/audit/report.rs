@@ -1,0 +1,156 @@
+//! The result of an audit, as JSON (`docs/audit.md` has the schema) and as text.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::facts;
+use super::finding::{Finding, Kind, Severity, demangle};
+use super::scan::{Scan, Unreadable};
+use crate::base::names::{Arch, Name};
+use crate::base::text::count;
+use crate::base::ui::one_line;
+use crate::base::version::Version;
+use crate::lock::Target;
+
+const SCHEMA: u32 = 1;
+/// How many groups of a kind, files of a group and symbols of a file the short report shows.
+const SHOWN: [usize; 3] = [8, 4, 4];
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    /// Nothing wrong was found, but not everything could be checked.
+    Incomplete,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    schema: u32,
+    pub verdict: Verdict,
+    target: Name,
+    arch: Arch,
+    oldest_target: Option<Name>,
+    findings: Vec<Entry>,
+    pub unreadable: Vec<Unreadable>,
+    pub files: Vec<File>,
+}
+
+#[derive(Serialize)]
+pub struct File {
+    file: String,
+    kind: facts::Kind,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Entry {
+    severity: Severity,
+    kind: Kind,
+    file: String,
+    symbol: Option<String>,
+    raw_symbol: Option<String>,
+    needs: Option<String>,
+    limit: Option<String>,
+    message: String,
+    remedy: String,
+}
+
+/// Sorts `GLIBC_2.9` before `GLIBC_2.14`.
+pub fn version_order(text: &str) -> (String, Option<Version>) {
+    let split = text.rsplit_once(['_', ' ']).and_then(|(family, number)| Some((family.to_owned(), Some(number.parse().ok()?))));
+    split.unwrap_or((text.to_owned(), None))
+}
+
+impl Report {
+    pub fn new(target: &Target, oldest: Option<&Target>, mut findings: Vec<Finding>, scan: &Scan) -> Self {
+        findings.sort_by_cached_key(|finding| {
+            let (family, number) = version_order(&finding.needs);
+            (finding.kind, family != "GLIBC", family, Reverse(number), finding.limit.clone(), finding.file, finding.symbol)
+        });
+        let mut findings: Vec<_> = findings.into_iter().map(|finding| Entry::new(finding, &target.name)).collect();
+        findings.dedup();
+        let verdict = if findings.iter().any(|entry| entry.severity == Severity::Error) {
+            Verdict::Fail
+        } else if scan.files.is_empty() || !scan.unreadable.is_empty() {
+            Verdict::Incomplete
+        } else {
+            Verdict::Pass
+        };
+        Self {
+            schema: SCHEMA,
+            verdict,
+            target: target.name.clone(),
+            arch: target.arch,
+            oldest_target: oldest.map(|oldest| oldest.name.clone()),
+            findings,
+            unreadable: scan.unreadable.clone(),
+            files: scan.files.iter().map(|file| File { file: file.path.clone(), kind: file.kind }).collect(),
+        }
+    }
+
+    pub fn text(&self, everything: bool) -> String {
+        let [groups_shown, files_shown, symbols_shown] = if everything { [usize::MAX; 3] } else { SHOWN };
+        let mut lines = self.heading();
+        for kind in self.findings.chunk_by(|a, b| a.kind == b.kind) {
+            let groups: Vec<_> = kind.chunk_by(|a, b| a.message == b.message).collect();
+            lines.push(String::new());
+            for group in groups.iter().take(groups_shown) {
+                lines.push(format!("{}: {}", group[0].severity, one_line(&group[0].message)));
+                let files: Vec<_> = group.chunk_by(|a, b| a.file == b.file).collect();
+                for entries in files.iter().take(files_shown) {
+                    lines.push(format!("  {}", one_line(&entries[0].file)));
+                    let symbols = entries.iter().filter_map(|entry| entry.symbol.as_deref());
+                    lines.extend(symbols.take(symbols_shown).map(|symbol| format!("    {}", one_line(symbol))));
+                    lines.extend(more("    ", entries.len(), symbols_shown, "more symbol"));
+                }
+                lines.extend(more("  ", files.len(), files_shown, "more file"));
+            }
+            lines.extend(more("", groups.len(), groups_shown, "more such group"));
+            lines.push(format!("remedy: {}", kind[0].remedy));
+        }
+        lines.join("\n")
+    }
+
+    fn heading(&self) -> Vec<String> {
+        let Self { target, arch, .. } = self;
+        let files = count(self.files.len(), "ELF file");
+        let errors = self.findings.iter().filter(|entry| entry.severity == Severity::Error);
+        let failing = errors.map(|entry| &entry.file).collect::<std::collections::HashSet<_>>().len();
+        let mut lines = vec![match self.verdict {
+            Verdict::Pass => format!("PASS: {files} will load on {target} ({arch})"),
+            Verdict::Fail => format!("FAIL: {failing} of {files} cannot be shipped for {target} ({arch})"),
+            Verdict::Incomplete if self.files.is_empty() => "INCOMPLETE: no ELF file was checked".into(),
+            Verdict::Incomplete => format!("INCOMPLETE: {files} will load on {target} ({arch})"),
+        }];
+        if !self.files.is_empty() {
+            lines.push(format!("Oldest target that would do: {}", self.oldest_target.as_deref().unwrap_or("none")));
+        }
+        if !self.unreadable.is_empty() {
+            lines.push(format!("{} could not be read", count(self.unreadable.len(), "file")));
+        }
+        lines
+    }
+}
+
+fn more(indent: &str, total: usize, shown: usize, noun: &str) -> Option<String> {
+    (total > shown).then(|| format!("{indent}and {} (--all lists them)", count(total - shown, noun)))
+}
+
+impl Entry {
+    fn new(Finding { kind, file, symbol, needs, limit }: Finding, target: &str) -> Self {
+        let stated = |text: String| (!text.is_empty()).then_some(text);
+        Self {
+            severity: kind.severity(),
+            kind,
+            file: file.to_owned(),
+            symbol: symbol.map(demangle),
+            raw_symbol: symbol.map(str::to_owned),
+            message: kind.describe(&needs, &limit, target),
+            remedy: kind.remedy(target),
+            needs: stated(needs),
+            limit: stated(limit),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Finds ELF by content in files, folders, static libraries and zips.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use indicatif::ProgressBar;
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::facts::Facts;
+use super::glibc::GlibcSymbols;
+use super::zip_member::{self, ZipMember};
+use crate::base::{error, parallel, ui};
+use crate::elf::source::{FileSource, Source};
+use crate::elf::static_library;
+
+#[derive(Default)]
+pub struct Scan {
+    pub files: Vec<Facts>,
+    pub wheels: Vec<String>,
+    pub unreadable: Vec<Unreadable>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Unreadable {
+    pub file: String,
+    pub reason: String,
+}
+
+/// A file, or one member of a zip.
+struct Job {
+    name: String,
+    path: PathBuf,
+    member: Option<ZipMember>,
+    size: u64,
+}
+
+pub fn scan(paths: &[PathBuf], glibc: &GlibcSymbols) -> Result<Scan> {
+    let mut scan = Scan::default();
+    let mut jobs = Vec::new();
+    for (path, is_named) in scan.walk(paths) {
+        let name = path.to_string_lossy().into_owned();
+        match jobs_for(&name, &path, is_named) {
+            Ok(found) => {
+                scan.wheels.extend(is_wheel(&name).then_some(name));
+                jobs.extend(found);
+            }
+            Err(failure) => scan.cannot_read(&name, &failure),
+        }
+    }
+    // One member can be most of a wheel, so it must not start last.
+    jobs.sort_by_key(|job| std::cmp::Reverse(job.size));
+    let bar = ui::progress("Auditing", jobs.iter().map(|job| job.size).fold(0, u64::saturating_add));
+    for part in parallel::try_map(&jobs, parallel::cores(), |job| Ok(job.run(glibc, &bar)))? {
+        scan.files.extend(part.files);
+        scan.unreadable.extend(part.unreadable);
+    }
+    scan.files.sort_by(|a, b| a.path.cmp(&b.path));
+    scan.unreadable.sort_by(|a, b| a.file.cmp(&b.file));
+    Ok(scan)
+}
+
+impl Scan {
+    /// Each file once, through links, with whether the user named it.
+    fn walk(&mut self, paths: &[PathBuf]) -> Vec<(PathBuf, bool)> {
+        let mut seen = HashSet::new();
+        let mut is_new = |entry: &walkdir::DirEntry| entry.metadata().is_ok_and(|found| seen.insert((found.dev(), found.ino())));
+        let mut files = Vec::new();
+        for path in paths {
+            for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(&mut is_new) {
+                match entry {
+                    Ok(entry) if entry.file_type().is_file() => files.push((entry.path().to_owned(), entry.depth() == 0)),
+                    Ok(entry) if entry.depth() == 0 && !entry.file_type().is_dir() => {
+                        self.cannot_read(&path.to_string_lossy(), &anyhow::anyhow!("it is not a file or a folder"));
+                    }
+                    Ok(_) => {}
+                    Err(failure) => {
+                        let name = failure.path().unwrap_or(path).to_string_lossy().into_owned();
+                        // A link that dangles or loops hides nothing.
+                        let matters = |cause: &std::io::Error| name == path.to_string_lossy() || cause.kind() == ErrorKind::PermissionDenied;
+                        if let Some(cause) = failure.into_io_error().filter(matters) {
+                            self.cannot_read(&name, &cause.into());
+                        }
+                    }
+                }
+            }
+        }
+        files
+    }
+
+    fn read(&mut self, name: &str, source: &mut dyn Source, glibc: &GlibcSymbols) -> Result<()> {
+        match &source.peek(0, 8)?[..] {
+            b"!<thin>\n" => bail!("it is a thin archive, which holds no code: audit its objects"),
+            b"!<arch>\n" => static_library::each_member(source, |member, source| {
+                let name = format!("{name}({member})");
+                if let Err(failure) = self.read_elf(&name, source, glibc) {
+                    self.cannot_read(&name, &failure);
+                }
+                Ok(())
+            }),
+            _ => self.read_elf(name, source, glibc),
+        }
+    }
+
+    fn read_elf(&mut self, name: &str, source: &mut dyn Source, glibc: &GlibcSymbols) -> Result<()> {
+        if source.peek(0, 4)? == b"\x7fELF" {
+            self.files.extend(Facts::read(name.to_owned(), source, glibc)?);
+        }
+        Ok(())
+    }
+
+    fn cannot_read(&mut self, file: &str, failure: &anyhow::Error) {
+        self.unreadable.push(Unreadable { file: file.to_owned(), reason: error::one_line(failure) });
+    }
+}
+
+fn is_wheel(name: &str) -> bool {
+    name.to_lowercase().ends_with(".whl")
+}
+
+fn jobs_for(name: &str, path: &Path, is_named: bool) -> Result<Vec<Job>> {
+    let mut source = FileSource::open(path)?;
+    let start = source.peek(0, 4)?;
+    if start == b"PK\x03\x04" || is_wheel(name) {
+        let job = |(inner, member): (String, ZipMember)| Job { name: format!("{name}!{inner}"), path: path.to_owned(), size: member.size, member: Some(member) };
+        return Ok(zip_member::list(path)?.into_iter().map(job).collect());
+    }
+    ensure!(!is_named || start.len() == 4 || !b"\x7fELF".starts_with(&start), "it is empty or cut short");
+    if is_named && start != b"\x7fELF" && !start.starts_with(b"!<") {
+        ui::warn(format_args!("{} is not ELF, a static library or a wheel, so it is skipped", ui::one_line(name)));
+    }
+    Ok(vec![Job { name: name.to_owned(), path: path.to_owned(), member: None, size: source.size() }])
+}
+
+impl Job {
+    fn run(&self, glibc: &GlibcSymbols, bar: &ProgressBar) -> Scan {
+        let mut scan = Scan::default();
+        if let Err(failure) = self.read_into(&mut scan, glibc, bar) {
+            scan.cannot_read(&self.name, &failure);
+        }
+        scan
+    }
+
+    fn read_into(&self, scan: &mut Scan, glibc: &GlibcSymbols, bar: &ProgressBar) -> Result<()> {
+        let Some(member) = &self.member else {
+            bar.inc(self.size);
+            return scan.read(&self.name, &mut FileSource::open(&self.path)?, glibc);
+        };
+        let mut source = member.open(&self.path, bar)?;
+        scan.read(&self.name, &mut source, glibc)?;
+        if scan.files.is_empty() { Ok(()) } else { source.check_to_the_end() }
+    }
+}

@@ -1,0 +1,82 @@
+//! `audit`: will these files load on the target?
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Format, Outcome};
+use crate::audit::{self, Policy, Verdict};
+use crate::base::names::Arch;
+use crate::base::ui;
+use crate::catalog::Catalog;
+use crate::lock::Lock;
+
+const EXAMPLES: &str = "\
+Examples:
+  sysroot-forge audit --target el7 dist/*.whl
+  sysroot-forge audit --target el6 --allow 'libcudart.so.*' bazel-bin/
+
+Exit status: 0 all will load, 1 something will not, 2 a file could not be read or none was ELF.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The system that the files must load on, such as el7
+    #[arg(long, short, required_unless_present = "toolchain")]
+    target: Option<String>,
+
+    /// The target's architecture
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    arch: Arch,
+
+    /// Take the target from this toolchain's lock
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["target", "arch"])]
+    toolchain: Option<PathBuf>,
+
+    /// A library that will be there at run time (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<String>,
+
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+
+    /// List every file and symbol, not only the first of each group
+    #[arg(long)]
+    all: bool,
+
+    /// A file with more targets (repeatable)
+    #[arg(long, value_name = "FILE")]
+    catalog: Vec<PathBuf>,
+
+    /// Programs, libraries, objects, static archives, wheels or folders
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    let catalog = Catalog::load(&args.catalog)?;
+    let target = match &args.toolchain {
+        Some(toolchain) => Lock::read(toolchain)?.target,
+        None => catalog.target(args.target.as_deref().unwrap_or_default())?.describe(args.arch, &catalog)?,
+    };
+    let report = audit::audit(&args.paths, &Policy::new(target, &catalog, &args.allow)?)?;
+    ui::result(match args.format {
+        Format::Text => report.text(args.all),
+        Format::Json => serde_json::to_string_pretty(&report)?,
+    })?;
+    for unreadable in &report.unreadable {
+        ui::fail(&anyhow::anyhow!("cannot audit {}: {}", ui::one_line(&unreadable.file), ui::one_line(&unreadable.reason)));
+    }
+    if !report.unreadable.is_empty() {
+        ui::hint("check the path; if the file is damaged, copy or build it again");
+    } else if report.files.is_empty() {
+        ui::fail(&anyhow::anyhow!("no ELF file was found, so nothing was checked"));
+        ui::hint("name the built programs, libraries or wheels, or a folder that holds them");
+    }
+    Ok(match report.verdict {
+        Verdict::Pass => Outcome::Fine,
+        Verdict::Fail if report.unreadable.is_empty() => Outcome::FoundProblem,
+        _ => Outcome::Incomplete,
+    })
+}

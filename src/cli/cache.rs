@@ -1,0 +1,23 @@
+//! `cache dir` and `cache clean`.
+
+use anyhow::Result;
+
+use super::{Global, Outcome};
+use crate::base::ui;
+
+#[derive(clap::Subcommand)]
+pub enum Args {
+    /// Print the cache's folder
+    Dir,
+    /// Remove everything that was downloaded; toolchains keep working
+    Clean,
+}
+
+pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
+    let cache = global.cache()?;
+    match args {
+        Args::Dir => ui::result(cache.root().display())?,
+        Args::Clean => ui::result(format_args!("Freed {} MB in {}", cache.clean()? / 1_000_000, cache.root().display()))?,
+    }
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,64 @@
+//! `mirror`: every archive that some locks name, in one flat folder.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::{Global, Outcome};
+use crate::base::digest::Sha256;
+use crate::base::error::{Hint, refuse};
+use crate::base::text::{self, shell_word};
+use crate::base::{exclusive, ui};
+use crate::lock::{Archive, Lock};
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sysroot-forge mirror ./toolchain --out /mnt/archives")]
+pub struct Args {
+    /// The folders that hold a forge.lock
+    #[arg(required = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    dirs: Vec<PathBuf>,
+
+    /// The folder to fill; what it holds already is kept
+    #[arg(long, short, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    out: PathBuf,
+}
+
+pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
+    let archives = distinct_archives(&args.dirs)?;
+    let is_there = |archive: &Archive| Sha256::of_file(&args.out.join(&archive.name)).is_ok_and(|found| found == archive.sha256);
+    let missing: Vec<_> = archives.iter().filter(|archive| !is_there(archive)).cloned().collect();
+
+    output::use_standard_modes();
+    fs_err::create_dir_all(&args.out).hint("choose another --out")?;
+    for (archive, cached) in missing.iter().zip(global.store(&[])?.archives(&missing)?) {
+        let path = args.out.join(&archive.name);
+        if let Ok(found) = Sha256::of_file(&path) {
+            let kept = path.with_added_extension(format!("was-{found:.12}"));
+            fs_err::rename(&path, &kept)?;
+            ui::warn(format_args!("{} had other contents, which are now in {}", archive.name, kept.display()));
+        }
+        exclusive::write_whole(&path, |mut file| Ok(io::copy(&mut std::fs::File::open(cached)?, &mut file).map(drop)?))
+            .with_context(|| format!("cannot write {}", path.display()))
+            .hint("choose another --out")?;
+    }
+    let megabytes = archives.iter().map(|archive| archive.size).sum::<u64>() / 1_000_000;
+    let (count, folder) = (text::count(archives.len(), "archive"), shell_word(args.out.display()));
+    ui::result(format_args!("{folder} has the {count} ({megabytes} MB). Use it with:\n    sysroot-forge sync DIR --mirror {folder} --offline"))?;
+    Ok(Outcome::Fine)
+}
+
+fn distinct_archives(toolchains: &[PathBuf]) -> Result<Vec<Archive>> {
+    let mut by_name = BTreeMap::new();
+    for toolchain in toolchains {
+        for archive in Lock::read(toolchain)?.archives {
+            let known: &Archive = by_name.entry(archive.name.clone()).or_insert_with(|| archive.clone());
+            if known.sha256 != archive.sha256 {
+                refuse!("two locks give {} different contents", archive.name; "mirror them to separate folders, or rename one in its catalog");
+            }
+        }
+    }
+    Ok(by_name.into_values().collect())
+}

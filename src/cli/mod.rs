@@ -1,0 +1,114 @@
+//! The command line. Each command is one file, with its flags and one function that orchestrates.
+
+mod audit;
+mod cache;
+mod global;
+mod list;
+mod make;
+mod mirror;
+mod pack;
+mod run;
+mod sync;
+mod verify;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::base::ui;
+use global::Global;
+
+const EXAMPLES: &str = "\
+Examples:
+  sysroot-forge make el7 --out ./toolchain
+  sysroot-forge audit --target el7 dist/*.whl
+  sysroot-forge run --toolchain ./toolchain -- ./my-program
+
+Exit status: 0 fine, 1 a check found a problem, 2 the job could not be done.";
+
+/// Build on a modern Linux host for CentOS 6, CentOS 7 and their successors
+#[derive(Parser)]
+#[command(name = "sysroot-forge", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Download, verify and assemble a toolchain, and write its Bazel and CMake files
+    Make(Box<make::Args>),
+    /// Restore a toolchain's payload from its forge.lock
+    Sync(sync::Args),
+    /// Check a toolchain against its lock, then build and audit a small program
+    Verify(verify::Args),
+    /// Tell whether binaries, folders or wheels will load on a target
+    Audit(audit::Args),
+    /// Run a program on the target's own glibc
+    Run(run::Args),
+    /// Write a toolchain as one reproducible archive
+    Pack(pack::Args),
+    /// Copy the archives that toolchains need into one folder
+    Mirror(mirror::Args),
+    /// Show the targets, compilers, CUDA and TensorFlow versions
+    List(list::Args),
+    /// Show or empty the download cache
+    #[command(subcommand)]
+    Cache(cache::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(sysroot-forge completions bash)")]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+/// How a command that did its job ends.
+#[derive(Clone, Copy)]
+enum Outcome {
+    Fine = 0,
+    FoundProblem = 1,
+    Incomplete = 2,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Runs the command line of this process, and returns its exit status.
+#[must_use]
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    ui::set_quiet(global.quiet);
+    let outcome = dispatch(command, &global).unwrap_or_else(|failure| {
+        ui::fail(&failure);
+        Outcome::Incomplete
+    });
+    ExitCode::from(outcome as u8)
+}
+
+fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
+    match command {
+        Command::Make(args) => make::run(&args, global),
+        Command::Sync(args) => sync::run(&args, global),
+        Command::Verify(args) => verify::run(&args),
+        Command::Audit(args) => audit::run(&args),
+        Command::Run(args) => run::run(args),
+        Command::Pack(args) => pack::run(&args),
+        Command::Mirror(args) => mirror::run(&args, global),
+        Command::List(args) => list::run(&args),
+        Command::Cache(args) => cache::run(&args, global),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "sysroot-forge", &mut script);
+            ui::result(String::from_utf8(script)?.trim_end()).map(|()| Outcome::Fine)
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! `pack`: a toolchain as one archive, and the text that uses it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::Outcome;
+use crate::assemble::Change;
+use crate::base::digest::Sha256;
+use crate::base::error::{Hint, refuse};
+use crate::base::text::shell_word;
+use crate::base::{exclusive, ui};
+use crate::lock::Lock;
+use crate::output::pack::{self, Compression};
+use crate::output::{checked_in, payload};
+use crate::render;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sysroot-forge pack ./toolchain --out el7.tar.zst")]
+pub struct Args {
+    /// The folder that holds forge.lock
+    #[arg(value_hint = clap::ValueHint::DirPath)]
+    dir: PathBuf,
+
+    /// The archive to write: a .tar.gz, .tar.xz or .tar.zst
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+
+    /// The address that the archive will have, for the printed text
+    #[arg(long)]
+    url: Option<String>,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    let compression = Compression::of(&args.out)?;
+    let lock = Lock::read(&args.dir)?;
+    if let Some(toolkit) = lock.installed_cuda() {
+        refuse!(
+            "this toolchain uses the CUDA toolkit at {}, which an archive cannot carry", toolkit.display();
+            "make it with --cuda VERSION, or check it in and run `sync --cuda PATH` on each machine"
+        );
+    }
+    let manifest = payload::manifest(&args.dir, &lock)?;
+    if let Some(difference) = manifest.compare(&args.dir.join(payload::FOLDER))?.first() {
+        refuse!(
+            "payload/{} is {}", difference.path.display(), difference.change;
+            "run: sysroot-forge sync {}", shell_word(args.dir.display())
+        );
+    }
+    for edited in checked_in::compare(&args.dir, &lock).iter().filter(|difference| difference.change == Change::Changed) {
+        ui::warn(format_args!("{} differs from what `make` wrote, and is packed as it is now", edited.path.display()));
+    }
+
+    ui::status(format_args!("Packing {} MB", manifest.size() / 1_000_000));
+    exclusive::write_whole(&args.out, |file| pack::write(&args.dir, &lock, &manifest, compression, file))
+        .with_context(|| format!("cannot write {}", args.out.display()))
+        .hint("check that the toolchain is whole with `verify`, and that the folder of --out can be written")?;
+    let name = args.out.file_name().unwrap_or_default().to_string_lossy();
+    let url = args.url.clone().unwrap_or(format!("https://example.com/{name}"));
+    ui::result(render::http_archive(&lock, &ui::one_line(&name), &url, Sha256::of_file(&args.out)?)?.trim_end())?;
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,51 @@
+//! `run`: a program on the target's own libraries.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Outcome;
+use crate::lock::Lock;
+use crate::output::{self, payload};
+use crate::run::{self, Request};
+
+const EXAMPLES: &str = "\
+Examples:
+  sysroot-forge run --toolchain ./toolchain -- bazel-bin/hello
+  sysroot-forge run --toolchain ./toolchain --gpu --bind /opt/env -- /opt/env/bin/python train.py
+
+The program sees the target's libraries, the working folder, /dev, /proc, /sys and an empty /tmp.
+The exit status is the program's, or 2 if it could not be started.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The folder that holds forge.lock
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    toolchain: PathBuf,
+
+    /// Another file or folder for the program to see, at the same path (repeatable)
+    #[arg(long, value_name = "PATH")]
+    bind: Vec<PathBuf>,
+
+    /// Like --bind, with everything that links in this folder lead to (repeatable)
+    #[arg(long, value_name = "DIR")]
+    follow_links: Vec<PathBuf>,
+
+    /// Bring in this machine's NVIDIA driver
+    #[arg(long)]
+    gpu: bool,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let Args { toolchain, bind, follow_links, gpu, command } = args;
+    let lock = Lock::read(&toolchain)?;
+    let manifest = payload::manifest(&toolchain, &lock)?;
+    let payload = output::real_path(&toolchain.join(payload::FOLDER))?;
+    match run::exec(&Request { target: lock.target, manifest, payload, bind, follow_links, gpu, command })? {}
+}

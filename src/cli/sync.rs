@@ -1,0 +1,46 @@
+//! `sync`: the payload and this machine's files, from the lock alone.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Global, Outcome};
+use crate::base::ui;
+use crate::lock::Lock;
+use crate::output::local::{self, LocalFiles};
+use crate::output::staging::{self, Staging};
+use crate::output::{self, checked_in, payload};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  sysroot-forge sync ./toolchain\n  sysroot-forge sync ./toolchain --mirror /mnt/archives --offline")]
+pub struct Args {
+    /// The folder that holds forge.lock
+    #[arg(value_hint = clap::ValueHint::DirPath)]
+    dir: PathBuf,
+
+    /// Where this machine has the CUDA toolkit that the lock names
+    #[arg(long, value_name = "PATH")]
+    cuda: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
+    let folder = output::real_path(&args.dir)?;
+    if Staging::scratch_for(&folder).exists() {
+        // Waits for a running `make`, or clears up after a killed one if this user may.
+        drop(Staging::beside(&folder));
+    }
+    let _no_make_meanwhile = folder.is_dir().then(|| staging::lock_folder(&folder)).transpose()?;
+    let lock = Lock::read(&args.dir)?;
+    let toolkit = local::toolkit(&folder, &lock, args.cuda.as_deref())?;
+    let local_files = LocalFiles::new(&lock, &folder, toolkit.as_ref())?;
+
+    output::use_standard_modes();
+    let changed = payload::restore(&folder, &lock, &global.store(&[])?)? | local_files.write(&folder)?;
+    for difference in checked_in::compare(&folder, &lock) {
+        let (path, change) = (args.dir.join(difference.path), difference.change);
+        ui::warn(format_args!("{} is {change}; it is checked in, so restore it from version control", path.display()));
+    }
+    let state = if changed { "is restored" } else { "is up to date" };
+    ui::status(format_args!("{} {state}: {}", args.dir.display(), lock.summary()));
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,87 @@
+//! `verify`: the files against the lock, then a real build.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Outcome;
+use crate::assemble::{Change, Difference, Manifest};
+use crate::audit::{self, Policy, Verdict};
+use crate::base::text::shell_word;
+use crate::base::{error, ui};
+use crate::catalog::Catalog;
+use crate::lock::Lock;
+use crate::output::local::{self, LocalFiles};
+use crate::output::{self, checked_in, payload};
+
+const PROGRAM: &str = include_str!("../../templates/verify.cc");
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  sysroot-forge verify ./toolchain")]
+pub struct Args {
+    /// The folder that holds forge.lock
+    #[arg(value_hint = clap::ValueHint::DirPath)]
+    dir: PathBuf,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    let lock = Lock::read(&args.dir)?;
+    let folder = output::real_path(&args.dir)?;
+    let checked_in = checked_in::compare(&folder, &lock);
+    let restorable = restorable_differences(&folder, &lock)?;
+    for Difference { change, path } in checked_in.iter().chain(&restorable) {
+        ui::result(format_args!("{change:7}  {}", ui::one_line(&path.to_string_lossy())))?;
+    }
+    if !restorable.is_empty() {
+        ui::hint(format_args!("to repair the payload, run: sysroot-forge sync {}", shell_word(args.dir.display())));
+    }
+    if !checked_in.is_empty() {
+        ui::hint("restore the checked-in files from version control, or run `make` again with --force");
+    }
+    if !checked_in.is_empty() || !restorable.is_empty() {
+        return Ok(Outcome::FoundProblem);
+    }
+
+    let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+    if let Err(failure) = build_and_audit(&folder, &lock, scratch.path()) {
+        ui::result(format_args!("The files match the lock, but {}", error::one_line(&failure)))?;
+        return Ok(Outcome::FoundProblem);
+    }
+    ui::result(format_args!("{} matches its lock, and builds a program that loads on {}", args.dir.display(), lock.target.name))?;
+    Ok(Outcome::Fine)
+}
+
+fn restorable_differences(folder: &Path, lock: &Lock) -> Result<Vec<Difference>> {
+    let payload = folder.join(payload::FOLDER);
+    let mut differences = match Manifest::read(&payload, lock.payload_sha256) {
+        Some(manifest) => manifest.compare(&payload)?,
+        None => {
+            let change = if payload.join(Manifest::FILE_NAME).exists() { Change::Changed } else { Change::Missing };
+            vec![Difference { change, path: Manifest::FILE_NAME.into() }]
+        }
+    };
+    for difference in &mut differences {
+        difference.path = Path::new(payload::FOLDER).join(&difference.path);
+    }
+    for path in LocalFiles::new(lock, folder, local::toolkit(folder, lock, None)?.as_ref())?.stale(folder) {
+        let change = if folder.join(&path).exists() { Change::Changed } else { Change::Missing };
+        differences.push(Difference { change, path: path.to_string().into() });
+    }
+    Ok(differences)
+}
+
+fn build_and_audit(folder: &Path, lock: &Lock, scratch: &Path) -> Result<()> {
+    fs_err::write(scratch.join("main.cc"), PROGRAM)?;
+    let (language, libraries): (_, &[&str]) = if lock.cuda.is_some() { ("cuda", &["-lcudart_static"]) } else { ("c++", &[]) };
+    let compile = ["-x", language, "-c", "main.cc", "-o", "main.o"];
+    for arguments in [&compile[..], &[&["main.o", "-o", "main"], libraries].concat()] {
+        let compiler = folder.join("bin/crosstool_wrapper_driver_is_not_gcc");
+        let ran = Command::new(compiler).args(arguments).current_dir(scratch).output().context("the compiler does not start")?;
+        ensure!(ran.status.success(), "a small program does not build:\n{}", String::from_utf8_lossy(&ran.stderr));
+    }
+    let policy = Policy::new(lock.target.clone(), &Catalog::load(&[])?, &[])?;
+    let report = audit::audit(&[scratch.join("main")], &policy)?;
+    ensure!(report.verdict == Verdict::Pass, "what it builds fails the audit:\n{}", report.text(false));
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! Checks a toolchain's `payload/` against its lock, and restores it.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::staging::Staging;
+use super::users_files::SetAside;
+use crate::assemble::{self, Change, Manifest};
+use crate::base::digest::Sha256;
+use crate::base::error::refuse;
+use crate::base::text::shell_word;
+use crate::lock::Lock;
+use crate::store::{Cache, Store};
+
+pub const FOLDER: &str = "payload";
+
+/// The manifest of a payload that is the lock's. The files themselves are not read.
+pub fn manifest(toolchain: &Path, lock: &Lock) -> Result<Manifest> {
+    match Manifest::read(&toolchain.join(FOLDER), lock.payload_sha256) {
+        Some(manifest) => Ok(manifest),
+        None => refuse!(
+            "the payload of {} is missing or stale", toolchain.display();
+            "run: sysroot-forge sync {}", shell_word(toolchain.display())
+        ),
+    }
+}
+
+/// Makes the payload match the lock. False if it did already.
+pub fn restore(toolchain: &Path, lock: &Lock, store: &Store) -> Result<bool> {
+    let payload = toolchain.join(FOLDER);
+    if Staging::scratch_for(&payload).exists() {
+        drop(Staging::beside(&payload)?);
+    }
+    let looks = fingerprint(&payload, lock);
+    if looks.is_some() && fs_err::read(store.cache.checked(&payload)).ok() == looks {
+        return Ok(false);
+    }
+    let is_intact = manifest(toolchain, lock).is_ok_and(|manifest| manifest.compare(&payload).is_ok_and(|found| found.is_empty()));
+    if !is_intact {
+        let staging = Staging::beside(&payload)?;
+        let manifest = assemble::assemble(lock, store, &staging.path())?;
+        SetAside::new(toolchain, foreign_files(toolchain, &manifest)?).copy_into(toolchain)?.announce(toolchain);
+        staging.swap_in()?;
+    }
+    remember_intact(toolchain, lock, &store.cache);
+    Ok(!is_intact)
+}
+
+/// Files in the present payload that sysroot-forge did not write, by their paths in the toolchain.
+pub fn foreign_files(toolchain: &Path, replacement: &Manifest) -> Result<Vec<PathBuf>> {
+    let payload = toolchain.join(FOLDER);
+    if !payload.is_dir() {
+        return Ok(payload.is_file().then(|| FOLDER.into()).into_iter().collect());
+    }
+    let own = Manifest::read(&payload, None).filter(|own| payload.join(own.stamp()).exists());
+    let differences = own.as_ref().unwrap_or(replacement).compare(&payload)?;
+    let present = differences.into_iter().filter(|difference| difference.change != Change::Missing);
+    Ok(present.map(|difference| Path::new(FOLDER).join(difference.path)).collect())
+}
+
+/// Lets the next `sync` skip reading the files if none of them has been touched.
+pub fn remember_intact(toolchain: &Path, lock: &Lock, cache: &Cache) {
+    let payload = toolchain.join(FOLDER);
+    if let Some(looks) = fingerprint(&payload, lock) {
+        cache.remember(&cache.checked(&payload), &looks);
+    }
+}
+
+/// Any write changes a file's status time, which a program cannot set back.
+fn fingerprint(payload: &Path, lock: &Lock) -> Option<Vec<u8>> {
+    let mut seen = format!("{} {}", lock.payload_sha256?, assemble::inputs_digest(lock).ok()?).into_bytes();
+    for entry in WalkDir::new(payload).min_depth(1) {
+        let entry = entry.ok()?;
+        let found = entry.metadata().ok()?;
+        seen.extend(entry.file_name().as_encoded_bytes());
+        seen.extend([found.ino(), found.size(), found.mode().into()].iter().flat_map(|number| number.to_le_bytes()));
+        seen.extend([found.ctime(), found.ctime_nsec()].iter().flat_map(|number| number.to_le_bytes()));
+    }
+    Some(Sha256::of(seen).to_string().into_bytes())
+}

@@ -1,0 +1,102 @@
+"""Rules that come with the {{ config }} toolchain.
+
+{{ notice }}
+"""
+{% if cuda and bazel.version is from("9") %}
+
+load("@rules_cc//cc:cc_library.bzl", "cc_library")
+{% endif %}
+
+def _payload_stamp_impl(ctx):
+    if not ctx.files.srcs:
+        folder = ctx.label.package if not ctx.label.workspace_root else "<the folder of %s>" % ctx.label
+        fail("The {{ config }} toolchain's payload is missing or stale. Run: sysroot-forge sync " + folder)
+    return [DefaultInfo(files = depset(ctx.files.srcs))]
+
+payload_stamp = rule(
+    implementation = _payload_stamp_impl,
+    attrs = {"srcs": attr.label_list(allow_files = True)},
+)
+
+_PROLOGUE = """#!/bin/sh
+forge=${SYSROOT_FORGE:-sysroot-forge}
+if ! command -v "$forge" >/dev/null; then
+  echo "$forge was not found. Put sysroot-forge on PATH, or set SYSROOT_FORGE to its absolute path." >&2
+  exit 2
+fi
+toolchain=$(dirname "$(readlink -f %s)")
+"""
+
+def _quote(word):
+    return "'" + word.replace("'", "'\\''") + "'"
+
+def _forge_script(ctx, commands, files = []):
+    script = ctx.actions.declare_file(ctx.label.name + ".sh")
+    ctx.actions.write(script, _PROLOGUE % _quote(ctx.file._lock.short_path) + commands, is_executable = True)
+    return [DefaultInfo(executable = script, runfiles = ctx.runfiles(files + [ctx.file._lock]))]
+
+_LOCK = attr.label(default = ":forge.lock", allow_single_file = True)
+
+def _forge_audit_test_impl(ctx):
+    words = ["--allow=" + pattern for pattern in ctx.attr.allow] + ["--"] + [file.short_path for file in ctx.files.targets]
+    command = 'exec "$forge" audit --toolchain "$toolchain" %s\n' % " ".join([_quote(word) for word in words])
+    return _forge_script(ctx, command, ctx.files.targets)
+
+_forge_audit_test = rule(
+    implementation = _forge_audit_test_impl,
+    attrs = {
+        "allow": attr.string_list(),
+        "targets": attr.label_list(allow_files = True, mandatory = True),
+        "_lock": _LOCK,
+    },
+    test = True,
+)
+
+def audit_test(name, targets, allow = [], tags = [], size = "small", **kwargs):
+    """Passes if the files of `targets` will load on {{ target.name }}.
+
+    Args:
+      name: The test's name.
+      targets: Binaries, libraries or wheels, audited as one set.
+      allow: Globs of libraries that will be there at run time.
+      tags: More tags. The test is always `local`, because it runs sysroot-forge.
+      size: The test's size.
+      **kwargs: Other attributes of tests.
+    """
+    _forge_audit_test(name = name, targets = targets, allow = allow, tags = tags + ["local"], size = size, **kwargs)
+
+_RUN = """if [ "$(head -c 2 "$1" 2>/dev/null)" = '#!' ]; then
+  echo "$1 is a script, and the target's root has no shell, so it runs on this machine." >&2
+  exec "$@"
+fi
+runfiles=${TEST_SRCDIR:-$PWD}
+exec "$forge" run --toolchain "$toolchain" ${SYSROOT_FORGE_GPU:+--gpu} --follow-links "$runfiles" \\
+  --bind "${runfiles%%/bazel-out/*}" ${TEST_TMPDIR:+--bind "$TEST_TMPDIR"} -- "$@"
+"""
+
+def _target_runner_impl(ctx):
+    return _forge_script(ctx, _RUN)
+
+target_runner = rule(
+    implementation = _target_runner_impl,
+    attrs = {"_lock": _LOCK},
+    executable = True,
+)
+{% if cuda %}
+
+def cuda_library(name, copts = [], deps = [], **kwargs):
+    """A cc_library whose sources are CUDA, linked with the static CUDA runtime.
+
+    Args:
+      name: The library's name.
+      copts: More flags, such as `--cuda-gpu-arch=sm_80` or `-nvcc_options=use_fast_math`.
+      deps: More libraries.
+      **kwargs: Other attributes of cc_library.
+    """
+{% if bazel.version is from("6") %}
+    cudart = Label(":cudart")
+{% else %}
+    cudart = "{{ bazel.package }}:cudart"
+{% endif %}
+    {% if bazel.version is before("9") %}native.{% endif %}cc_library(name = name, copts = ["-x", "cuda"] + copts, deps = deps + [cudart], **kwargs)
+{% endif %}

@@ -1,0 +1,77 @@
+# shellcheck shell=sh disable=SC2154 # The script that reads this file sets $self.
+# {{ notice }}
+# Every tool here starts by reading this file, so the sysroot and the runtime are chosen once.
+
+# A relative path stays relative, so Bazel's caches can be shared between machines.
+bin=${self%/*}
+case $bin in
+  bin) root= ;;
+  */bin) root=${bin%bin} ;;
+  *) root=$bin/../ ;;
+esac
+payload=${root}payload
+sysroot=$payload/sysroot
+{% if cuda %}
+cuda=${root}{{ cuda_dir }}
+{% endif %}
+
+fail() {
+  printf '%s: %s\n' "${0##*/}" "$1" >&2
+  exit 1
+}
+
+[ -e "$payload/{{ stamp }}" ] ||
+  fail "the toolchain's payload is missing or stale. Run: sysroot-forge sync ${root:-.}"
+
+# Each of these could bring in the host's headers, libraries or tools.
+unset CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH OBJC_INCLUDE_PATH OBJCPLUS_INCLUDE_PATH \
+  LIBRARY_PATH LPATH COMPILER_PATH GCC_EXEC_PREFIX GCC_ROOT BINUTILS_ROOT GCC_COMPARE_DEBUG \
+  DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES LD_LIBRARY_PATH LD_RUN_PATH GNUTARGET LDEMULATION \
+  CCC_OVERRIDE_OPTIONS CONDA_BUILD_SYSROOT
+
+# run_compiler gcc|g++|cpp ARGUMENT...
+# runtime/lib comes first: its linker scripts and stubs stand for libc, libstdc++ and libgcc_s.
+run_compiler() {
+  driver=$1
+  shift
+{% if compiler.clang %}
+  exec "$payload/clang/bin/clang-{{ clang_major }}" --driver-mode="$driver" --no-default-config \
+    --start-no-unused-arguments --target={{ triple }} -fuse-ld=lld \
+    --gcc-install-dir="$payload/gcc/lib/gcc/{{ triple }}/{{ compiler.gcc }}" \
+    -Werror=implicit-function-declaration \
+{% else %}
+  exec "$payload/gcc/bin/{{ triple }}-$driver" -specs="$bin/gcc.specs" -fno-canonical-system-headers \
+    -static-libasan -static-libtsan -static-libubsan \
+{% endif %}
+    -no-canonical-prefixes --sysroot="$sysroot" -L"$payload/runtime/lib" \
+{% for dir in target.library_dirs %}
+    -B"$sysroot/{{ dir }}" \
+{% endfor %}
+{% for dir in target.include_dirs %}
+    -idirafter "$sysroot/{{ dir }}" \
+{% endfor %}
+{% if cuda %}
+    -B"$cuda/lib64" -B"$cuda/lib64/stubs" -idirafter "$cuda/include" -idirafter "$cuda/include/cccl" \
+{% endif %}
+{% if host_python %}
+    -idirafter "${root}local/include" \
+{% endif %}
+    -idirafter "$payload/runtime/include" {% if compiler.clang %}--end-no-unused-arguments {% endif %}"$@"
+}
+{% if cuda %}
+
+# nvcc joins its steps into shell commands, with paths in double quotes.
+check_path_for_nvcc() {
+  case $1 in
+    *[\$\`\"\\]* | *'
+'*) fail "nvcc would let a shell expand the path $1. Use one without \$, \`, \", \\ or a line break." ;;
+  esac
+}
+
+prepare_nvcc() {
+  check_path_for_nvcc "$bin"
+  [ -x "$cuda/bin/nvcc" ] || fail "nvcc is missing. Run: sysroot-forge sync ${root:-.}"
+  unset NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS NVCC_CCBIN INCLUDES SYSTEM_INCLUDES LIBRARIES \
+    CUDAFE_FLAGS PTXAS_FLAGS
+}
+{% endif %}
