@@ -25,7 +25,8 @@ pub fn read(mut file: impl BufRead, visit: &mut Visitor) -> Result<()> {
     // Of the names that share an inode, only the last carries the data.
     let mut earlier_names: HashMap<u32, Vec<InnerPath>> = HashMap::new();
     loop {
-        let mut member = cpio::NewcReader::new(payload).context("its payload is cut short, or is not a cpio archive")?;
+        let mut member =
+            cpio::NewcReader::new(payload).context("its payload is cut short, or is not a cpio archive")?;
         let entry = member.entry().clone();
         if entry.is_trailer() {
             return Ok(());

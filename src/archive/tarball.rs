@@ -18,7 +18,9 @@ pub fn read(stream: impl Read, visit: &mut Visitor) -> Result<()> {
         let executable = entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0);
         let mut data = Whole { left: entry.size(), inner: entry };
         let content = match kind {
-            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => Content::File { data: &mut data, executable },
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+                Content::File { data: &mut data, executable }
+            }
             EntryType::Symlink => Content::Symlink(link),
             EntryType::Link => Content::HardLink(link.parse()?),
             // Folders appear with their files, and a sysroot has no use for devices or pipes.

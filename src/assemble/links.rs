@@ -62,12 +62,18 @@ pub fn recreate(archives: &[Unpacked], tree: &mut Tree) -> Result<()> {
                 place(tree, kept_as, file, &mut copied)?;
                 continue;
             }
-            ensure!(!link.hard, "{} is a hard link to {target}, which a toolchain does not keep; pack it with --hard-dereference", link.path);
+            ensure!(
+                !link.hard,
+                "{} is a hard link to {target}, which a toolchain does not keep; pack it with --hard-dereference",
+                link.path
+            );
             let folder = format!("{target}/");
             if link.path.starts_with(&folder) {
                 continue;
             }
-            for (path, file) in installed.files.range(folder.as_str()..).take_while(|(path, _)| path.starts_with(&folder)) {
+            for (path, file) in
+                installed.files.range(folder.as_str()..).take_while(|(path, _)| path.starts_with(&folder))
+            {
                 place(tree, &format!("{kept_as}/{}", &path[folder.len()..]), file, &mut copied)?;
             }
         }
@@ -78,7 +84,9 @@ pub fn recreate(archives: &[Unpacked], tree: &mut Tree) -> Result<()> {
 fn place(tree: &mut Tree, path: &str, file: &str, copied: &mut u64) -> Result<()> {
     // Bazel gets header folders as whole inputs, and remote execution rejects links inside those.
     if path.contains("/include/") && tree.entry(path).is_none() {
-        let Entry::File { size, executable, .. } = tree.entry(file).context("a kept file has vanished")? else { return Ok(()) };
+        let Entry::File { size, executable, .. } = tree.entry(file).context("a kept file has vanished")? else {
+            return Ok(());
+        };
         *copied += size.max(4096);
         ensure!(*copied <= MAX_COPIED_BYTES, "links among the headers expand to more than the limit of 1 GiB");
         return tree.put(path, &tree.read(file)?, executable);

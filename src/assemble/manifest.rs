@@ -17,7 +17,11 @@ pub const STAMP_PREFIX: &str = "sha256-";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
-    File { sha256: Sha256, size: u64, executable: bool },
+    File {
+        sha256: Sha256,
+        size: u64,
+        executable: bool,
+    },
     /// To a file, by its path from the payload's root.
     Link(InnerPath),
 }
@@ -44,7 +48,9 @@ impl Manifest {
 
     pub fn new(entries: BTreeMap<InnerPath, Entry>) -> Self {
         let line = |(path, entry): (&InnerPath, &Entry)| match entry {
-            Entry::File { sha256, size, executable } => format!("{path}\t{}\t{size}\t{sha256}\n", if *executable { "program" } else { "file" }),
+            Entry::File { sha256, size, executable } => {
+                format!("{path}\t{}\t{size}\t{sha256}\n", if *executable { "program" } else { "file" })
+            }
             Entry::Link(target) => format!("{path}\tlink\t{target}\n"),
         };
         Self { text: entries.iter().map(line).collect(), entries }
@@ -53,7 +59,10 @@ impl Manifest {
     pub fn parse(text: String) -> Result<Self> {
         let parse_line = |line: &str| match line.split('\t').collect::<Vec<_>>()[..] {
             [path, "link", target] => Ok((path.parse()?, Entry::Link(target.parse()?))),
-            [path, kind, size, sha256] => Ok((path.parse()?, Entry::File { sha256: sha256.parse()?, size: size.parse()?, executable: kind == "program" })),
+            [path, kind, size, sha256] => Ok((
+                path.parse()?,
+                Entry::File { sha256: sha256.parse()?, size: size.parse()?, executable: kind == "program" },
+            )),
             _ => bail!("the manifest is damaged"),
         };
         Ok(Self { entries: text.lines().map(parse_line).collect::<Result<_>>()?, text })
@@ -62,7 +71,8 @@ impl Manifest {
     /// The manifest in a payload, if it is the one with this digest.
     pub fn read(payload: &Path, digest: Option<Sha256>) -> Option<Self> {
         let path = payload.join(Self::FILE_NAME);
-        let is_expected = path.is_file() && digest.is_none_or(|digest| Sha256::of_file(&path).is_ok_and(|found| found == digest));
+        let is_expected =
+            path.is_file() && digest.is_none_or(|digest| Sha256::of_file(&path).is_ok_and(|found| found == digest));
         is_expected.then(|| Self::parse(fs_err::read_to_string(path).ok()?).ok())?
     }
 
@@ -100,7 +110,10 @@ impl Manifest {
     pub fn compare(&self, payload: &Path) -> Result<Vec<Difference>> {
         let mut expected = self.entries.clone();
         for (name, text) in self.own_files() {
-            expected.insert(name.parse()?, Entry::File { sha256: Sha256::of(&text), size: text.len() as u64, executable: false });
+            expected.insert(
+                name.parse()?,
+                Entry::File { sha256: Sha256::of(&text), size: text.len() as u64, executable: false },
+            );
         }
         let mut differences = Vec::new();
         let mut present = Vec::new();
@@ -114,9 +127,11 @@ impl Manifest {
                 }
             }
         }
-        differences.extend(expected.keys().map(|path| Difference { change: Change::Missing, path: path.to_string().into() }));
+        differences
+            .extend(expected.keys().map(|path| Difference { change: Change::Missing, path: path.to_string().into() }));
         let changed = parallel::try_map(&present, parallel::cores(), |(path, entry)| {
-            Ok((!is_intact(payload, path, entry)).then(|| Difference { change: Change::Changed, path: path.to_string().into() }))
+            Ok((!is_intact(payload, path, entry))
+                .then(|| Difference { change: Change::Changed, path: path.to_string().into() }))
         })?;
         differences.extend(changed.into_iter().flatten());
         differences.sort_by(|a, b| a.path.cmp(&b.path));
@@ -129,8 +144,9 @@ fn is_intact(payload: &Path, path: &InnerPath, entry: &Entry) -> bool {
     match entry {
         Entry::Link(target) => on_disk.read_link().is_ok_and(|found| found == Path::new(&link_text(path, target))),
         Entry::File { sha256, size, executable } => {
-            on_disk.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() == *size && (found.mode() & 0o100 != 0) == *executable)
-                && Sha256::of_file(&on_disk).is_ok_and(|found| found == *sha256)
+            on_disk.symlink_metadata().is_ok_and(|found| {
+                found.is_file() && found.len() == *size && (found.mode() & 0o100 != 0) == *executable
+            }) && Sha256::of_file(&on_disk).is_ok_and(|found| found == *sha256)
         }
     }
 }

@@ -64,7 +64,8 @@ pub fn assemble(lock: &Lock, store: &Store, folder: &Path) -> Result<Manifest> {
 
 /// Locks with the same value have the same payload.
 pub fn inputs_digest(lock: &Lock) -> Result<Sha256> {
-    let archives: Vec<_> = lock.archives.iter().map(|archive| (&archive.name, archive.role, archive.sha256, &archive.root)).collect();
+    let archives: Vec<_> =
+        lock.archives.iter().map(|archive| (&archive.name, archive.role, archive.sha256, &archive.root)).collect();
     Ok(Sha256::of(serde_json::to_vec(&(recipe::text(lock.recipe)?, &lock.target, &lock.compiler, archives))?))
 }
 
@@ -86,7 +87,9 @@ fn unpack(rank: usize, archive: &Archive, file: &Path, recipe: &Recipe, tree: &T
                 unpacked.file(path, to);
             }
             (Content::Symlink(target), place) => unpacked.symlink(path, target, place.map(|(to, _)| to)),
-            (Content::HardLink(target), Some((to, _))) => unpacked.hard_link(path, below_root(&target).unwrap_or(target), to),
+            (Content::HardLink(target), Some((to, _))) => {
+                unpacked.hard_link(path, below_root(&target).unwrap_or(target), to)
+            }
             (_, None) => {}
         }
         Ok(())

@@ -106,7 +106,8 @@ impl Recipe {
         let filled = values.iter().fold(text(lock.recipe)?.to_owned(), |text, (name, value)| text.replace(name, value));
         let mut recipe: Self = toml::from_str(&filled).context("the built-in recipe is invalid")?;
         recipe.fit.retain(|fit| {
-            fit.glibc_from.is_none_or(|from| target.glibc >= from) && fit.glibc_below.is_none_or(|below| target.glibc < below)
+            fit.glibc_from.is_none_or(|from| target.glibc >= from)
+                && fit.glibc_below.is_none_or(|below| target.glibc < below)
         });
         Ok(recipe)
     }
@@ -122,7 +123,9 @@ impl Rules<'_> {
     /// Where a file goes and whether it is trimmed, or `None` if it is left out.
     pub fn place(&self, path: &InnerPath) -> Option<(InnerPath, bool)> {
         // These would be fatal in a Bazel glob, or would hide their folder from it.
-        if path.contains(|c: char| c.is_control() || c == ':' || c == '\\') || matches!(path.file_name(), "BUILD" | "BUILD.bazel") {
+        if path.contains(|c: char| c.is_control() || c == ':' || c == '\\')
+            || matches!(path.file_name(), "BUILD" | "BUILD.bazel")
+        {
             return None;
         }
         self.rules.iter().find_map(|(rule, keep, drop)| {

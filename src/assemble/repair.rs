@@ -12,7 +12,10 @@ const MAX_SCRIPT_BYTES: u64 = 4096;
 /// Turns `/lib64/libc.so.6` into `libc.so.6`. The linker puts the sysroot before an absolute path
 /// only if the script's real path is inside that sysroot, which it is not in Bazel's sandbox.
 pub fn linker_scripts(tree: &mut Tree) -> Result<()> {
-    let libraries = tree.paths().into_iter().filter(|path| path.starts_with("sysroot/") && (path.ends_with(".so") || path.ends_with(".a")));
+    let libraries = tree
+        .paths()
+        .into_iter()
+        .filter(|path| path.starts_with("sysroot/") && (path.ends_with(".so") || path.ends_with(".a")));
     for path in libraries {
         if !matches!(tree.entry(&path), Some(Entry::File { size: ..MAX_SCRIPT_BYTES, .. })) {
             continue;
@@ -53,6 +56,9 @@ mod tests {
     #[test]
     fn absolute_paths_become_bare_names_and_comments_stay() {
         let script = "/* GNU ld script */\r\nGROUP ( /lib64/libc.so.6,\"/usr/lib/a.a\" AS_NEEDED(=/lib/ld.so) -lm )\n";
-        assert_eq!(super::with_bare_names(script), "/* GNU ld script */\r\nGROUP ( libc.so.6,\"a.a\" AS_NEEDED(ld.so) -lm )\n");
+        assert_eq!(
+            super::with_bare_names(script),
+            "/* GNU ld script */\r\nGROUP ( libc.so.6,\"a.a\" AS_NEEDED(ld.so) -lm )\n"
+        );
     }
 }

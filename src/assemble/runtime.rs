@@ -54,7 +54,8 @@ pub fn add(tree: &mut Tree, lock: &Lock, recipe: &Recipe) -> Result<()> {
 
 fn library_dir(tree: &Tree, target: &Target, library: &str) -> Result<String> {
     let mut dirs = target.library_dirs.iter().map(|dir| format!("sysroot/{dir}"));
-    dirs.find(|dir| tree.entry(&format!("{dir}/{library}")).is_some()).with_context(|| format!("the sysroot has no {library}"))
+    dirs.find(|dir| tree.entry(&format!("{dir}/{library}")).is_some())
+        .with_context(|| format!("the sysroot has no {library}"))
 }
 
 fn add_private_runtime(tree: &mut Tree, lock: &Lock, recipe: &Recipe) -> Result<()> {
@@ -62,7 +63,8 @@ fn add_private_runtime(tree: &mut Tree, lock: &Lock, recipe: &Recipe) -> Result<
         let mut members = members_of(tree, path)?;
         members.iter_mut().try_for_each(|member| hide_definitions(&mut member.bytes))?;
         if path.file_name() == "libstdc++.a" {
-            let (state, rest): (Vec<_>, Vec<_>) = members.into_iter().partition(|member| member.name == recipe.shared_state_member);
+            let (state, rest): (Vec<_>, Vec<_>) =
+                members.into_iter().partition(|member| member.name == recipe.shared_state_member);
             tree.remove(path)?;
             tree.put("runtime/lib/libstdc++-state.a", &static_library::write(&state)?, false)?;
             tree.put("runtime/lib/libstdc++-private.a", &static_library::write(&rest)?, false)?;
@@ -102,7 +104,8 @@ fn add_link_stub(tree: &mut Tree, target: &Target, soname: &str, is_linkable: &d
 /// Gives each of the compiler's archives the functions that it expects and the target lacks.
 fn fit_archives(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()> {
     let forwards: Vec<&Forward> = recipe.fit.iter().flat_map(|fit| &fit.forward).collect();
-    let is_runtime = |path: &str| ["runtime/lib/", "gcc/lib/", "clang/lib/"].iter().any(|folder| path.starts_with(folder));
+    let is_runtime =
+        |path: &str| ["runtime/lib/", "gcc/lib/", "clang/lib/"].iter().any(|folder| path.starts_with(folder));
     for path in tree.paths().iter().filter(|path| !forwards.is_empty() && is_runtime(path) && path.ends_with(".a")) {
         let mut members = members_of(tree, path)?;
         let (mut needed, mut defined) = (HashSet::new(), HashSet::new());
@@ -117,7 +120,10 @@ fn fit_archives(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()>
         let before = members.len();
         for Forward { from, to, drop_first_argument } in &forwards {
             if needed.contains(from) && !defined.contains(from) {
-                members.push(Member { name: format!("{from}.o"), bytes: generate::forwarder(target.arch, from, to, *drop_first_argument) });
+                members.push(Member {
+                    name: format!("{from}.o"),
+                    bytes: generate::forwarder(target.arch, from, to, *drop_first_argument),
+                });
             }
         }
         if members.len() > before {

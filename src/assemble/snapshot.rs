@@ -27,7 +27,8 @@ pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path)
         }
         fs_err::rename(&partial, snapshot)
     };
-    Ok(write().inspect_err(|_| drop(fs_err::remove_file(&partial)))?)
+    write().inspect_err(|_| drop(fs_err::remove_file(&partial)))?;
+    Ok(cache.drop_old_payloads()?)
 }
 
 /// `None`, with nothing left at `payload`, if there is no intact snapshot with this digest.
@@ -82,7 +83,10 @@ fn copy_out(snapshot: &Path, manifest: &Manifest, mut offset: u64, payload: &Pat
         let mut reader = BufReader::with_capacity(64 << 10, fs_err::File::open(snapshot)?);
         reader.seek(SeekFrom::Start(*start))?;
         for &(path, entry, size, executable) in batch {
-            ensure!(write_file(&payload.join(path), &mut (&mut reader).take(size), executable)? == *entry, "it is damaged");
+            ensure!(
+                write_file(&payload.join(path), &mut (&mut reader).take(size), executable)? == *entry,
+                "it is damaged"
+            );
         }
         Ok(())
     })?;

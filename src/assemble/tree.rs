@@ -146,7 +146,11 @@ impl Tree {
 }
 
 pub fn write_file(path: &Path, data: &mut dyn Read, executable: bool) -> Result<Entry> {
-    let file = fs_err::OpenOptions::new().write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }).open(path)?;
+    let file = fs_err::OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(if executable { 0o755 } else { 0o644 })
+        .open(path)?;
     let (sha256, size) = copy_hashed(data, file)?;
     Ok(Entry::File { sha256, size, executable })
 }

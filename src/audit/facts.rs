@@ -68,7 +68,9 @@ impl Facts {
             elf::ET_DYN => Kind::Library,
             _ => bail!("its ELF header is damaged"),
         };
-        let arch = [Arch::X86_64, Arch::Aarch64].into_iter().find(|arch| machine(*arch).0 == number && is_64_bit_little_endian(&start));
+        let arch = [Arch::X86_64, Arch::Aarch64]
+            .into_iter()
+            .find(|arch| machine(*arch).0 == number && is_64_bit_little_endian(&start));
         let mut facts = Self {
             path,
             kind,
@@ -122,8 +124,15 @@ impl Facts {
             };
             if is_wanted {
                 name_bytes += symbol.name.len() + size_of::<Import>();
-                ensure!(name_bytes <= MAX_NAME_BYTES, "what it imports from the system takes more than the limit of 16 MiB to name");
-                self.imports.push(Import { name: text(symbol.name), version: symbol.version.map(|version| version.index), weak: symbol.is_weak() });
+                ensure!(
+                    name_bytes <= MAX_NAME_BYTES,
+                    "what it imports from the system takes more than the limit of 16 MiB to name"
+                );
+                self.imports.push(Import {
+                    name: text(symbol.name),
+                    version: symbol.version.map(|version| version.index),
+                    weak: symbol.is_weak(),
+                });
             }
         }
         let is_static_pie = file.tags.get(&elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_PIE.0 != 0);
@@ -141,6 +150,9 @@ fn text(name: &[u8]) -> String {
 
 fn describe_machine(number: u16, class: u8) -> String {
     let names = [(3, "x86"), (21, "POWER"), (22, "s390"), (40, "ARM"), (62, "x86-64"), (183, "ARM"), (243, "RISC-V")];
-    let name = names.iter().find(|(known, _)| *known == number).map_or(format!("ELF machine {number}"), |(_, name)| (*name).into());
+    let name = names
+        .iter()
+        .find(|(known, _)| *known == number)
+        .map_or(format!("ELF machine {number}"), |(_, name)| (*name).into());
     format!("{}-bit {name}", u32::from(class) * 32)
 }

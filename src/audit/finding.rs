@@ -72,7 +72,9 @@ impl Kind {
             Self::WheelTagTooNew => format!("is tagged {needs}, so pip will not install it on {limit}"),
             Self::PrivateVersion => format!("uses {needs}, which changes between builds of glibc"),
             Self::HostSearchPath => format!("searches for libraries in {needs}"),
-            Self::ExportedCxxRuntime => "exports its own C++ runtime, which can crash a process that has another".into(),
+            Self::ExportedCxxRuntime => {
+                "exports its own C++ runtime, which can crash a process that has another".into()
+            }
             Self::InstructionSet => format!("needs {needs} instructions; {target} also runs on {limit} processors"),
             Self::StaticTls => "uses static thread-local storage, so dlopen can fail for lack of room".into(),
             Self::ExecutableStack => "asks for an executable stack, which SELinux and new glibc refuse".into(),
@@ -82,17 +84,27 @@ impl Kind {
 
     pub fn remedy(self, target: &str) -> String {
         match self {
-            Self::VersionTooNew | Self::UnknownVersion | Self::WrongLoader | Self::KernelTooNew | Self::LoaderFeature => {
-                return format!("rebuild it with the toolchain from `sysroot-forge make {target}`, or use an older build of it");
+            Self::VersionTooNew
+            | Self::UnknownVersion
+            | Self::WrongLoader
+            | Self::KernelTooNew
+            | Self::LoaderFeature => {
+                return format!(
+                    "rebuild it with the toolchain from `sysroot-forge make {target}`, or use an older build of it"
+                );
             }
             Self::WrongArchitecture => "leave it out, rebuild it, or audit with the right --arch",
             Self::MissingSymbol => "avoid the function, declare it weak and test it, or use syscall()",
-            Self::MissingLibrary => "ship the library and audit it too, link it statically, or pass --allow if the server has it",
+            Self::MissingLibrary => {
+                "ship the library and audit it too, link it statically, or pass --allow if the server has it"
+            }
             Self::WheelTagUntrue => "rebuild the file that is named, or give the wheel a tag that is true",
             Self::WheelTagTooNew => "if nothing else is reported, retag it with `wheel tags --platform-tag`",
             Self::PrivateVersion => "use glibc's public functions, and do not ship parts of glibc",
             Self::HostSearchPath => "link with a path that starts with $ORIGIN, or with none",
-            Self::ExportedCxxRuntime => "link with -Wl,--exclude-libs,ALL, or rebuild it with a sysroot-forge toolchain",
+            Self::ExportedCxxRuntime => {
+                "link with -Wl,--exclude-libs,ALL, or rebuild it with a sysroot-forge toolchain"
+            }
             Self::InstructionSet => "build without -march, unless every server has those instructions",
             Self::StaticTls => "build with -fPIC and without -ftls-model=initial-exec, or load it first",
             Self::ExecutableStack => "link with -Wl,-z,noexecstack",
@@ -119,7 +131,9 @@ pub fn demangle(symbol: &str) -> String {
         }
     }
     let mut name = Bounded(String::new());
-    let parsed = (symbol.starts_with("_Z") && symbol.len() <= 1024).then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    let demangled = parsed.is_some_and(|parsed| parsed.structured_demangle(&mut name, &cpp_demangle::DemangleOptions::new()).is_ok());
+    let parsed =
+        (symbol.starts_with("_Z") && symbol.len() <= 1024).then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    let demangled = parsed
+        .is_some_and(|parsed| parsed.structured_demangle(&mut name, &cpp_demangle::DemangleOptions::new()).is_ok());
     if demangled { name.0 } else { symbol.to_owned() }
 }

@@ -29,7 +29,8 @@ impl GlibcSymbols {
             Arch::Aarch64 => include_str!("../../sysroots/symbols/aarch64.txt"),
         };
         let mut known = Self::default();
-        for (name, words) in table.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' ')) {
+        for (name, words) in table.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '))
+        {
             for word in words.split(' ') {
                 let (version, since) = word.split_once('>').unwrap_or((word, word));
                 if version == "library" {

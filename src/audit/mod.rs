@@ -4,6 +4,8 @@
 mod facts;
 mod finding;
 mod glibc;
+#[cfg(test)]
+mod glibc_tables;
 mod report;
 mod rules;
 mod scan;

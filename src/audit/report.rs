@@ -59,7 +59,8 @@ struct Entry {
 
 /// Sorts `GLIBC_2.9` before `GLIBC_2.14`.
 pub fn version_order(text: &str) -> (String, Option<Version>) {
-    let split = text.rsplit_once(['_', ' ']).and_then(|(family, number)| Some((family.to_owned(), Some(number.parse().ok()?))));
+    let split =
+        text.rsplit_once(['_', ' ']).and_then(|(family, number)| Some((family.to_owned(), Some(number.parse().ok()?))));
     split.unwrap_or((text.to_owned(), None))
 }
 
@@ -67,7 +68,15 @@ impl Report {
     pub fn new(target: &Target, oldest: Option<&Target>, mut findings: Vec<Finding>, scan: &Scan) -> Self {
         findings.sort_by_cached_key(|finding| {
             let (family, number) = version_order(&finding.needs);
-            (finding.kind, family != "GLIBC", family, Reverse(number), finding.limit.clone(), finding.file, finding.symbol)
+            (
+                finding.kind,
+                family != "GLIBC",
+                family,
+                Reverse(number),
+                finding.limit.clone(),
+                finding.file,
+                finding.symbol,
+            )
         });
         let mut findings: Vec<_> = findings.into_iter().map(|finding| Entry::new(finding, &target.name)).collect();
         findings.dedup();

@@ -13,6 +13,8 @@ use crate::lock::{SymbolVersion, Target};
 
 /// Besides glibc, the smallest installation of every target has these.
 const SYSTEM_LIBRARIES: [&str; 4] = ["libstdc++.so.6", "libgcc_s.so.1", "libz.so.1", "libcrypt.so.1"];
+/// Part of glibc before this release, but not of the pinned sysroots that the tables come from.
+const LIBNSL: (&str, Version) = ("libnsl.so.1", Version::new(2, 28));
 const NVIDIA_DRIVER: [&str; 4] = ["libcuda.so", "libnvidia-", "libnvcuvid.so", "libnvoptix.so"];
 const CXX_RUNTIMES: [&str; 4] = ["libstdc++", "libgcc_s", "libc++", "libunwind"];
 const NEVER: Version = Version::new(u32::MAX, 0);
@@ -36,9 +38,11 @@ pub struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(files: &'a [Facts], policy: &'a Policy) -> Self {
-        let mut judge = Self { policy, libraries: HashMap::new(), linked_names: HashSet::new(), loaded_names: HashSet::new() };
+        let mut judge =
+            Self { policy, libraries: HashMap::new(), linked_names: HashSet::new(), loaded_names: HashSet::new() };
         // A copy of glibc among the files does not replace the target's.
-        let is_glibc = |file: &Facts| file.loadable.soname.as_ref().is_some_and(|name| policy.glibc.library_since(name).is_some());
+        let is_glibc =
+            |file: &Facts| file.loadable.soname.as_ref().is_some_and(|name| policy.glibc.library_since(name).is_some());
         for file in files.iter().filter(|file| file.arch == Ok(policy.target.arch) && !is_glibc(file)) {
             let names = file.replacements.iter().map(String::as_str);
             match file.kind {
@@ -46,7 +50,9 @@ impl<'a> Judge<'a> {
                 FileKind::Program => judge.loaded_names.extend(names),
                 FileKind::Library => {
                     judge.loaded_names.extend(names);
-                    judge.libraries.extend(file.loadable.soname.as_deref().into_iter().chain([file.file_name()]).map(|name| (name, file)));
+                    judge.libraries.extend(
+                        file.loadable.soname.as_deref().into_iter().chain([file.file_name()]).map(|name| (name, file)),
+                    );
                 }
             }
         }
@@ -71,7 +77,9 @@ impl<'a> Judge<'a> {
         let mut findings = Vec::new();
         let mut lacking = HashMap::new();
         // The loader goes by the list of versions, whether or not a symbol uses them.
-        for version in file.loadable.versions.values().filter(|version| !version.weak && !self.is_bundled(file, version)) {
+        for version in
+            file.loadable.versions.values().filter(|version| !version.weak && !self.is_bundled(file, version))
+        {
             if let Some((kind, limit)) = version_problem(version, target) {
                 lacking.insert(version.index, (kind, version, limit, false));
             }
@@ -97,28 +105,36 @@ impl<'a> Judge<'a> {
             _ if import.weak => return None,
             Some(version) => {
                 glibc.library_since(version.needed_from.as_ref()?)?;
-                let number = SymbolVersion::parse(&version.name)?.number.filter(|number| *number <= super::glibc::NEWEST)?;
+                let number =
+                    SymbolVersion::parse(&version.name)?.number.filter(|number| *number <= super::glibc::NEWEST)?;
                 glibc.versioned_since(name, number).unwrap_or(NEVER)
             }
             None if self.loaded_names.contains(name) || is_object && self.linked_names.contains(name) => return None,
             None => glibc.name_since(name, is_object)?,
         };
         let needs = if since == NEVER { "another glibc".into() } else { format!("glibc {since}") };
-        (since > target.glibc).then(|| Finding::new(Kind::MissingSymbol, &file.path, needs, format!("glibc {}", target.glibc)).blaming(name))
+        (since > target.glibc).then(|| {
+            Finding::new(Kind::MissingSymbol, &file.path, needs, format!("glibc {}", target.glibc)).blaming(name)
+        })
     }
 
     /// Whether the file looks beside itself for libraries, and one of the audited ones has this version.
     fn is_bundled(&self, file: &Facts, version: &VersionEntry) -> bool {
         let library = version.needed_from.as_ref().and_then(|name| self.libraries.get(name.as_str()));
-        let defines = |library: &&Facts| library.loadable.versions.values().any(|own| own.needed_from.is_none() && own.name == version.name);
+        let defines = |library: &&Facts| {
+            library.loadable.versions.values().any(|own| own.needed_from.is_none() && own.name == version.name)
+        };
         library.is_some_and(defines) && file.loadable.search_paths.iter().any(|path| path.contains("ORIGIN"))
     }
 
     fn is_provided(&self, library: &str, target: &Target) -> bool {
         self.policy.glibc.library_since(library).is_some_and(|since| since <= target.glibc)
             || SYSTEM_LIBRARIES.contains(&library)
+            || library == LIBNSL.0 && target.glibc < LIBNSL.1
             || NVIDIA_DRIVER.iter().any(|start| library.starts_with(start))
-            || self.libraries.contains_key(library.strip_prefix("$ORIGIN/").map_or(library, |path| path.rsplit('/').next().unwrap_or(path)))
+            || self.libraries.contains_key(
+                library.strip_prefix("$ORIGIN/").map_or(library, |path| path.rsplit('/').next().unwrap_or(path)),
+            )
             || self.policy.allowed.is_match(library)
     }
 }
@@ -137,16 +153,21 @@ fn version_problem(version: &VersionEntry, target: &Target) -> Option<(Kind, Str
 fn loader_problems<'a>(file: &'a Facts, target: &Target) -> Vec<Finding<'a>> {
     let (path, loadable) = (&file.path, &file.loadable);
     let mut findings = Vec::new();
-    if let Some(loader) = loadable.interpreter.as_ref().filter(|loader| file.kind == FileKind::Program && *loader != target.loader()) {
+    if let Some(loader) =
+        loadable.interpreter.as_ref().filter(|loader| file.kind == FileKind::Program && *loader != target.loader())
+    {
         findings.push(Finding::new(Kind::WrongLoader, path, loader, target.loader()));
     }
-    for (_, feature, _) in LOADER_FEATURES.iter().filter(|(tag, _, since)| loadable.tags.contains_key(tag) && *since > target.glibc) {
+    for (_, feature, _) in
+        LOADER_FEATURES.iter().filter(|(tag, _, since)| loadable.tags.contains_key(tag) && *since > target.glibc)
+    {
         // A static program brings its own start-up code.
         if file.kind == FileKind::Library || loadable.interpreter.is_some() {
             findings.push(Finding::new(Kind::LoaderFeature, path, feature, format!("glibc {}", target.glibc)));
         }
     }
-    if let Some((needed, kernel)) = loadable.oldest_kernel.zip(target.kernel).filter(|(needed, kernel)| needed > kernel) {
+    if let Some((needed, kernel)) = loadable.oldest_kernel.zip(target.kernel).filter(|(needed, kernel)| needed > kernel)
+    {
         findings.push(Finding::new(Kind::KernelTooNew, path, format!("Linux {needed}"), format!("Linux {kernel}")));
     }
     findings
@@ -162,12 +183,14 @@ fn hazards<'a>(file: &'a Facts, target: &Target) -> Vec<Finding<'a>> {
             findings.push(Finding::new(Kind::HostSearchPath, path, place, "$ORIGIN"));
         }
     }
-    let is_runtime = CXX_RUNTIMES.iter().any(|name| loadable.soname.as_ref().is_some_and(|soname| soname.starts_with(name)));
+    let is_runtime =
+        CXX_RUNTIMES.iter().any(|name| loadable.soname.as_ref().is_some_and(|soname| soname.starts_with(name)));
     if let Some(symbol) = file.exported_cxx_runtime.as_ref().filter(|_| !is_runtime) {
         findings.push(Finding::new(Kind::ExportedCxxRuntime, path, "", "").blaming(symbol));
     }
     let level = u32::BITS - loadable.isa_levels.leading_zeros();
-    let (baseline, baseline_name) = if target.glibc >= X86_64_V2_REQUIRED_FROM { (2, "x86-64-v2") } else { (1, "baseline x86-64") };
+    let (baseline, baseline_name) =
+        if target.glibc >= X86_64_V2_REQUIRED_FROM { (2, "x86-64-v2") } else { (1, "baseline x86-64") };
     if level > baseline {
         findings.push(Finding::new(Kind::InstructionSet, path, format!("x86-64-v{level}"), baseline_name));
     }

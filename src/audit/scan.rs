@@ -67,12 +67,16 @@ impl Scan {
     /// Each file once, through links, with whether the user named it.
     fn walk(&mut self, paths: &[PathBuf]) -> Vec<(PathBuf, bool)> {
         let mut seen = HashSet::new();
-        let mut is_new = |entry: &walkdir::DirEntry| entry.metadata().is_ok_and(|found| seen.insert((found.dev(), found.ino())));
+        let mut is_new =
+            |entry: &walkdir::DirEntry| entry.metadata().is_ok_and(|found| seen.insert((found.dev(), found.ino())));
         let mut files = Vec::new();
         for path in paths {
-            for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(&mut is_new) {
+            for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(&mut is_new)
+            {
                 match entry {
-                    Ok(entry) if entry.file_type().is_file() => files.push((entry.path().to_owned(), entry.depth() == 0)),
+                    Ok(entry) if entry.file_type().is_file() => {
+                        files.push((entry.path().to_owned(), entry.depth() == 0))
+                    }
                     Ok(entry) if entry.depth() == 0 && !entry.file_type().is_dir() => {
                         self.cannot_read(&path.to_string_lossy(), &anyhow::anyhow!("it is not a file or a folder"));
                     }
@@ -80,7 +84,9 @@ impl Scan {
                     Err(failure) => {
                         let name = failure.path().unwrap_or(path).to_string_lossy().into_owned();
                         // A link that dangles or loops hides nothing.
-                        let matters = |cause: &std::io::Error| name == path.to_string_lossy() || cause.kind() == ErrorKind::PermissionDenied;
+                        let matters = |cause: &std::io::Error| {
+                            name == path.to_string_lossy() || cause.kind() == ErrorKind::PermissionDenied
+                        };
                         if let Some(cause) = failure.into_io_error().filter(matters) {
                             self.cannot_read(&name, &cause.into());
                         }
@@ -125,7 +131,12 @@ fn jobs_for(name: &str, path: &Path, is_named: bool) -> Result<Vec<Job>> {
     let mut source = FileSource::open(path)?;
     let start = source.peek(0, 4)?;
     if start == b"PK\x03\x04" || is_wheel(name) {
-        let job = |(inner, member): (String, ZipMember)| Job { name: format!("{name}!{inner}"), path: path.to_owned(), size: member.size, member: Some(member) };
+        let job = |(inner, member): (String, ZipMember)| Job {
+            name: format!("{name}!{inner}"),
+            path: path.to_owned(),
+            size: member.size,
+            member: Some(member),
+        };
         return Ok(zip_member::list(path)?.into_iter().map(job).collect());
     }
     ensure!(!is_named || start.len() == 4 || !b"\x7fELF".starts_with(&start), "it is empty or cut short");

@@ -11,7 +11,9 @@ pub fn findings<'a>(wheel: &'a str, files: &'a [Facts], judge: &Judge<'a>, polic
     let name = wheel.rsplit('/').next().unwrap_or(wheel).to_lowercase();
     let parts: Vec<_> = name.trim_end_matches(".whl").split('-').collect();
     let [_, _, _, _, .., tags] = parts[..] else { return Vec::new() };
-    let is_member = |file: &&Facts| file.kind != FileKind::Object && file.path.strip_prefix(wheel).is_some_and(|rest| rest.starts_with('!'));
+    let is_member = |file: &&Facts| {
+        file.kind != FileKind::Object && file.path.strip_prefix(wheel).is_some_and(|rest| rest.starts_with('!'))
+    };
 
     let mut findings = Vec::new();
     for tag in tags.split('.') {
@@ -41,8 +43,11 @@ fn unmet_need(tag: &str, file: &Facts, judge: &Judge, policy: &Policy) -> Option
         Some(like) => Target { glibc, ..like.clone() },
         None => Target { glibc, ceilings: Default::default(), ..policy.target.clone() },
     };
-    let errors = judge.too_new(file, &promised).into_iter().filter(|finding| finding.kind.severity() == Severity::Error);
-    errors.map(|finding| finding.needs).max_by_key(|needs| (needs.starts_with("GLIBC_"), super::report::version_order(needs)))
+    let errors =
+        judge.too_new(file, &promised).into_iter().filter(|finding| finding.kind.severity() == Severity::Error);
+    errors
+        .map(|finding| finding.needs)
+        .max_by_key(|needs| (needs.starts_with("GLIBC_"), super::report::version_order(needs)))
 }
 
 fn promised_glibc(tag: &str) -> Option<Version> {

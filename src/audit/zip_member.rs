@@ -32,7 +32,8 @@ pub struct ZipMember {
 pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
     let file = fs_err::File::open(path)?;
     let file_size = file.metadata()?.len();
-    let mut zip = zip::ZipArchive::new(BufReader::with_capacity(1024, file)).context("it is cut short, or is not a zip")?;
+    let mut zip =
+        zip::ZipArchive::new(BufReader::with_capacity(1024, file)).context("it is cut short, or is not a zip")?;
     ensure!(zip.len() <= MAX_MEMBERS, "it has more than the limit of {MAX_MEMBERS} members");
     let (mut members, mut unpacked, mut stored) = (Vec::new(), 0_u64, 0_u64);
     for index in 0..zip.len() {
@@ -59,14 +60,27 @@ impl ZipMember {
         if ![CompressionMethod::Stored, CompressionMethod::Deflated].contains(&self.method) {
             bail!("it is compressed with something other than deflate");
         }
-        Ok(Inflating { member: *self, zip, bar, stream: self.stream(zip)?, window: Vec::new(), position: 0, furthest: 0, inflated: 0 })
+        Ok(Inflating {
+            member: *self,
+            zip,
+            bar,
+            stream: self.stream(zip)?,
+            window: Vec::new(),
+            position: 0,
+            furthest: 0,
+            inflated: 0,
+        })
     }
 
     fn stream(&self, zip: &Path) -> io::Result<CrcReader<Box<dyn Read>>> {
         let mut file = File::open(zip)?;
         file.seek(SeekFrom::Start(self.start))?;
         let stored = BufReader::with_capacity(self.stored_size.min(64 << 10) as usize, file.take(self.stored_size));
-        Ok(CrcReader::new(if self.method == CompressionMethod::Stored { Box::new(stored) } else { Box::new(DeflateDecoder::new(stored)) }))
+        Ok(CrcReader::new(if self.method == CompressionMethod::Stored {
+            Box::new(stored)
+        } else {
+            Box::new(DeflateDecoder::new(stored))
+        }))
     }
 }
 
@@ -102,7 +116,9 @@ impl Inflating<'_> {
     fn inflate(&mut self, at: usize, count: usize) -> io::Result<()> {
         self.inflated += count as u64;
         if self.inflated > self.member.size.saturating_mul(MAX_PASSES) {
-            return Err(io::Error::other("its tables are too scattered to read from a zip: unpack it and audit the files"));
+            return Err(io::Error::other(
+                "its tables are too scattered to read from a zip: unpack it and audit the files",
+            ));
         }
         self.window.resize(at + count, 0);
         let read = self.stream.read_exact(&mut self.window[at..]);

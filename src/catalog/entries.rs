@@ -64,6 +64,8 @@ pub struct Tools {
     #[serde(default)]
     pub gold: bool,
     pub stand_ins: Vec<Name>,
+    #[cfg_attr(not(test), allow(dead_code, reason = "only the generator of the symbol tables reads it"))]
+    pub newest_sysroot: Name,
 }
 
 #[derive(Deserialize)]

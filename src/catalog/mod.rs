@@ -98,7 +98,8 @@ impl Catalog {
         let wanted = squeeze(typed);
         let names = || {
             let newest_first = self.targets.iter().rev();
-            newest_first.flat_map(|target| [&target.name].into_iter().chain(&target.aliases).map(move |name| (name, target)))
+            newest_first
+                .flat_map(|target| [&target.name].into_iter().chain(&target.aliases).map(move |name| (name, target)))
         };
         if let Some((_, target)) = names().find(|(name, _)| squeeze(name) == wanted) {
             return Ok(target);

@@ -118,7 +118,8 @@ impl WrittenTarget {
         ensure!(!target.arch.is_empty(), "target `{}` needs [target.arch.x86_64] or `based_on`", target.name);
         if let Some(rpms) = self.rpms {
             target.devtoolsets = rpms.devtoolsets.unwrap_or(target.devtoolsets);
-            target.repositories = rpms.repositories.into_iter().map(|one| one.complete(folder)).collect::<Result<_>>()?;
+            target.repositories =
+                rpms.repositories.into_iter().map(|one| one.complete(folder)).collect::<Result<_>>()?;
         }
         Ok(target)
     }
@@ -159,7 +160,9 @@ impl TargetEntry {
         let archives = sysroot.sysroot.iter().map(|name| catalog.archive(name, Role::Sysroot));
         if archives.collect::<Result<Vec<_>>>()?.iter().any(|archive| archive.role == Role::SiteSysroot) {
             // A site's sysroot may have Debian's layout.
-            for dir in [format!("lib/{arch}-linux-gnu"), format!("usr/lib/{arch}-linux-gnu"), "lib".into(), "usr/lib".into()] {
+            for dir in
+                [format!("lib/{arch}-linux-gnu"), format!("usr/lib/{arch}-linux-gnu"), "lib".into(), "usr/lib".into()]
+            {
                 library_dirs.push(dir.parse()?);
             }
             include_dirs.push(format!("usr/include/{arch}-linux-gnu").parse()?);
@@ -173,7 +176,12 @@ impl TargetEntry {
             library_dirs,
             include_dirs,
             named_versions: self.named_versions.clone(),
-            ceilings: self.ceilings.iter().chain(&sysroot.ceilings).map(|(family, limit)| (family.clone(), *limit)).collect(),
+            ceilings: self
+                .ceilings
+                .iter()
+                .chain(&sysroot.ceilings)
+                .map(|(family, limit)| (family.clone(), *limit))
+                .collect(),
         })
     }
 }

@@ -21,7 +21,7 @@ const MAX_PRIMARY_BYTES: u64 = 1 << 30;
 pub struct Package {
     pub name: String,
     pub arch: String,
-    pub version: rpm::Evr<'static>,
+    pub version: rpm_version::Evr<'static>,
     pub size: u64,
     pub source_rpm: String,
     pub libraries: Vec<String>,
@@ -49,9 +49,14 @@ pub fn read(bases: &[Location], keys: &Keys, store: &Store) -> Result<Option<Vec
             }
         };
         let packages = signature
-            .map_or(Ok(()), |signature| keys.verify_armoured(&signature, &repomd).context("the signature of repomd.xml is refused"))
+            .map_or(Ok(()), |signature| {
+                keys.verify_armoured(&signature, &repomd).context("the signature of repomd.xml is refused")
+            })
             .and_then(|()| read_packages(&repomd, bases, store));
-        return packages.map(Some).with_context(|| format!("cannot use the repository at {base}")).hint("try another --centos-mirror");
+        return packages
+            .map(Some)
+            .with_context(|| format!("cannot use the repository at {base}"))
+            .hint("try another --centos-mirror");
     }
     if failures.is_empty() {
         return Ok(None);
@@ -85,13 +90,15 @@ fn read_packages(repomd: &[u8], bases: &[Location], store: &Store) -> Result<Vec
     let path: InnerPath = primary.location.href.parse()?;
     let size = primary.size.context("repomd.xml gives no size for the package list")?;
     let origins: Vec<_> = bases.iter().map(|base| base.join(&path)).collect();
-    parse_primary(&store.verified(&Wanted { name: path.file_name(), size, sha256: primary.checksum.sha256()? }, &origins)?)
+    parse_primary(
+        &store.verified(&Wanted { name: path.file_name(), size, sha256: primary.checksum.sha256()? }, &origins)?,
+    )
 }
 
 pub fn parse_primary(file: &Path) -> Result<Vec<Package>> {
     let xml = decompress(BufReader::new(fs_err::File::open(file)?))?.take(MAX_PRIMARY_BYTES);
-    let primary: PrimaryXml =
-        quick_xml::de::from_reader(BufReader::new(xml)).context("the package list is not valid, or is larger than the limit of 1 GiB")?;
+    let primary: PrimaryXml = quick_xml::de::from_reader(BufReader::new(xml))
+        .context("the package list is not valid, or is larger than the limit of 1 GiB")?;
     Ok(primary.package)
 }
 
@@ -119,7 +126,11 @@ struct Checksum {
 
 impl Checksum {
     fn sha256(&self) -> Result<Sha256> {
-        ensure!(self.kind == "sha256", "its checksum is {}, and only sha256 is accepted: run createrepo with --checksum sha256", self.kind);
+        ensure!(
+            self.kind == "sha256",
+            "its checksum is {}, and only sha256 is accepted: run createrepo with --checksum sha256",
+            self.kind
+        );
         self.value.trim().parse()
     }
 }
@@ -187,15 +198,19 @@ impl From<PackageXml> for Package {
     fn from(xml: PackageXml) -> Self {
         // Kernel packages list tens of thousands of entries, none of which matter for linking.
         let is_library = |name: &str| name.ends_with("()(64bit)");
-        let names = |entries: EntriesXml| entries.entry.into_iter().map(|entry| entry.name.trim_end_matches("(x86-64)").to_owned());
+        let names = |entries: EntriesXml| {
+            entries.entry.into_iter().map(|entry| entry.name.trim_end_matches("(x86-64)").to_owned())
+        };
         Self {
             name: xml.name,
             arch: xml.arch,
-            version: rpm::Evr::new(xml.version.epoch, xml.version.version, xml.version.release),
+            version: rpm_version::Evr::new(xml.version.epoch, xml.version.version, xml.version.release),
             size: xml.size.package,
             source_rpm: xml.format.sourcerpm,
             libraries: names(xml.format.provides).filter(|name| is_library(name)).collect(),
-            requires: names(xml.format.requires).filter(|name| is_library(name) || !name.contains(['(', '/'])).collect(),
+            requires: names(xml.format.requires)
+                .filter(|name| is_library(name) || !name.contains(['(', '/']))
+                .collect(),
             checksum: xml.checksum,
             location: xml.location,
         }

@@ -29,11 +29,15 @@ struct Served<'a> {
 pub fn resolve(repositories: &[Repository], base: &[Name], extra: &[Name], store: &Store) -> Result<Vec<Archive>> {
     ui::status("Reading the RPM repositories");
     let served = repositories.iter().map(|repository| Served::new(repository, store)).collect::<Result<Vec<_>>>()?;
-    let lists = parallel::try_map(&served, parallel::cores(), |served| index::read(&served.bases, &served.keys, store))?;
+    let lists =
+        parallel::try_map(&served, parallel::cores(), |served| index::read(&served.bases, &served.keys, store))?;
     let mut places = String::new();
     for (served, list) in served.iter().zip(&lists) {
         let bases = text::list(&served.bases);
-        places += &format!("\n  {bases} ({})", list.as_ref().map_or("no repository there".into(), |list| text::count(list.len(), "package")));
+        places += &format!(
+            "\n  {bases} ({})",
+            list.as_ref().map_or("no repository there".into(), |list| text::count(list.len(), "package"))
+        );
         if list.is_none() {
             ui::warn(format_args!("there is no repository at {bases}, so any newer builds in it are not used"));
         }
@@ -41,7 +45,8 @@ pub fn resolve(repositories: &[Repository], base: &[Name], extra: &[Name], store
 
     let index = Index::new(lists.iter().map(|list| list.as_deref().unwrap_or_default()));
     if let Some(missing) = base.iter().chain(extra).find(|name| index.newest(name).is_none()) {
-        let nearest = index.nearest_name(missing).map(|name| format!("did you mean `{name}`? Otherwise, ")).unwrap_or_default();
+        let nearest =
+            index.nearest_name(missing).map(|name| format!("did you mean `{name}`? Otherwise, ")).unwrap_or_default();
         refuse!(
             "no x86_64 package named {missing} is in:{places}";
             "{nearest}check that --centos-mirror has the vault's layout, or add a repository with --catalog"
@@ -62,7 +67,8 @@ impl<'a> Served<'a> {
     }
 
     fn pin(&self, package: &Package, store: &Store) -> Result<Archive> {
-        let (path, sha256) = package.file().with_context(|| format!("the repository's entry for {} is unusable", package.name))?;
+        let (path, sha256) =
+            package.file().with_context(|| format!("the repository's entry for {} is unusable", package.name))?;
         let name: Name = path.file_name().parse()?;
         ensure!(name.ends_with(".rpm"), "the repository lists {name}, which is not an RPM");
         let origins: Vec<_> = self.bases.iter().map(|base| base.join(&path)).collect();

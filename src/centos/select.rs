@@ -41,7 +41,8 @@ impl<'a> Index<'a> {
     /// In order of name. The base packages' own needs are not followed: they lead to SELinux tools.
     pub fn choose(&self, base: &[Name], extra: &[Name]) -> Vec<Found<'a>> {
         let find = |names: &[Name]| names.iter().filter_map(|name| self.newest(name)).collect::<VecDeque<_>>();
-        let mut chosen: BTreeMap<&str, Found> = find(base).into_iter().map(|found| (found.1.name.as_str(), found)).collect();
+        let mut chosen: BTreeMap<&str, Found> =
+            find(base).into_iter().map(|found| (found.1.name.as_str(), found)).collect();
         let mut pending = find(extra);
         while let Some(found @ (_, package)) = pending.pop_front() {
             if chosen.insert(&package.name, found).is_some() {
@@ -59,7 +60,10 @@ impl<'a> Index<'a> {
     /// Shared libraries, headers, and siblings from the same source count; tools and data do not.
     fn provider_for_linking(&self, package: &Package, need: &String) -> Option<Found<'a>> {
         let is_sibling = |other: &Package| source_name(other) == source_name(package);
-        let by_name = self.newest.get(need.as_str()).filter(|(_, other)| need.ends_with("-devel") || need.ends_with("-headers") || is_sibling(other));
+        let by_name = self
+            .newest
+            .get(need.as_str())
+            .filter(|(_, other)| need.ends_with("-devel") || need.ends_with("-headers") || is_sibling(other));
         let by_library = || {
             let providers = self.newest.values().filter(|(_, other)| other.libraries.contains(need));
             providers.min_by_key(|(_, other)| (!is_sibling(other), other.name.len()))
@@ -77,7 +81,10 @@ pub fn mismatches(chosen: &[Found]) -> Vec<String> {
     let describe = |(_, package): &Found| {
         let (_, first) = chosen.iter().find(|(_, other)| source_name(other) == source_name(package))?;
         (first.source_rpm != package.source_rpm).then(|| {
-            format!("the newest {} is {}, but the newest {} is {}: the mirror may be incomplete", first.name, first.version, package.name, package.version)
+            format!(
+                "the newest {} is {}, but the newest {} is {}: the mirror may be incomplete",
+                first.name, first.version, package.name, package.version
+            )
         })
     };
     chosen.iter().filter_map(describe).collect()

@@ -20,7 +20,8 @@ impl Keys {
     pub fn parse(armoured: &[String]) -> Result<Self> {
         let mut keys = Vec::new();
         for file in armoured {
-            let (found, _) = SignedPublicKey::from_string_many(file).context("a repository's key is not an armoured OpenPGP public key")?;
+            let (found, _) = SignedPublicKey::from_string_many(file)
+                .context("a repository's key is not an armoured OpenPGP public key")?;
             keys.extend(found.collect::<Result<Vec<_>, _>>().context("a repository's key is damaged")?);
         }
         Ok(Self(keys))
@@ -31,7 +32,8 @@ impl Keys {
     }
 
     pub fn verify_armoured(&self, signature: &[u8], data: &[u8]) -> Result<()> {
-        let (signature, _) = DetachedSignature::from_reader_single(signature).context("it is not an OpenPGP signature")?;
+        let (signature, _) =
+            DetachedSignature::from_reader_single(signature).context("it is not an OpenPGP signature")?;
         self.verify(&signature, || Ok(data)).map(drop)
     }
 
@@ -45,7 +47,11 @@ impl Keys {
             }
         }
         let issuers = signature.signature.issuer_key_id().into_iter().map(hex::encode_upper);
-        bail!("it is signed by the key {}, not by a trusted one ({})", text::list(issuers), text::list(self.fingerprints()))
+        bail!(
+            "it is signed by the key {}, not by a trusted one ({})",
+            text::list(issuers),
+            text::list(self.fingerprints())
+        )
     }
 }
 
@@ -54,9 +60,14 @@ fn fingerprint(key: &SignedPublicKey) -> String {
 }
 
 /// `None` if the signature names another key.
-fn verify_with<R: Read>(signature: &DetachedSignature, key: &impl VerifyingKey, data: impl Fn() -> io::Result<R>) -> Option<Result<()>> {
+fn verify_with<R: Read>(
+    signature: &DetachedSignature,
+    key: &impl VerifyingKey,
+    data: impl Fn() -> io::Result<R>,
+) -> Option<Result<()>> {
     let signature = &signature.signature;
-    let is_issuer = signature.issuer_key_id().contains(&&key.legacy_key_id()) || signature.issuer_fingerprint().contains(&&key.fingerprint());
+    let is_issuer = signature.issuer_key_id().contains(&&key.legacy_key_id())
+        || signature.issuer_fingerprint().contains(&&key.fingerprint());
     is_issuer.then(|| Ok(signature.verify(key, data()?)?))
 }
 
@@ -66,7 +77,8 @@ pub fn verify_signed(file: &Path, keys: &Keys) -> Result<(rpm::PackageMetadata, 
     let metadata = read_rpm_metadata(&mut BufReader::new(fs_err::File::open(file)?))?;
     let tags = [IndexSignatureTag::RPMSIGTAG_PGP, IndexSignatureTag::RPMSIGTAG_GPG];
     let packet = tags.into_iter().find_map(|tag| metadata.signature.get_entry_data_as_binary(tag).ok());
-    let packet = packet.context("it is unsigned, or only its header is signed (`rpmsign --rpmv3` signs the payload too)")?;
+    let packet =
+        packet.context("it is unsigned, or only its header is signed (`rpmsign --rpmv3` signs the payload too)")?;
     let signature = DetachedSignature::from_bytes(packet).context("its signature is damaged")?;
     let signer = keys.verify(&signature, || {
         let mut signed = fs_err::File::open(file)?;

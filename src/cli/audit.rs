@@ -66,7 +66,11 @@ pub fn run(args: &Args) -> Result<Outcome> {
         Format::Json => serde_json::to_string_pretty(&report)?,
     })?;
     for unreadable in &report.unreadable {
-        ui::fail(&anyhow::anyhow!("cannot audit {}: {}", ui::one_line(&unreadable.file), ui::one_line(&unreadable.reason)));
+        ui::fail(&anyhow::anyhow!(
+            "cannot audit {}: {}",
+            ui::one_line(&unreadable.file),
+            ui::one_line(&unreadable.reason)
+        ));
     }
     if !report.unreadable.is_empty() {
         ui::hint("check the path; if the file is damaged, copy or build it again");

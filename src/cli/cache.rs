@@ -17,7 +17,9 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let cache = global.cache()?;
     match args {
         Args::Dir => ui::result(cache.root().display())?,
-        Args::Clean => ui::result(format_args!("Freed {} MB in {}", cache.clean()? / 1_000_000, cache.root().display()))?,
+        Args::Clean => {
+            ui::result(format_args!("Freed {} MB in {}", cache.clean()? / 1_000_000, cache.root().display()))?
+        }
     }
     Ok(Outcome::Fine)
 }

@@ -71,10 +71,21 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let presets = catalog.tensorflow.iter().flat_map(|table| table.each());
     let listing = Listing {
         schema: 1,
-        targets: catalog.targets.iter().flat_map(|target| target.arch.keys().map(|arch| offers.target(target, *arch))).collect(),
+        targets: catalog
+            .targets
+            .iter()
+            .flat_map(|target| target.arch.keys().map(|arch| offers.target(target, *arch)))
+            .collect(),
         cuda: catalog.cudas.iter().filter_map(|cuda| offers.cuda(cuda.release.series())).collect(),
         tensorflow: presets
-            .map(|(version, row)| TensorFlowRow { version, bazel: row.bazel, cuda: row.cuda, gcc: row.gcc, cxx_abi: row.cxx_abi, standard: row.standard })
+            .map(|(version, row)| TensorFlowRow {
+                version,
+                bazel: row.bazel,
+                cuda: row.cuda,
+                gcc: row.gcc,
+                cxx_abi: row.cxx_abi,
+                standard: row.standard,
+            })
             .collect(),
     };
     ui::result(match args.format {
@@ -97,7 +108,8 @@ impl<'a> Offers<'a> {
     /// The major versions that `make` accepts for the flag that `set` sets.
     fn majors(&self, target: &TargetEntry, base: &Choices, set: fn(&mut Choices) -> &mut Option<u32>) -> Vec<u32> {
         let gccs = self.catalog.gccs.iter().map(|gcc| gcc.version);
-        let known: std::collections::BTreeSet<_> = gccs.chain(self.catalog.clangs.iter().map(|clang| clang.version)).map(Version::major).collect();
+        let known: std::collections::BTreeSet<_> =
+            gccs.chain(self.catalog.clangs.iter().map(|clang| clang.version)).map(Version::major).collect();
         let is_accepted = |major: &u32| {
             let mut choices = base.clone();
             *set(&mut choices) = Some(*major);
@@ -138,17 +150,36 @@ impl Listing<'_> {
     fn text(&self) -> Result<String> {
         let targets = self.targets.iter().map(|row| {
             let gcc = format!("{} (default {})", ranges(&row.gcc), ranges(row.default_gcc.as_slice()));
-            vec![row.name.to_string(), row.arch.to_string(), row.glibc.to_string(), gcc, ranges(&row.clang), ranges(&row.devtoolset), row.title.into()]
+            vec![
+                row.name.to_string(),
+                row.arch.to_string(),
+                row.glibc.to_string(),
+                gcc,
+                ranges(&row.clang),
+                ranges(&row.devtoolset),
+                row.title.into(),
+            ]
         });
-        let cuda = self.cuda.iter().map(|row| vec![row.version.to_string(), ranges(&row.gcc), ranges(&row.clang), text::list(&row.library_targets)]);
-        let details = |row: &TensorFlowRow| [row.gcc.to_string(), row.cxx_abi.to_string(), row.standard.to_string(), row.bazel.to_string(), row.cuda.to_string()];
+        let cuda = self.cuda.iter().map(|row| {
+            vec![row.version.to_string(), ranges(&row.gcc), ranges(&row.clang), text::list(&row.library_targets)]
+        });
+        let details = |row: &TensorFlowRow| {
+            [
+                row.gcc.to_string(),
+                row.cxx_abi.to_string(),
+                row.standard.to_string(),
+                row.bazel.to_string(),
+                row.cuda.to_string(),
+            ]
+        };
         let tensorflow = self.tensorflow.chunk_by(|a, b| details(a) == details(b)).map(|rows| {
             let last = rows.last().filter(|_| rows.len() > 1).map(|last| format!(" to {}", last.version));
             [format!("{}{}", rows[0].version, last.unwrap_or_default())].into_iter().chain(details(&rows[0])).collect()
         });
         let tables = [
             table(&["TARGET", "--arch", "glibc", "--gcc", "--clang", "--devtoolset", "System"], targets)?,
-            table(&["--cuda", "--gcc", "--clang", "cuBLAS and cuDNN load on"], cuda)? + "--cuda PATH takes an installed toolkit, 9.2 or later.\n",
+            table(&["--cuda", "--gcc", "--clang", "cuBLAS and cuDNN load on"], cuda)?
+                + "--cuda PATH takes an installed toolkit, 9.2 or later.\n",
             table(&["--tensorflow", "GCC", "String ABI", "C++", "Bazel", "Released for CUDA"], tensorflow)?,
         ];
         Ok(tables.join("\n").trim_end().to_owned())

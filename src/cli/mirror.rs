@@ -28,7 +28,8 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let archives = distinct_archives(&args.dirs)?;
-    let is_there = |archive: &Archive| Sha256::of_file(&args.out.join(&archive.name)).is_ok_and(|found| found == archive.sha256);
+    let is_there =
+        |archive: &Archive| Sha256::of_file(&args.out.join(&archive.name)).is_ok_and(|found| found == archive.sha256);
     let missing: Vec<_> = archives.iter().filter(|archive| !is_there(archive)).cloned().collect();
 
     output::use_standard_modes();
@@ -46,7 +47,9 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     }
     let megabytes = archives.iter().map(|archive| archive.size).sum::<u64>() / 1_000_000;
     let (count, folder) = (text::count(archives.len(), "archive"), shell_word(args.out.display()));
-    ui::result(format_args!("{folder} has the {count} ({megabytes} MB). Use it with:\n    sysroot-forge sync DIR --mirror {folder} --offline"))?;
+    ui::result(format_args!(
+        "{folder} has the {count} ({megabytes} MB). Use it with:\n    sysroot-forge sync DIR --mirror {folder} --offline"
+    ))?;
     Ok(Outcome::Fine)
 }
 

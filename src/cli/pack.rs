@@ -47,7 +47,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
             "run: sysroot-forge sync {}", shell_word(args.dir.display())
         );
     }
-    for edited in checked_in::compare(&args.dir, &lock).iter().filter(|difference| difference.change == Change::Changed) {
+    for edited in checked_in::compare(&args.dir, &lock).iter().filter(|difference| difference.change == Change::Changed)
+    {
         ui::warn(format_args!("{} differs from what `make` wrote, and is packed as it is now", edited.path.display()));
     }
 

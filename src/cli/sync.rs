@@ -12,7 +12,9 @@ use crate::output::staging::{self, Staging};
 use crate::output::{self, checked_in, payload};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sysroot-forge sync ./toolchain\n  sysroot-forge sync ./toolchain --mirror /mnt/archives --offline")]
+#[command(
+    after_help = "Examples:\n  sysroot-forge sync ./toolchain\n  sysroot-forge sync ./toolchain --mirror /mnt/archives --offline"
+)]
 pub struct Args {
     /// The folder that holds forge.lock
     #[arg(value_hint = clap::ValueHint::DirPath)]

@@ -48,7 +48,11 @@ pub fn run(args: &Args) -> Result<Outcome> {
         ui::result(format_args!("The files match the lock, but {}", error::one_line(&failure)))?;
         return Ok(Outcome::FoundProblem);
     }
-    ui::result(format_args!("{} matches its lock, and builds a program that loads on {}", args.dir.display(), lock.target.name))?;
+    ui::result(format_args!(
+        "{} matches its lock, and builds a program that loads on {}",
+        args.dir.display(),
+        lock.target.name
+    ))?;
     Ok(Outcome::Fine)
 }
 
@@ -73,11 +77,16 @@ fn restorable_differences(folder: &Path, lock: &Lock) -> Result<Vec<Difference>>
 
 fn build_and_audit(folder: &Path, lock: &Lock, scratch: &Path) -> Result<()> {
     fs_err::write(scratch.join("main.cc"), PROGRAM)?;
-    let (language, libraries): (_, &[&str]) = if lock.cuda.is_some() { ("cuda", &["-lcudart_static"]) } else { ("c++", &[]) };
+    let (language, libraries): (_, &[&str]) =
+        if lock.cuda.is_some() { ("cuda", &["-lcudart_static"]) } else { ("c++", &[]) };
     let compile = ["-x", language, "-c", "main.cc", "-o", "main.o"];
     for arguments in [&compile[..], &[&["main.o", "-o", "main"], libraries].concat()] {
         let compiler = folder.join("bin/crosstool_wrapper_driver_is_not_gcc");
-        let ran = Command::new(compiler).args(arguments).current_dir(scratch).output().context("the compiler does not start")?;
+        let ran = Command::new(compiler)
+            .args(arguments)
+            .current_dir(scratch)
+            .output()
+            .context("the compiler does not start")?;
         ensure!(ran.status.success(), "a small program does not build:\n{}", String::from_utf8_lossy(&ran.stderr));
     }
     let policy = Policy::new(lock.target.clone(), &Catalog::load(&[])?, &[])?;

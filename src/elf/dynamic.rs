@@ -79,11 +79,17 @@ impl Loadable {
 
         let mut file = Self::default();
         let mut dynamic = Vec::new();
-        for segment in segments.iter().filter(|segment| segment.p_filesz.get(LE) > 0 || segment.p_type.get(LE) == elf::PT_GNU_STACK) {
+        for segment in segments
+            .iter()
+            .filter(|segment| segment.p_filesz.get(LE) > 0 || segment.p_type.get(LE) == elf::PT_GNU_STACK)
+        {
             let (offset, size) = (segment.p_offset.get(LE), segment.p_filesz.get(LE));
             let small = size.min(MAX_DYNAMIC_BYTES);
             match segment.p_type.get(LE) {
-                elf::PT_LOAD => ensure!(offset.saturating_add(size) <= source.size(), "it is cut short: a segment lies past its end"),
+                elf::PT_LOAD => ensure!(
+                    offset.saturating_add(size) <= source.size(),
+                    "it is cut short: a segment lies past its end"
+                ),
                 elf::PT_INTERP => file.interpreter = Some(text_at(&source.table(offset, small)?, 0_u32)?),
                 elf::PT_NOTE => file.read_notes(&source.table(offset, small)?, segment.p_align.get(LE)),
                 elf::PT_DYNAMIC => dynamic = source.table(offset, small)?,
@@ -91,7 +97,8 @@ impl Loadable {
                 _ => {}
             }
         }
-        let entries = records::<Dyn64<LittleEndian>>(&dynamic).iter().map(|entry| (entry.d_tag.get(LE), entry.d_val.get(LE)));
+        let entries =
+            records::<Dyn64<LittleEndian>>(&dynamic).iter().map(|entry| (entry.d_tag.get(LE), entry.d_val.get(LE)));
         let entries: Vec<_> = entries.take_while(|(tag, _)| *tag != elf::DT_NULL).collect();
         if !entries.is_empty() {
             file.tags = entries.iter().copied().collect();
@@ -101,7 +108,9 @@ impl Loadable {
             match tag {
                 elf::DT_NEEDED => file.needed.push(file.short_text(value)?),
                 elf::DT_SONAME => file.soname = Some(file.short_text(value)?),
-                elf::DT_RPATH | elf::DT_RUNPATH if file.search_paths.len() < 2 => file.search_paths.push(text_at(&file.strings, value)?),
+                elf::DT_RPATH | elf::DT_RUNPATH if file.search_paths.len() < 2 => {
+                    file.search_paths.push(text_at(&file.strings, value)?)
+                }
                 _ => {}
             }
         }
@@ -191,10 +200,16 @@ impl Loadable {
                 self.versions.insert(entry.index, entry);
             }
         }
-        for (offset, version) in chain::<Verdef<LittleEndian>>(definitions, 0, &mut budget, |version| version.vd_next)? {
+        for (offset, version) in chain::<Verdef<LittleEndian>>(definitions, 0, &mut budget, |version| version.vd_next)?
+        {
             if version.vd_flags.get(LE).0 & elf::VER_FLG_BASE.0 == 0 {
                 let name: &Verdaux<LittleEndian> = record(definitions, offset + u64::from(version.vd_aux.get(LE)))?;
-                let entry = VersionEntry { index: version.vd_ndx.get(LE).0, name: self.short_text(name.vda_name.get(LE))?, needed_from: None, weak: false };
+                let entry = VersionEntry {
+                    index: version.vd_ndx.get(LE).0,
+                    name: self.short_text(name.vda_name.get(LE))?,
+                    needed_from: None,
+                    weak: false,
+                };
                 self.versions.insert(entry.index, entry);
             }
         }
@@ -225,7 +240,8 @@ impl Loadable {
             let (Some(address), Some(size @ 1..)) = (tag(address), tag(size)) else { continue };
             let offset = memory.offset(address)?;
             let table = memory.source.table(offset, size)?;
-            let indexes = records::<Rela64<LittleEndian>>(&table).iter().map(|entry| u64::from(entry.r_sym(LE, false)) + 1);
+            let indexes =
+                records::<Rela64<LittleEndian>>(&table).iter().map(|entry| u64::from(entry.r_sym(LE, false)) + 1);
             count = indexes.fold(count, u64::max);
         }
         Ok(count)
@@ -233,10 +249,17 @@ impl Loadable {
 }
 
 /// Follows records that each give the distance to the next.
-fn chain<'a, T: object::Pod>(table: &'a [u8], mut offset: u64, budget: &mut usize, next: fn(&T) -> U32<LittleEndian>) -> Result<Vec<(u64, &'a T)>> {
+fn chain<'a, T: object::Pod>(
+    table: &'a [u8],
+    mut offset: u64,
+    budget: &mut usize,
+    next: fn(&T) -> U32<LittleEndian>,
+) -> Result<Vec<(u64, &'a T)>> {
     let mut found = Vec::new();
     while !table.is_empty() {
-        *budget = budget.checked_sub(1).with_context(|| format!("it has more than the limit of {MAX_VERSIONS} symbol versions"))?;
+        *budget = budget
+            .checked_sub(1)
+            .with_context(|| format!("it has more than the limit of {MAX_VERSIONS} symbol versions"))?;
         let entry = record(table, offset)?;
         found.push((offset, entry));
         match next(entry).get(LE) {
@@ -257,7 +280,8 @@ impl Memory<'_> {
     fn offset(&self, address: u64) -> Result<u64> {
         let mut loaded = self.segments.iter().filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
         let offset = loaded.find_map(|segment| {
-            let within = address.checked_sub(segment.p_vaddr.get(LE)).filter(|within| *within < segment.p_filesz.get(LE))?;
+            let within =
+                address.checked_sub(segment.p_vaddr.get(LE)).filter(|within| *within < segment.p_filesz.get(LE))?;
             segment.p_offset.get(LE).checked_add(within)
         });
         offset.context("its dynamic section points outside the file")

@@ -38,16 +38,25 @@ pub fn link_stub(arch: Arch, soname: &str, symbols: &[StubSymbol]) -> Vec<u8> {
     for (index, version) in versions.iter().enumerate() {
         let next = if index + 1 == versions.len() { 0 } else { 28 };
         definitions.extend([1, u16::from(index == 0), index as u16 + 1, 1].map(u16::to_le_bytes).concat());
-        definitions.extend([elf::hash(version.as_bytes()), 20, next, table.intern(version.as_bytes()), 0].map(u32::to_le_bytes).concat());
+        definitions.extend(
+            [elf::hash(version.as_bytes()), 20, next, table.intern(version.as_bytes()), 0]
+                .map(u32::to_le_bytes)
+                .concat(),
+        );
     }
-    let dynamic = [elf::DT_SONAME.0 as u64, table.intern(soname.as_bytes()).into(), 0, 0].map(u64::to_le_bytes).concat();
+    let dynamic =
+        [elf::DT_SONAME.0 as u64, table.intern(soname.as_bytes()).into(), 0, 0].map(u64::to_le_bytes).concat();
 
     let sections = [
         Section::new(".text", elf::SHT_PROGBITS, CODE, vec![0; symbols.len()]),
         Section::new(".dynstr", elf::SHT_STRTAB, ALLOC, table.strings),
         Section::new(".dynsym", elf::SHT_DYNSYM, ALLOC, table.symbols).table(STRINGS, 1, SYMBOL_BYTES),
         Section::new(".gnu.version", elf::SHT_GNU_VERSYM, ALLOC, version_of_symbol).table(SYMBOLS, 0, 2),
-        Section::new(".gnu.version_d", elf::SHT_GNU_VERDEF, ALLOC, definitions).table(STRINGS, versions.len() as u32, 0),
+        Section::new(".gnu.version_d", elf::SHT_GNU_VERDEF, ALLOC, definitions).table(
+            STRINGS,
+            versions.len() as u32,
+            0,
+        ),
         Section::new(".dynamic", elf::SHT_DYNAMIC, ALLOC, dynamic).table(STRINGS, 0, 16),
     ];
     lay_out(arch, elf::ET_DYN, sections.into())
@@ -65,15 +74,25 @@ pub fn forwarder(arch: Arch, from: &str, to: &str, drop_first_argument: bool) ->
     const TEXT: u16 = 4;
     let (shift_arguments, jump, relocation, field, addend): (&[u8], &[u8], _, u64, i64) = match arch {
         // mov rdi, rsi; mov rsi, rdx; mov rdx, rcx; mov rcx, r8; jmp
-        Arch::X86_64 => (b"\x48\x89\xf7\x48\x89\xd6\x48\x89\xca\x4c\x89\xc1", b"\xe9\0\0\0\0", elf::R_X86_64_PLT32, 1, -4),
+        Arch::X86_64 => {
+            (b"\x48\x89\xf7\x48\x89\xd6\x48\x89\xca\x4c\x89\xc1", b"\xe9\0\0\0\0", elf::R_X86_64_PLT32, 1, -4)
+        }
         // mov x0, x1; mov x1, x2; mov x2, x3; mov x3, x4; b
-        Arch::Aarch64 => (b"\xe0\x03\x01\xaa\xe1\x03\x02\xaa\xe2\x03\x03\xaa\xe3\x03\x04\xaa", b"\0\0\0\x14", elf::R_AARCH64_JUMP26, 0, 0),
+        Arch::Aarch64 => (
+            b"\xe0\x03\x01\xaa\xe1\x03\x02\xaa\xe2\x03\x03\xaa\xe3\x03\x04\xaa",
+            b"\0\0\0\x14",
+            elf::R_AARCH64_JUMP26,
+            0,
+            0,
+        ),
     };
     let before_jump = if drop_first_argument { shift_arguments } else { &[] };
     let mut table = SymbolTable::new();
     table.import(to);
     table.add(from.as_bytes(), SymbolInfo::new(elf::STB_WEAK, elf::STT_FUNC), elf::STV_HIDDEN, TEXT, 0);
-    let entry = [before_jump.len() as u64 + field, 1 << 32 | u64::from(relocation.0), addend as u64].map(u64::to_le_bytes).concat();
+    let entry = [before_jump.len() as u64 + field, 1 << 32 | u64::from(relocation.0), addend as u64]
+        .map(u64::to_le_bytes)
+        .concat();
     let sections = vec![
         Section::new(".text", elf::SHT_PROGBITS, CODE, [before_jump, jump].concat()),
         Section::new(".rela.text", elf::SHT_RELA, 0, entry).table(2, TEXT.into(), 24),
@@ -114,7 +133,10 @@ impl SymbolTable {
 
     fn add(&mut self, name: &[u8], info: SymbolInfo, visibility: elf::SymbolVisibility, section: u16, value: u64) {
         let name = self.intern(name);
-        self.symbols.extend([&name.to_le_bytes()[..], &[info.0, visibility.0], &section.to_le_bytes(), &value.to_le_bytes(), &[0; 8]].concat());
+        self.symbols.extend(
+            [&name.to_le_bytes()[..], &[info.0, visibility.0], &section.to_le_bytes(), &value.to_le_bytes(), &[0; 8]]
+                .concat(),
+        );
     }
 }
 
@@ -148,7 +170,9 @@ fn lay_out(arch: Arch, kind: elf::FileType, mut sections: Vec<Section>) -> Vec<u
     let mut name_offset = 1;
     for section in &sections {
         headers.extend([name_offset, section.kind.0].map(u32::to_le_bytes).concat());
-        headers.extend([section.flags, 0, 64 + body.len() as u64, section.bytes.len() as u64].map(u64::to_le_bytes).concat());
+        headers.extend(
+            [section.flags, 0, 64 + body.len() as u64, section.bytes.len() as u64].map(u64::to_le_bytes).concat(),
+        );
         headers.extend([section.link, section.info].map(u32::to_le_bytes).concat());
         headers.extend([8, section.entry_size].map(u64::to_le_bytes).concat());
         body.extend(&section.bytes);

@@ -53,7 +53,9 @@ impl Object {
                 name: name_at(&self.strings, symbol.st_name.get(LE).into())?,
                 defined: symbol.st_shndx.get(LE) != elf::SHN_UNDEF,
                 weak: symbol.st_bind() == elf::STB_WEAK,
-                visibility_offset: self.symbols_offset as usize + index * size_of::<Record>() + std::mem::offset_of!(Record, st_other),
+                visibility_offset: self.symbols_offset as usize
+                    + index * size_of::<Record>()
+                    + std::mem::offset_of!(Record, st_other),
             })
         })
     }

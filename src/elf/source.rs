@@ -15,7 +15,10 @@ pub trait Source {
 
     fn table(&mut self, offset: u64, length: u64) -> Result<Vec<u8>> {
         const STEP: usize = 1 << 20;
-        ensure!(offset.checked_add(length).is_some_and(|end| end <= self.size()), "it is cut short: a table lies past its end");
+        ensure!(
+            offset.checked_add(length).is_some_and(|end| end <= self.size()),
+            "it is cut short: a table lies past its end"
+        );
         ensure!(length <= MAX_TABLE_BYTES, "one of its tables is larger than the limit of 512 MiB");
         // A zip member's size is only a claim, so memory is taken as the bytes really arrive.
         let mut table = Vec::new();

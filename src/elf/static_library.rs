@@ -15,14 +15,21 @@ pub struct Member {
 }
 
 /// Visits each member in order. `object`'s reader would want the whole library in memory.
-pub fn each_member(source: &mut dyn Source, mut visit: impl FnMut(String, &mut dyn Source) -> Result<()>) -> Result<()> {
+pub fn each_member(
+    source: &mut dyn Source,
+    mut visit: impl FnMut(String, &mut dyn Source) -> Result<()>,
+) -> Result<()> {
     ensure!(source.peek(0, 8)? == MAGIC, "it is not a static library");
     let mut long_names = Vec::new();
     let mut offset = MAGIC.len() as u64;
     while offset < source.size() {
         let bytes = source.table(offset, HEADER_BYTES)?;
         let header: &Header = record(&bytes, 0)?;
-        let size = String::from_utf8_lossy(&header.size).trim().parse::<u64>().ok().filter(|_| header.terminator == TERMINATOR);
+        let size = String::from_utf8_lossy(&header.size)
+            .trim()
+            .parse::<u64>()
+            .ok()
+            .filter(|_| header.terminator == TERMINATOR);
         let (start, size) = (offset + HEADER_BYTES, size.context("a member's header is damaged")?);
         ensure!(start + size <= source.size(), "it is cut short: a member lies past its end");
         match String::from_utf8_lossy(&header.name).trim_end() {
@@ -30,7 +37,8 @@ pub fn each_member(source: &mut dyn Source, mut visit: impl FnMut(String, &mut d
             "//" => long_names = source.table(start, size)?,
             name => {
                 let long = name.strip_prefix('/').and_then(|at| long_names.get(at.parse::<usize>().ok()?..));
-                let long = long.map(|rest| rest.iter().copied().take(1024).take_while(|byte| *byte != b'\n').collect::<Vec<_>>());
+                let long = long
+                    .map(|rest| rest.iter().copied().take(1024).take_while(|byte| *byte != b'\n').collect::<Vec<_>>());
                 let name = long.as_deref().map_or(name.into(), String::from_utf8_lossy);
                 visit(name.trim_end_matches('/').to_owned(), &mut Part { whole: source, start, size })?;
             }
@@ -51,7 +59,7 @@ pub fn members(source: &mut dyn Source) -> Result<Vec<Member>> {
 
 /// A library with a symbol index, and no dates or owners.
 pub fn write(members: &[Member]) -> Result<Vec<u8>> {
-    let mut index_names = Vec::new();
+    let mut index_names: Vec<u8> = Vec::new();
     let mut owners = Vec::new();
     for (position, member) in members.iter().enumerate() {
         for symbol in Object::read(&mut member.bytes.as_slice())?.symbols() {

@@ -10,5 +10,9 @@ pub fn multiarch_headers(arch: Arch) -> Vec<(String, Vec<u8>)> {
     let multiarch = format!("{arch}-linux-gnu");
     let folders = super::entries(&Path::new("/usr/include").join(&multiarch));
     let pythons = folders.into_iter().filter(|(name, _)| name.starts_with("python"));
-    pythons.filter_map(|(name, path)| Some((format!("{multiarch}/{name}/pyconfig.h"), fs_err::read(path.join("pyconfig.h")).ok()?))).collect()
+    pythons
+        .filter_map(|(name, path)| {
+            Some((format!("{multiarch}/{name}/pyconfig.h"), fs_err::read(path.join("pyconfig.h")).ok()?))
+        })
+        .collect()
 }

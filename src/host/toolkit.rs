@@ -18,7 +18,8 @@ use crate::plan::ToolkitFacts;
 // Debian's /usr/bin/nvcc is a script that starts the real one, so its folder comes second.
 const TOOL_DIRS: [&str; 6] =
     ["lib/nvidia-cuda-toolkit/bin", "bin", "nvvm/bin", "libexec/cuda", "libexec/cuda/bin", "targets/x86_64-linux/bin"];
-const LIBDEVICE_DIRS: [&str; 4] = ["nvvm/libdevice", "lib/nvidia-cuda-toolkit/libdevice", "share/cuda", "share/cuda/libdevice"];
+const LIBDEVICE_DIRS: [&str; 4] =
+    ["nvvm/libdevice", "lib/nvidia-cuda-toolkit/libdevice", "share/cuda", "share/cuda/libdevice"];
 const INCLUDE_DIRS: [&str; 3] = ["targets/x86_64-linux/include", "include/cuda", "include"];
 const LIBRARY_DIRS: [&str; 4] = ["targets/x86_64-linux/lib", "lib64", "lib/x86_64-linux-gnu", "lib"];
 
@@ -27,8 +28,7 @@ const HEADERS: &str = "{cuda*,cublas*,cufft*,cufile*,curand*,cusolver*,cusparse*
     thrust,nv,nv[A-Z]*,nv{blas,functional,jpeg,ml,perf,rtc,tx}*,npp*,nccl*,cooperative_groups*,builtin_types.h,\
     channel_descriptor.h,common_functions.h,device_*,driver_{functions,types}.h,fat[bB]inary*,host_{config,defines}.h,\
     library_types.h,math_{constants,functions}*,mma.h,sm_[0-9]*,surface_*,texture_*,vector_{functions,types}.h*}";
-const LIBRARIES: &str =
-    "lib{cudart,cudadevrt,culibos,cublas,cufft,cufile,curand,cusolver,cusparse,cupti,cudnn,nccl,npp,nvblas,nvjpeg,nvrtc,nvJitLink,nvToolsExt}*";
+const LIBRARIES: &str = "lib{cudart,cudadevrt,culibos,cublas,cufft,cufile,curand,cusolver,cusparse,cupti,cudnn,nccl,npp,nvblas,nvjpeg,nvrtc,nvJitLink,nvToolsExt}*";
 
 pub struct Toolkit {
     pub root: PathBuf,
@@ -64,7 +64,8 @@ impl Toolkit {
         parts.insert("nvvm/bin/cicc".into(), holder(&TOOL_DIRS, "cicc")?.join("cicc"));
 
         let include = holder(&INCLUDE_DIRS, "cuda_runtime_api.h")?;
-        let libraries = holder(&LIBRARY_DIRS, "libcudart_static.a").or_else(|_| holder(&LIBRARY_DIRS, "libcudart.so"))?;
+        let libraries =
+            holder(&LIBRARY_DIRS, "libcudart_static.a").or_else(|_| holder(&LIBRARY_DIRS, "libcudart.so"))?;
         let folders = [
             ("nvvm/libdevice", holder(&LIBDEVICE_DIRS, "libdevice.10.bc")?, "*.bc"),
             ("include", include.clone(), if include.ends_with("include/cuda") { "*" } else { HEADERS }),
@@ -76,7 +77,9 @@ impl Toolkit {
             parts.extend(wanted.map(|(name, path)| (format!("{place}/{name}"), path)));
         }
         // Some distributions ship no stub, but the driver's own library links as well.
-        let driver = ["stubs/libcuda.so", "libcuda.so"].iter().find_map(|file| Some(holder(&LIBRARY_DIRS, file).ok()?.join(file)));
+        let driver = ["stubs/libcuda.so", "libcuda.so"]
+            .iter()
+            .find_map(|file| Some(holder(&LIBRARY_DIRS, file).ok()?.join(file)));
         parts.extend(driver.map(|driver| ("lib64/stubs/libcuda.so".into(), driver)));
 
         let number = number_after(&include.join("cuda_runtime_api.h"), "#define CUDART_VERSION");

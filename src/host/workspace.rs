@@ -41,7 +41,8 @@ impl<'a> Workspace<'a> {
             return Ok(None);
         }
         let file = text::read(&path)?;
-        let line = file.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or("latest");
+        let line =
+            file.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or("latest");
         // Bazelisk allows a fork's name before the version.
         let version = line.rsplit('/').next().unwrap_or(line).to_lowercase();
         if matches!(version.as_str(), "latest" | "last_green" | "last_rc" | "rolling") {

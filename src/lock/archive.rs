@@ -43,10 +43,17 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "source", rename_all = "kebab-case")]
 pub enum Source {
-    Conda { channel: Name, subdir: Name },
-    CentosVault { path: InnerPath },
+    Conda {
+        channel: Name,
+        subdir: Name,
+    },
+    CentosVault {
+        path: InnerPath,
+    },
     /// With no `url`, only a mirror or the cache can supply it.
-    Site { url: Option<PublicUrl> },
+    Site {
+        url: Option<PublicUrl>,
+    },
 }
 
 impl Archive {

@@ -184,7 +184,10 @@ impl FromStr for GpuArch {
         let ptx = lower.strip_prefix("compute_");
         let rest = ptx.or(lower.strip_prefix("sm_")).unwrap_or(&lower).replacen('.', "", 1);
         let digits = rest.strip_suffix(['a', 'f']).unwrap_or(&rest);
-        let number = digits.parse().ok().with_context(|| format!("`{text}` is not a GPU architecture such as sm_80, 8.0 or compute_80"))?;
+        let number = digits
+            .parse()
+            .ok()
+            .with_context(|| format!("`{text}` is not a GPU architecture such as sm_80, 8.0 or compute_80"))?;
         Ok(Self { number, variant: rest[digits.len()..].chars().next(), ptx: ptx.is_some() })
     }
 }
@@ -209,7 +212,10 @@ impl FromStr for BazelPackage {
 
     fn from_str(text: &str) -> Result<Self> {
         let (repository, path) = text.split_once("//").unwrap_or((text, ""));
-        ensure!(text.starts_with('@') || repository.is_empty() && !path.is_empty(), "write a package as //some/folder or @repository//");
+        ensure!(
+            text.starts_with('@') || repository.is_empty() && !path.is_empty(),
+            "write a package as //some/folder or @repository//"
+        );
         Ok(Self {
             repository: repository.strip_prefix('@').map(str::parse).transpose()?,
             path: (!path.is_empty()).then(|| path.parse()).transpose()?,

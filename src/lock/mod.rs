@@ -22,7 +22,8 @@ use crate::base::version::Version;
 
 pub const FILE_NAME: &str = "forge.lock";
 pub const FORMAT: u32 = 1;
-const HEADING: &str = "# Written by `sysroot-forge make`. Check it in: `sysroot-forge sync` restores payload/ from it.\n";
+const HEADING: &str =
+    "# Written by `sysroot-forge make`. Check it in: `sysroot-forge sync` restores payload/ from it.\n";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -130,7 +131,11 @@ impl Lock {
 
     /// The command that makes this toolchain again, less `--out`.
     pub fn make_command(&self) -> String {
-        [format!("sysroot-forge make {}", self.target.name)].into_iter().chain(self.choices.flags()).collect::<Vec<_>>().join(" ")
+        [format!("sysroot-forge make {}", self.target.name)]
+            .into_iter()
+            .chain(self.choices.flags())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// Such as `CentOS 7 (glibc 2.17, x86_64), GCC 12.3.0`.

@@ -32,7 +32,8 @@ impl<'a> SymbolVersion<'a> {
     /// `None` for the versions of any other library.
     pub fn parse(name: &'a str) -> Option<Self> {
         let (family, rest) = name.split_once('_')?;
-        matches!(family, "GLIBC" | "GLIBCXX" | "CXXABI" | "GCC" | "ZLIB").then(|| Self { family, number: rest.parse().ok() })
+        matches!(family, "GLIBC" | "GLIBCXX" | "CXXABI" | "GCC" | "ZLIB")
+            .then(|| Self { family, number: rest.parse().ok() })
     }
 }
 
@@ -49,7 +50,9 @@ impl Target {
     /// Whether the target's C and C++ runtime defines this version.
     pub fn provides(&self, version: &str) -> bool {
         match SymbolVersion::parse(version) {
-            Some(SymbolVersion { family, number: Some(number) }) => self.ceiling(family).is_some_and(|limit| number <= limit),
+            Some(SymbolVersion { family, number: Some(number) }) => {
+                self.ceiling(family).is_some_and(|limit| number <= limit)
+            }
             _ => self.named_versions.iter().any(|name| &**name == version),
         }
     }

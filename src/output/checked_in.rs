@@ -55,7 +55,8 @@ pub fn compare(folder: &Path, lock: &Lock) -> Vec<Difference> {
         Ok(_) if is_edited(folder, path, recorded) => Some(Change::Changed),
         Ok(bytes) => {
             let is_shell = path.folder() == "bin" || path.ends_with(".sh");
-            let is_runnable = || folder.join(path).metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
+            let is_runnable =
+                || folder.join(path).metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
             let is_broken = is_shell && Sha256::of(&bytes) != recorded || bytes.starts_with(b"#!") && !is_runnable();
             is_broken.then_some(Change::Changed)
         }

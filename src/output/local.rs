@@ -33,9 +33,14 @@ impl LocalFiles {
         if let Some(toolkit) = toolkit {
             // nvcc reads the profile beside the name that it was started by, so links give any
             // toolkit the layout of a downloaded one.
-            files.extend(toolkit.parts.iter().map(|(place, real)| (format!("local/cuda/{place}"), Content::Link(real.clone()))));
+            files.extend(
+                toolkit.parts.iter().map(|(place, real)| (format!("local/cuda/{place}"), Content::Link(real.clone()))),
+            );
             files.push(("local/cuda/bin/nvcc.profile".into(), Content::File(assemble::nvcc_profile(lock)?.into())));
-            files.push((TOOLKIT.into(), Content::File(format!("{}\n{}\n", toolkit.version, toolkit.root.display()).into())));
+            files.push((
+                TOOLKIT.into(),
+                Content::File(format!("{}\n{}\n", toolkit.version, toolkit.root.display()).into()),
+            ));
         }
         if lock.uses_host_python() {
             let headers = python::multiarch_headers(lock.target.arch).into_iter();
@@ -67,7 +72,9 @@ impl LocalFiles {
     pub fn write(&self, folder: &Path) -> Result<bool> {
         let mut stale = self.stale(folder);
         let ours = written(folder);
-        if let Some(path) = stale.iter().find(|path| !ours.contains(path) && folder.join(path).symlink_metadata().is_ok()) {
+        if let Some(path) =
+            stale.iter().find(|path| !ours.contains(path) && folder.join(path).symlink_metadata().is_ok())
+        {
             refuse!("{path} in the toolchain's folder is yours, and sysroot-forge needs that name"; "rename it");
         }
         // The index comes first, so that a killed run leaves no file that it does not list.

@@ -22,7 +22,11 @@ pub fn real_path(path: &Path) -> Result<PathBuf> {
         .find_map(|folder| Some((folder.canonicalize().ok()?, path.strip_prefix(folder).ok()?)))
         .with_context(|| format!("cannot resolve {}", path.display()))?;
     Ok(rest.iter().fold(existing, |mut path, part| {
-        if part == ".." { drop(path.pop()) } else { path.push(part) }
+        if part == ".." {
+            path.pop();
+        } else {
+            path.push(part);
+        }
         path
     }))
 }

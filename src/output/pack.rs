@@ -31,7 +31,9 @@ impl Compression {
         let endings = [(".tar.gz", Self::Gzip), (".tgz", Self::Gzip), (".tar.xz", Self::Xz), (".tar.zst", Self::Zstd)];
         match endings.into_iter().find(|(ending, _)| name.ends_with(ending)) {
             Some((_, compression)) => Ok(compression),
-            None => refuse!("cannot tell the format of {}", file.display(); "end its name with .tar.gz, .tar.xz or .tar.zst"),
+            None => {
+                refuse!("cannot tell the format of {}", file.display(); "end its name with .tar.gz, .tar.xz or .tar.zst")
+            }
         }
     }
 }
@@ -68,7 +70,11 @@ fn write_tar(toolchain: &Path, lock: &Lock, manifest: &Manifest, stream: &mut dy
     }
     texts.extend(manifest.own_files().map(|(name, text)| (format!("{}/{name}", payload::FOLDER), text)));
     for (path, text) in texts {
-        tar.append_data(&mut header(EntryType::Regular, text.len() as u64, render::is_script(&text)), top.join(path), text.as_bytes())?;
+        tar.append_data(
+            &mut header(EntryType::Regular, text.len() as u64, render::is_script(&text)),
+            top.join(path),
+            text.as_bytes(),
+        )?;
     }
     for (path, entry) in &manifest.entries {
         let path = Path::new(payload::FOLDER).join(path);
@@ -77,7 +83,9 @@ fn write_tar(toolchain: &Path, lock: &Lock, manifest: &Manifest, stream: &mut dy
             Entry::File { size, executable, .. } => {
                 tar.append_data(&mut header(EntryType::Regular, size, executable), name, fs_err::File::open(on_disk)?)?;
             }
-            Entry::Link(_) => tar.append_link(&mut header(EntryType::Symlink, 0, true), name, fs_err::read_link(on_disk)?)?,
+            Entry::Link(_) => {
+                tar.append_link(&mut header(EntryType::Symlink, 0, true), name, fs_err::read_link(on_disk)?)?
+            }
         }
     }
     Ok(tar.finish()?)

@@ -38,7 +38,8 @@ pub fn restore(toolchain: &Path, lock: &Lock, store: &Store) -> Result<bool> {
     if looks.is_some() && fs_err::read(store.cache.checked(&payload)).ok() == looks {
         return Ok(false);
     }
-    let is_intact = manifest(toolchain, lock).is_ok_and(|manifest| manifest.compare(&payload).is_ok_and(|found| found.is_empty()));
+    let is_intact =
+        manifest(toolchain, lock).is_ok_and(|manifest| manifest.compare(&payload).is_ok_and(|found| found.is_empty()));
     if !is_intact {
         let staging = Staging::beside(&payload)?;
         let manifest = assemble::assemble(lock, store, &staging.path())?;

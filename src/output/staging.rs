@@ -56,9 +56,8 @@ impl Staging {
         let swapped = match renameat_with(CWD, &new, CWD, &self.destination, RenameFlags::EXCHANGE) {
             Err(_) if !self.destination.exists() => fs_err::rename(&new, &self.destination),
             // NFS and old kernels cannot exchange. `clear` undoes a half-done pair of renames.
-            Err(Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => {
-                fs_err::rename(&self.destination, self.moved_away()).and_then(|()| fs_err::rename(&new, &self.destination))
-            }
+            Err(Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => fs_err::rename(&self.destination, self.moved_away())
+                .and_then(|()| fs_err::rename(&new, &self.destination)),
             Err(Errno::XDEV) if !is_mount_point(&self.destination) => self.swap_by_removal(),
             other => other.map_err(io::Error::from),
         };

@@ -72,7 +72,11 @@ impl SetAside {
     pub fn announce(&self, toolchain: &Path) {
         if let Some(first) = self.paths.first() {
             let (count, kept) = (text::count(self.paths.len(), "changed or added file"), toolchain.join(&self.folder));
-            ui::warn(format_args!("moved {count}, such as {}, to {}", ui::one_line(&first.to_string_lossy()), kept.display()));
+            ui::warn(format_args!(
+                "moved {count}, such as {}, to {}",
+                ui::one_line(&first.to_string_lossy()),
+                kept.display()
+            ));
         }
     }
 }

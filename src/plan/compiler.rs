@@ -17,7 +17,11 @@ pub struct ChosenCompiler<'a> {
     pub locked: Compiler,
 }
 
-pub fn choose<'a>(request: &Request<'a>, preset: Option<&Preset>, cuda: Option<&ChosenCuda>) -> Result<ChosenCompiler<'a>> {
+pub fn choose<'a>(
+    request: &Request<'a>,
+    preset: Option<&Preset>,
+    cuda: Option<&ChosenCuda>,
+) -> Result<ChosenCompiler<'a>> {
     let Request { catalog, choices, .. } = *request;
     let arch = choices.arch.unwrap_or_default();
     let clang = choose_clang(request, cuda)?;

@@ -27,9 +27,11 @@ pub fn choose<'a>(request: &Request<'a>, warnings: &mut Vec<String>) -> Result<O
             let pinned = find_pinned(request, *wanted)?;
             (pinned.release, None, pinned.archives.as_slice())
         }
-        CudaChoice::Installed(path) => {
-            (found.toolkit.as_ref().context("the toolkit was not inspected")?.version, Some(path.clone()), [].as_slice())
-        }
+        CudaChoice::Installed(path) => (
+            found.toolkit.as_ref().context("the toolkit was not inspected")?.version,
+            Some(path.clone()),
+            [].as_slice(),
+        ),
     };
     let era = find_era(request, version)?;
 

@@ -111,7 +111,10 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
         compiler: lock::Compiler { gold: tools.gold, ..compiler.locked },
         cuda: cuda.map(|cuda| cuda.locked),
         tensorflow: preset.as_ref().map(|preset| preset.locked(found)),
-        bazel: Bazel { version: bazel_version, package: choices.bazel_package.clone().unwrap_or(found.package.clone()) },
+        bazel: Bazel {
+            version: bazel_version,
+            package: choices.bazel_package.clone().unwrap_or(found.package.clone()),
+        },
         archives: pins.into_iter().map(|(name, role)| catalog.archive(name, role)).collect::<Result<_>>()?,
         files: BTreeMap::new(),
     };

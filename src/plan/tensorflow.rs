@@ -44,7 +44,10 @@ impl<'a> Preset<'a> {
             warn(format!("is known to break with GCC {gcc}; it needs {oldest} or newer"));
         }
         if lock.cxx_abi() != release.cxx_abi {
-            warn(format!("wheels have the {} string ABI, so ops built with this toolchain will not load into them", release.cxx_abi));
+            warn(format!(
+                "wheels have the {} string ABI, so ops built with this toolchain will not load into them",
+                release.cxx_abi
+            ));
         }
         if let Some(glibc) = release.glibc.filter(|glibc| *glibc > lock.target.glibc) {
             warn(format!("wheels need glibc {glibc}, so on {} you must build TensorFlow itself", lock.target.name));
@@ -53,11 +56,18 @@ impl<'a> Preset<'a> {
             warn(format!("itself builds with Bazel {}, not {}", release.bazel, lock.bazel.version));
         }
         if catalog.cuda_eras.first().is_some_and(|oldest| release.cuda < oldest.from) {
-            warn(format!("was released for CUDA {}, which no pinned compiler fits; a GPU build needs 9.2 or later", release.cuda));
+            warn(format!(
+                "was released for CUDA {}, which no pinned compiler fits; a GPU build needs 9.2 or later",
+                release.cuda
+            ));
         }
         if let Some(cuda) = &lock.cuda {
             if cuda.version.major() != release.cuda.major() {
-                warn(format!("was released for CUDA {}, and may not build or load with {}", release.cuda, cuda.version.series()));
+                warn(format!(
+                    "was released for CUDA {}, and may not build or load with {}",
+                    release.cuda,
+                    cuda.version.series()
+                ));
             }
             if cuda.path.is_none() && !release.hermetic_cuda {
                 warn("itself needs a whole toolkit with cuBLAS, cuDNN and CUPTI (--cuda PATH); the downloaded one builds custom ops".into());

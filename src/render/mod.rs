@@ -23,8 +23,25 @@ use templates::Templates;
 const NOTICE: &str = "Written by `sysroot-forge make`, which refuses to overwrite edits made here.";
 const WRAPPER: &str = "crosstool_wrapper_driver_is_not_gcc";
 const TOOLS: [&str; 19] = [
-    "cc", "c++", "gcc", "g++", "cpp", "gcov", "addr2line", "ar", "as", "c++filt", "ld", "nm", "objcopy", "objdump",
-    "ranlib", "readelf", "size", "strings", "strip",
+    "cc",
+    "c++",
+    "gcc",
+    "g++",
+    "cpp",
+    "gcov",
+    "addr2line",
+    "ar",
+    "as",
+    "c++filt",
+    "ld",
+    "nm",
+    "objcopy",
+    "objdump",
+    "ranlib",
+    "readelf",
+    "size",
+    "strings",
+    "strip",
 ];
 
 pub type Files = BTreeMap<InnerPath, String>;
@@ -57,7 +74,8 @@ pub fn files(lock: &Lock) -> Result<Files> {
     }
 
     let has_clang = compiler.clang.is_some();
-    let optional = [("clang", has_clang), ("clang++", has_clang), ("dwp", compiler.gold), ("nvcc", lock.cuda.is_some())];
+    let optional =
+        [("clang", has_clang), ("clang++", has_clang), ("dwp", compiler.gold), ("nvcc", lock.cuda.is_some())];
     for tool in TOOLS.into_iter().chain(optional.into_iter().filter_map(|(tool, wanted)| wanted.then_some(tool))) {
         renderer.context.insert("tool", tool);
         files.insert(format!("bin/{tool}").parse()?, renderer.render("bin/tool.sh")?);
@@ -108,7 +126,8 @@ struct Renderer {
 impl Renderer {
     fn new(lock: &Lock) -> Result<Self> {
         let gpu_archs = lock.cuda.as_ref().map_or(&[][..], |cuda| &cuda.gpu_archs);
-        let numbers = |ptx| gpu_archs.iter().filter(|arch| arch.ptx == ptx).map(GpuArch::model).collect::<Vec<_>>().join(" ");
+        let numbers =
+            |ptx| gpu_archs.iter().filter(|arch| arch.ptx == ptx).map(GpuArch::model).collect::<Vec<_>>().join(" ");
         let mut context = Context::from_serialize(lock)?;
         context.extend(Context::from_value(json!({
             "notice": NOTICE,

@@ -31,11 +31,15 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
     root.links.insert(target.loader().into(), Path::new(PAYLOAD).join(loader));
     let libc_dir = Path::new("/").join(by_name.get("libc.so.6").context("the sysroot has no libc.so.6")?.0);
 
-    let stand_ins: Vec<_> = ["libstdc++.so.6", "libgcc_s.so.1"].into_iter().filter(|name| !by_name.contains_key(name)).collect();
-    root.links.extend(stand_ins.iter().map(|name| (libc_dir.join(name), Path::new(PAYLOAD).join("stand-ins").join(name))));
+    let stand_ins: Vec<_> =
+        ["libstdc++.so.6", "libgcc_s.so.1"].into_iter().filter(|name| !by_name.contains_key(name)).collect();
+    root.links
+        .extend(stand_ins.iter().map(|name| (libc_dir.join(name), Path::new(PAYLOAD).join("stand-ins").join(name))));
     if !stand_ins.is_empty() {
         let (name, glibc, stand_ins) = (&target.name, target.glibc, text::list(stand_ins));
-        ui::status(format_args!("Running on {name}'s glibc {glibc}, with newer stand-ins for {stand_ins} (`audit` checks their versions)"));
+        ui::status(format_args!(
+            "Running on {name}'s glibc {glibc}, with newer stand-ins for {stand_ins} (`audit` checks their versions)"
+        ));
     }
     if request.gpu {
         for (name, path) in driver_libraries()? {
@@ -48,12 +52,14 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
 fn driver_libraries() -> Result<Vec<(String, PathBuf)>> {
     let search_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let mut folders = std::env::split_paths(&search_path).chain(DRIVER_DIRS.map(PathBuf::from));
-    let Some(folder) = folders.find(|folder| folder.join("libcuda.so.1").is_file() && !folder.ends_with("stubs")) else {
+    let Some(folder) = folders.find(|folder| folder.join("libcuda.so.1").is_file() && !folder.ends_with("stubs"))
+    else {
         refuse!(
             "--gpu found no libcuda.so.1 in LD_LIBRARY_PATH or {}", text::list(DRIVER_DIRS);
             "install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH"
         );
     };
-    let is_driver = |name: &str| ["libcuda.so", "libnvidia-", "libdxcore.so"].iter().any(|start| name.starts_with(start));
+    let is_driver =
+        |name: &str| ["libcuda.so", "libnvidia-", "libdxcore.so"].iter().any(|start| name.starts_with(start));
     Ok(host::entries(&folder).into_iter().filter(|(name, path)| is_driver(name) && path.is_file()).collect())
 }

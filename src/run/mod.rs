@@ -36,7 +36,9 @@ pub struct Request {
 /// This process becomes the program, so streams, signals and exit status are simply its own.
 pub fn exec(request: &Request) -> Result<Infallible> {
     let (name, arguments) = request.command.split_first().context("no command was given")?;
-    let program = find_program(name).with_context(|| format!("there is no program {}", name.display())).hint("give its path, such as ./main")?;
+    let program = find_program(name)
+        .with_context(|| format!("there is no program {}", name.display()))
+        .hint("give its path, such as ./main")?;
     let working_folder = std::env::current_dir().context("the working folder is gone")?;
 
     let mut root = Root::new(&request.target);
@@ -79,8 +81,11 @@ fn find_program(name: &OsStr) -> Option<PathBuf> {
     if name.as_encoded_bytes().contains(&b'/') {
         return Some(PathBuf::from(name)).filter(|path| path.is_file());
     }
-    let is_program = |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| Path::new(".").join(folder).join(name)).find(is_program)
+    let is_program =
+        |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| Path::new(".").join(folder).join(name))
+        .find(is_program)
 }
 
 /// Only a static emulator works in a root that has none of the host's libraries.

@@ -72,7 +72,8 @@ fn build(root: &Root) -> Result<()> {
         fs_err::os::unix::fs::symlink(text, inside(link))?;
     }
     for (point, host) in root.mounts() {
-        mount::mount_bind_recursive(below("/host", host), inside(point)).with_context(|| format!("cannot mount {}", host.display()))?;
+        mount::mount_bind_recursive(below("/host", host), inside(point))
+            .with_context(|| format!("cannot mount {}", host.display()))?;
     }
 
     std::env::set_current_dir("/target")?;

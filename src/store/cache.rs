@@ -11,6 +11,7 @@ use crate::base::error::refuse;
 
 const LAYOUT: &str = "v1";
 const KINDS: [&str; 4] = ["archives", "payloads", "checked", "indexes"];
+const KEPT_PAYLOADS: usize = 4;
 const TAG_FILE: &str = "CACHEDIR.TAG";
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# sysroot-forge can fetch all of this again.\n";
 
@@ -66,6 +67,16 @@ impl Cache {
     /// Saves a small entry. A cache that cannot be written only makes later runs slower.
     pub fn remember(&self, entry: &Path, bytes: &[u8]) {
         let _ = self.prepare_for(entry).and_then(|()| fs_err::write(entry, bytes));
+    }
+
+    /// Keeps only the newest payloads. Each is hundreds of megabytes, and saves about a second.
+    pub fn drop_old_payloads(&self) -> io::Result<()> {
+        let entries = fs_err::read_dir(self.root.join(LAYOUT).join("payloads"))?.flatten();
+        let whole = entries.filter(|entry| entry.file_name().to_string_lossy().parse::<Sha256>().is_ok());
+        let mut dated: Vec<_> =
+            whole.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
+        dated.sort();
+        dated.iter().rev().skip(KEPT_PAYLOADS).try_for_each(|(_, path)| fs_err::remove_file(path))
     }
 
     /// Removes the cache's own entries, never anything else in its folder. Returns the bytes freed.

@@ -53,7 +53,8 @@ impl Http {
 
     /// Completes `file`, which may hold the start already. False if the server does not have it.
     pub fn download(&self, url: &Url, file: &mut File, limit: u64, bar: &ProgressBar) -> Result<bool> {
-        let session = self.session.get_or_init(|| Session::new(self.timeout).map_err(|failure| error::one_line(&failure)));
+        let session =
+            self.session.get_or_init(|| Session::new(self.timeout).map_err(|failure| error::one_line(&failure)));
         let session = session.as_ref().map_err(|problem| anyhow!("{problem}"))?;
         let dead = || self.dead.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut failures, mut furthest) = (0, file.metadata()?.len());
@@ -88,6 +89,7 @@ impl Http {
 impl Session {
     fn new(timeout: Duration) -> Result<Self> {
         // This fails only if a provider is installed already.
+        #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds with any C compiler")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = Client::builder()
             .user_agent(concat!("sysroot-forge/", env!("CARGO_PKG_VERSION")))
@@ -128,7 +130,9 @@ impl Session {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 return Err(Failure::Permanent(anyhow!("{answered}; check its entry in ~/.netrc")));
             }
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => return Err(Failure::Temporary(answered, retry_after(&response))),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => {
+                return Err(Failure::Temporary(answered, retry_after(&response)));
+            }
             _ if status.is_server_error() => return Err(Failure::Temporary(answered, retry_after(&response))),
             _ => return Err(Failure::Permanent(answered)),
         }
@@ -150,7 +154,9 @@ fn save_body(mut response: Response, file: &mut File, limit: u64, bar: &Progress
         })?;
         let bytes = &buffer[..count];
         if have == 0 && is_web_page(bytes) {
-            return Err(Failure::Permanent(anyhow!("the server sent a web page instead, as a login screen or proxy does")));
+            return Err(Failure::Permanent(anyhow!(
+                "the server sent a web page instead, as a login screen or proxy does"
+            )));
         }
         have += count as u64;
         if have > limit {
@@ -167,7 +173,9 @@ fn save_body(mut response: Response, file: &mut File, limit: u64, bar: &Progress
 
 fn is_web_page(start: &[u8]) -> bool {
     let start = start.trim_ascii_start();
-    [&b"<!doctype html"[..], b"<html"].iter().any(|tag| start.get(..tag.len()).is_some_and(|head| head.eq_ignore_ascii_case(tag)))
+    [&b"<!doctype html"[..], b"<html"]
+        .iter()
+        .any(|tag| start.get(..tag.len()).is_some_and(|head| head.eq_ignore_ascii_case(tag)))
 }
 
 fn header_text(response: &Response, name: header::HeaderName) -> &str {

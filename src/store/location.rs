@@ -60,7 +60,9 @@ impl FromStr for Location {
         let url = Url::parse(text).context("a mirror's address is not a valid URL")?;
         match url.scheme() {
             "http" | "https" => Ok(Self::Web(url)),
-            "file" => url.to_file_path().map(Self::Local).map_err(|()| anyhow!("a file:// address must name a local folder")),
+            "file" => {
+                url.to_file_path().map(Self::Local).map_err(|()| anyhow!("a file:// address must name a local folder"))
+            }
             other => bail!("{other}:// is not supported; use https://, http:// or a folder"),
         }
     }

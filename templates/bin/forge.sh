@@ -56,7 +56,12 @@ run_compiler() {
 {% if host_python %}
     -idirafter "${root}local/include" \
 {% endif %}
-    -idirafter "$payload/runtime/include" {% if compiler.clang %}--end-no-unused-arguments {% endif %}"$@"
+{% if compiler.clang %}
+    -idirafter "$payload/runtime/include" --end-no-unused-arguments "$@" --start-no-unused-arguments \
+    {% for dir in target.library_dirs %}-L"$sysroot/{{ dir }}" {% endfor %}{% if cuda %}-L"$cuda/lib64" -L"$cuda/lib64/stubs" {% endif %}--end-no-unused-arguments
+{% else %}
+    -idirafter "$payload/runtime/include" "$@"
+{% endif %}
 }
 {% if cuda %}
 

@@ -23,7 +23,9 @@ pub fn run(args: &Args, catalog: &Catalog, target: &TargetEntry, out: &Path, sto
     let choices = if args.choices == Choices::default() { &previous.choices } else { &args.choices };
     let (plan, _) = plan_here(catalog, target, choices, out)?;
     let mut lock = plan.lock;
-    if (&lock.target, &lock.compiler, &choices.packages) == (&previous.target, &previous.compiler, &previous.choices.packages) {
+    if (&lock.target, &lock.compiler, &choices.packages)
+        == (&previous.target, &previous.compiler, &previous.choices.packages)
+    {
         lock.archives.extend(previous.archives.iter().filter(|archive| archive.role == Role::Rpm).cloned());
     } else if !plan.rpms.is_empty() {
         lock.archives.extend(centos::resolve(&target.repositories, &plan.rpms, &choices.packages, store)?);
@@ -32,8 +34,10 @@ pub fn run(args: &Args, catalog: &Catalog, target: &TargetEntry, out: &Path, sto
     lock.payload_sha256 = previous.payload_sha256;
     let files = checked_in::render_all(&mut lock)?;
 
-    let mut lines: Vec<_> =
-        checked_in::compare(out, &lock).iter().map(|found| format!("{:7}  {}", found.change, found.path.display())).collect();
+    let mut lines: Vec<_> = checked_in::compare(out, &lock)
+        .iter()
+        .map(|found| format!("{:7}  {}", found.change, found.path.display()))
+        .collect();
     let obsolete = previous.files.keys().filter(|path| !files.contains_key(*path) && out.join(path).exists());
     lines.extend(obsolete.map(|path| format!("{:7}  {path}", Change::Extra)));
     if lines.is_empty() {

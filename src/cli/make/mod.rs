@@ -85,7 +85,12 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-fn plan_here(catalog: &Catalog, target: &TargetEntry, choices: &Choices, out: &Path) -> Result<(Plan, Option<Toolkit>)> {
+fn plan_here(
+    catalog: &Catalog,
+    target: &TargetEntry,
+    choices: &Choices,
+    out: &Path,
+) -> Result<(Plan, Option<Toolkit>)> {
     let workspace = Workspace::around(out);
     let toolkit = match &choices.cuda {
         Some(CudaChoice::Installed(path)) => Some(Toolkit::find(path)?),
@@ -101,7 +106,14 @@ fn plan_here(catalog: &Catalog, target: &TargetEntry, choices: &Choices, out: &P
 }
 
 /// Builds the whole folder in `staging` and swaps it in. Returns the payload's size.
-fn build(args: &Args, lock: &mut Lock, toolkit: Option<&Toolkit>, out: &Path, staging: Staging, store: &Store) -> Result<u64> {
+fn build(
+    args: &Args,
+    lock: &mut Lock,
+    toolkit: Option<&Toolkit>,
+    out: &Path,
+    staging: Staging,
+    store: &Store,
+) -> Result<u64> {
     let new = staging.path();
     fs_err::create_dir(&new)?;
     let manifest = assemble::assemble(lock, store, &new.join(payload::FOLDER))?;
@@ -137,5 +149,7 @@ fn next_steps(lock: &Lock, out: &Path, in_workspace: bool) -> String {
         format!("With Bazel, in a workspace that has this folder as {}:", lock.bazel.package)
     };
     let (config, compiler) = (lock.config_name(), path("bin/c++"));
-    format!("\n{place}\n    {add_to_rc}\n    bazel test --config={config} //...\n\nWithout Bazel:\n    {compiler} main.cc -o main")
+    format!(
+        "\n{place}\n    {add_to_rc}\n    bazel test --config={config} //...\n\nWithout Bazel:\n    {compiler} main.cc -o main"
+    )
 }

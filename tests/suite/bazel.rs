@@ -1,0 +1,164 @@
+//! `examples/hello` under each real Bazel, in its sandbox.
+
+use crate::support::bazel::Workspace;
+use crate::support::{Place, Run};
+
+fn hello(version: &str, bzlmod: bool) -> Workspace {
+    let workspace = Workspace::new("hello", version);
+    std::fs::remove_file(workspace.place.path(if bzlmod { "WORKSPACE" } else { "MODULE.bazel" })).unwrap();
+    workspace
+}
+
+macro_rules! versions {
+    ($($name:ident: $version:literal, $bzlmod:literal, $target:literal, $glibc:literal;)*) => {$(
+        #[test]
+        #[ignore = "needs Bazel"]
+        fn $name() {
+            // third_party/ has rules of its own in old releases.
+            let workspace = hello($version, $bzlmod);
+            workspace.place.edit("BUILD", "//toolchain:", "//third_party/old:");
+            workspace.make($target, "third_party/old");
+            workspace.passes($target, "12.3.0", $glibc);
+        }
+    )*};
+}
+
+versions! {
+    bazel_0_19: "0.19.1", false, "el6", "2.12";
+    bazel_0_24: "0.24.1", false, "el7", "2.17";
+    bazel_2: "2.0.0", false, "el6", "2.12";
+    bazel_4: "4.2.2", false, "el7", "2.17";
+    bazel_6: "6.5.0", false, "el7", "2.17";
+    bazel_7_workspace: "7.7.1", false, "el6", "2.12";
+    bazel_7_bzlmod: "7.7.1", true, "el7", "2.17";
+    bazel_8: "8.7.0", true, "el7", "2.17";
+}
+
+#[test]
+#[ignore = "needs Bazel"]
+fn each_mode_has_its_flags_in_both_dialects() {
+    for version in ["0.24.1", "7.7.1"] {
+        let workspace = hello(version, false);
+        let place = &workspace.place;
+        workspace.make("el7", "toolchain");
+        let sections = || place.command("toolchain/bin/readelf -SdlW bazel-bin/hello").ok();
+        workspace.bazel("build --config=el7 -c opt //:hello //:libplugin.so -s").ok().says(&[
+            "-O2",
+            "-DNDEBUG",
+            "-fstack-protector",
+        ]);
+        sections().says(&["BIND_NOW", "GNU_RELRO", ".note.gnu.build-id"]).never_says("RWE");
+        workspace.bazel("build --config=el7-debug //:hello //:hello.dwp").ok();
+        sections().says(&[".debug_addr"]);
+        place.command("toolchain/bin/readelf -S bazel-bin/hello.dwp").ok().says(&[".debug_info.dwo"]);
+        place.command("bazel-bin/hello").ok().says(&["glibc 2.17"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Bazel"]
+fn a_moved_workspace_behind_links_builds_and_runs_its_tests_on_the_target() {
+    let mut workspace = hello("7.7.1", true);
+    workspace.make("el6", "toolchain");
+    let moved = Place::new();
+    workspace.place.command("mv -T").args([workspace.place.path(""), moved.path("")]).ok();
+    workspace.place = moved;
+    workspace
+        .output
+        .shell("mkdir real && mv \"$PLACE/toolchain\" real/ && ln -s \"$PWD/real/toolchain\" \"$PLACE/\"")
+        .env("PLACE", workspace.place.path(""))
+        .ok();
+    workspace
+        .bazel("test --config=el6-run --features=compiler_param_file //...")
+        .ok()
+        .says(&["running on glibc 2.12", "2 tests pass"]);
+}
+
+#[test]
+#[ignore = "needs Bazel"]
+fn works_from_an_external_repository() {
+    let declare = "local_repository(name = \"old\", path = \"PATH\")\n";
+    let in_module =
+        "local_repository = use_repo_rule(\"@bazel_tools//tools/build_defs/repo:local.bzl\", \"local_repository\")\n";
+    for (version, file, preamble) in [("0.24.1", "WORKSPACE", ""), ("8.7.0", "MODULE.bazel", in_module)] {
+        let workspace = hello(version, !preamble.is_empty());
+        let (place, out) = (&workspace.place, workspace.output.path("elsewhere"));
+        place.write(file, place.read(file) + preamble + &declare.replace("PATH", out.to_str().unwrap()));
+        place.edit("BUILD", "//toolchain:", "@old//:");
+        workspace.make(&format!("el7 --bazel {version} --bazel-package @old//"), out.to_str().unwrap());
+        workspace.passes("el7", "12.3.0", "2.17");
+    }
+}
+
+#[test]
+#[ignore = "needs Bazel and the host's g++"]
+fn another_toolchain_under_the_config_fails_and_says_so() {
+    for (version, rendered_for, flag) in [
+        ("7.7.1", "6", "--extra_toolchains=@local_config_cc_toolchains//:all"),
+        ("6.5.0", "7", "--noincompatible_enable_cc_toolchain_resolution"),
+    ] {
+        let workspace = hello(version, false);
+        workspace.make(&format!("el7 --bazel {rendered_for}"), "toolchain");
+        workspace
+            .bazel(&format!("build --config=el7 {flag} //:hello"))
+            .fails()
+            .says(&["Bazel-did-not-select-the-el7-toolchain"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Bazel"]
+fn a_missing_or_stale_payload_gives_the_sync_command() {
+    for version in ["0.19.1", "8.7.0"] {
+        let workspace = hello(version, version == "8.7.0");
+        let place = &workspace.place;
+        workspace.make("el7", "toolchain");
+        place.shell("mv toolchain/payload/sha256-* toolchain/payload/sha256-older").ok();
+        workspace.bazel("build --config=el7 //:hello").fails().says(&["Run: sysroot-forge sync toolchain"]);
+        place.command("rm -r toolchain/payload").ok();
+        workspace.bazel("build --config=el7 //:hello").fails().says(&["Run: sysroot-forge sync toolchain"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Bazel and the host's g++"]
+fn the_audit_rule_fails_for_the_hosts_build_and_advises_without_the_tool() {
+    let workspace = hello("6.5.0", false);
+    workspace.make("el7", "toolchain");
+    workspace.bazel("test //:loads_on_target").exits(3).says(&["FAIL", "el7 has up to GLIBC_2.17"]);
+    workspace
+        .bazel("test //:loads_on_target")
+        .arg("--test_env=SYSROOT_FORGE=")
+        .exits(3)
+        .says(&["Put sysroot-forge on PATH"]);
+}
+
+#[test]
+#[ignore = "needs Bazel"]
+fn clang_builds_the_example() {
+    let workspace = hello("7.7.1", true);
+    workspace.make("el7 --clang 18", "toolchain");
+    workspace.passes("el7", "Clang 18", "2.17");
+}
+
+#[test]
+#[ignore = "needs Bazel and qemu-user-static"]
+fn registered_toolchains_are_chosen_by_platform_and_host_tools_still_run() {
+    let workspace = hello("7.7.1", true);
+    let place = &workspace.place;
+    workspace.make("el7", "toolchain");
+    workspace.make("el6", "el6");
+    workspace.make("el8 --arch aarch64", "arm");
+    place.write(
+        "MODULE.bazel",
+        "register_toolchains(\"//arm:platform_toolchain\", \"//el6:platform_toolchain\", \"//toolchain:toolchain\")\n",
+    );
+    for (flag, folder, built_by) in [
+        ("--platforms=//el6:platform", "el6", "12.3.0, glibc 2.12"),
+        ("--config=el8-aarch64", "arm", "14.3.0, glibc 2.28"),
+    ] {
+        workspace.bazel(&format!("build {flag} //:hello //:tool_greeting")).ok();
+        place.forge(&format!("run --toolchain {folder} bazel-bin/hello")).ok().says(&[built_by]);
+        assert!(place.read("bazel-bin/tool_greeting.txt").contains("glibc 2.17"));
+    }
+}

@@ -1,0 +1,6 @@
+//! The product as its users meet it. Tests that need more than Rust and a network are ignored, with
+//! the reason; `scripts/test-all` installs what they need and runs them.
+
+mod bazel;
+mod runtime;
+mod support;

@@ -1,0 +1,164 @@
+//! What the toolchains build runs on the target's real glibc, and on the host.
+
+use crate::support::{Place, Run};
+
+/// Builds the programs of `fixtures/runtime` with the place's toolchain, and runs them.
+pub fn check_programs(place: &Place) {
+    place.copy_in("tests/fixtures/runtime");
+    let lock: toml::Table = place.read("toolchain/forge.lock").parse().unwrap();
+    let (glibc, is_native) =
+        (lock["target"]["glibc"].as_str().unwrap(), lock["target"]["arch"].as_str() == Some("x86_64"));
+    let gcc: u32 = lock["compiler"]["gcc"].as_str().unwrap().split('.').next().unwrap().parse().unwrap();
+    let is_devtoolset = lock["compiler"].get("devtoolset").is_some();
+    let (standard, extra, prints): (_, _, &[&str]) = match gcc {
+        ..=8 => ("c++17", "-lstdc++fs", &[]),
+        9..=12 => ("c++17", "", &[]),
+        13 => ("c++20", "", &["format   3.14"]),
+        _ => ("c++23", "", &["format   3.14", "print 23"]),
+    };
+    let build = |arguments: &str| {
+        let ran = place.command(&format!("toolchain/bin/g++ -std={standard} {arguments}")).env_clear().ok();
+        assert_eq!(ran.err, "", "{ran}");
+    };
+    build(&format!("features.cc -o features -Wl,--as-needed {extra}"));
+    for library in ["first", "second"] {
+        build(&format!("-O2 -fPIC -shared {library}.cc -o lib{library}.so -Wl,--version-script=exports.map,-z,defs"));
+    }
+    build("across.cc -o linked -L. -lfirst -lsecond");
+    build("across.cc -o loaded -DLOADED");
+
+    let string_size = if is_devtoolset { 8 } else { 32 };
+    place.on_target("./features").ok().says(&[&format!("string {string_size}, glibc {glibc}\n")]).says(prints);
+    for program in ["./linked", "./loaded"] {
+        place.on_target(program).env("LD_LIBRARY_PATH", ".").ok().says(&["across ok"]);
+    }
+    for program in ["./features", "./linked", "./loaded"].iter().filter(|_| is_native) {
+        place.command(program).env("LD_LIBRARY_PATH", ".").ok();
+    }
+    if !is_devtoolset {
+        build("-shared -o whole.so -Wl,-z,defs,--whole-archive -l:libstdc++-private.a -Wl,--no-whole-archive");
+        place.forge("audit --toolchain toolchain whole.so").ok().never_says("warning");
+    }
+    // No warning means no RPATH and no exported runtime.
+    place
+        .forge("audit --toolchain toolchain features linked loaded libfirst.so libsecond.so")
+        .ok()
+        .never_says("warning");
+}
+
+macro_rules! corners {
+    ($($name:ident: $flags:literal,)*) => {$(
+        #[test]
+        #[ignore = "needs user namespaces, and qemu-user-static for aarch64"]
+        fn $name() {
+            check_programs(&Place::with_toolchain($flags));
+        }
+    )*};
+}
+
+corners! {
+    el7_default: "el7",
+    el6_default: "el6",
+    el6_oldest_gcc: "el6 --gcc 7",
+    el6_newest_gcc: "el6 --gcc 15",
+    el9_oldest_gcc: "el9 --gcc 7",
+    el8_gcc_14: "el8 --gcc 14",
+    el6_newest_clang: "el6 --clang 21",
+    el7_oldest_clang: "el7 --clang 18",
+    el7_aarch64: "el7 --arch aarch64",
+    el9_aarch64_newest_gcc: "el9 --arch aarch64 --gcc 15",
+}
+
+#[test]
+#[ignore = "takes a quarter of an hour and downloads every compiler"]
+fn by_hand_every_pair_that_list_offers() {
+    let listing = Place::new().forge("list --format json").ok().json();
+    let mut failed = Vec::new();
+    for target in listing["targets"].as_array().unwrap() {
+        for compiler in ["gcc", "clang"] {
+            for major in target[compiler].as_array().unwrap() {
+                let flags =
+                    format!("{} --arch {} --{compiler} {major}", target["name"], target["arch"]).replace('"', "");
+                let passed = std::panic::catch_unwind(|| check_programs(&Place::with_toolchain(&flags))).is_ok();
+                println!("{} {flags}", if passed { "ok    " } else { "FAILED" });
+                failed.extend((!passed).then_some(flags));
+            }
+        }
+    }
+    assert_eq!(failed, [""; 0]);
+}
+
+#[test]
+#[ignore = "needs user namespaces and the host's g++"]
+fn the_hosts_compiler_fails_the_same_check() {
+    let place = Place::with_toolchain("el7");
+    place.copy_in("tests/fixtures/runtime");
+    place.command("g++ -std=c++17 -pthread features.cc -o features").ok();
+    place.command("./features").ok();
+    place.on_target("./features").fails().says(&["version `GLIBC_2.", "not found"]);
+    place.forge("audit --target el7 features").exits(1).says(&["pow", "GLIBC_2.29"]);
+}
+
+#[test]
+fn what_the_target_lacks_fails_at_build_time() {
+    let place = Place::with_toolchain("el7");
+    place.write("tid.c", "#define _GNU_SOURCE\n#include <unistd.h>\nint tid(void) { return gettid(); }\n");
+    for compiler in ["gcc", "g++"] {
+        place.command(&format!("toolchain/bin/{compiler} -shared -fPIC tid.c")).fails().says(&["error", "gettid"]);
+    }
+    place.write("old.cc", "#include <string>\n");
+    place.command("toolchain/bin/g++ -c old.cc -D_GLIBCXX_USE_CXX11_ABI=0").fails().says(&["--cxx-abi old"]);
+}
+
+#[test]
+fn the_tools_ignore_a_hostile_environment() {
+    let place = Place::with_toolchain("el7");
+    place.write("poison/stdio.h", "#error the environment's header was used\n");
+    for file in ["libc.so", "libstdc++.so", "crt1.o", "libc.so.6", "specs"] {
+        place.write(&format!("poison/{file}"), "%poison");
+    }
+    for tool in ["as", "ld", "cc1", "cc1plus", "collect2", "readlink", "grep", "dirname"] {
+        place.write_script(&format!("poison/{tool}"), "echo the environment\\'s tool ran >&2; exit 1");
+    }
+    place.write("main.c", "#include <stdio.h>\nint main(void) { printf(\"glibc 2.%d\", __GLIBC_MINOR__); }\n");
+    place.write("flags", "main.c -o main");
+    place.command("ln -s toolchain/bin/gcc linked-gcc").ok();
+    let variables = "PATH CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH COMPILER_PATH GCC_EXEC_PREFIX LD_RUN_PATH \
+                     GCC_ROOT BINUTILS_ROOT GNUTARGET LDEMULATION";
+    for compiler in ["toolchain/bin/gcc", "toolchain/bin/c++", "./linked-gcc", crate::support::WRAPPER] {
+        let mut command = place.command(&format!("{compiler} @flags"));
+        command.env_clear().envs(variables.split_whitespace().map(|name| (name, place.path("poison/")))).ok();
+        assert_eq!(place.command("./main").ok().out, "glibc 2.17");
+        place.forge("audit --target el7 main").ok().never_says("warning");
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_build_opens_nothing_of_the_hosts_but_its_runtime_libraries() {
+    for flags in ["el7", "el7 --clang 18"] {
+        let place = Place::with_toolchain(flags);
+        place.copy_in("tests/fixtures/runtime");
+        place.command("strace -f -z -o trace -e trace=openat,open,execve toolchain/bin/g++ -std=c++17 -flto across.cc first.cc second.cc").ok();
+        let trace = place.read("trace");
+        let opened =
+            trace.lines().filter(|line| !line.contains("O_DIRECTORY")).filter_map(|line| line.split('"').nth(1));
+        let is_runtime = |path: &str| {
+            ["libc", "libm", "libdl", "librt", "libpthread"]
+                .iter()
+                .any(|name| path.contains(&format!("-gnu/{name}.so.")))
+        };
+        let hosts: Vec<_> =
+            opened.filter(|path| ["/usr", "/lib", "/bin"].iter().any(|folder| path.starts_with(folder))).collect();
+        let others: Vec<_> = hosts
+            .iter()
+            .filter(|path| {
+                !is_runtime(path)
+                    && !path.contains("/locale")
+                    && !path.contains("/gconv")
+                    && !path.ends_with("os-release")
+            })
+            .collect();
+        assert!(!hosts.is_empty() && others.is_empty(), "{flags}: {others:?}");
+    }
+}

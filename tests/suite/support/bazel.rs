@@ -1,0 +1,48 @@
+//! Real Bazel, with no network, in a copy of one of the examples.
+
+use std::process::Command;
+
+use super::{FORGE, Place, Run, project};
+
+pub struct Workspace {
+    pub place: Place,
+    /// Bazel's output, which must not lie inside the workspace.
+    pub output: Place,
+    version: String,
+}
+
+impl Workspace {
+    pub fn new(example: &str, version: &str) -> Self {
+        let workspace = Self { place: Place::new(), output: Place::new(), version: version.into() };
+        workspace.place.copy_in(&format!("examples/{example}"));
+        workspace.place.write(".bazelversion", version);
+        workspace
+    }
+
+    /// Follows the README: makes the toolchain, then runs the line that `make` prints.
+    pub fn make(&self, flags: &str, out: &str) {
+        let made = self.place.forge(&format!("make {flags} --out {out}")).ok();
+        let line = made.out.lines().find(|line| line.ends_with(">> .bazelrc")).unwrap();
+        self.place.shell(line).ok();
+    }
+
+    pub fn bazel(&self, arguments: &str) -> Command {
+        let mut words = arguments.split_whitespace();
+        let mut command = self.place.command("bash");
+        command.arg(project("scripts/offline-bazel")).args([&self.version, words.next().unwrap()]);
+        command.args(["--spawn_strategy=linux-sandbox", "--color=no", "--curses=no"]).args(words);
+        if arguments.starts_with("test") {
+            command.args(["--test_output=all", &format!("--test_env=SYSROOT_FORGE={FORGE}")]);
+        }
+        command.env("OFFLINE_BAZEL_OUTPUT", self.output.path(""));
+        command
+    }
+
+    /// Runs the example's tests. They compare what built the test, the plug-in and the host tool.
+    #[track_caller]
+    pub fn passes(&self, config: &str, compiler: &str, glibc: &str) {
+        let ran = self.bazel(&format!("test --config={config} //...")).ok().says(&["2 tests pass"]);
+        let line = ran.out.lines().find(|line| line.starts_with("tool:")).unwrap_or_else(|| panic!("{ran}"));
+        assert!(line.contains(compiler) && line.ends_with(&format!("glibc {glibc}")), "{ran}");
+    }
+}
