@@ -30,7 +30,7 @@ impl Workspace {
         let mut words = arguments.split_whitespace();
         let mut command = self.place.command("bash");
         command.arg(project("scripts/offline-bazel")).args([&self.version, words.next().unwrap()]);
-        command.args(["--spawn_strategy=linux-sandbox", "--color=no", "--curses=no"]).args(words);
+        command.args(["--color=no", "--curses=no", "--noshow_progress"]).args(words);
         if arguments.starts_with("test") {
             command.args(["--test_output=all", &format!("--test_env=SYSROOT_FORGE={FORGE}")]);
         }
@@ -41,7 +41,7 @@ impl Workspace {
     /// Runs the example's tests. They compare what built the test, the plug-in and the host tool.
     #[track_caller]
     pub fn passes(&self, config: &str, compiler: &str, glibc: &str) {
-        let ran = self.bazel(&format!("test --config={config} //...")).ok().says(&["2 tests pass"]);
+        let ran = self.bazel(&format!("test --config={config} //...")).ok().says(&["2 tests pass", " linux-sandbox"]).never_says("is a directory");
         let line = ran.out.lines().find(|line| line.starts_with("tool:")).unwrap_or_else(|| panic!("{ran}"));
         assert!(line.contains(compiler) && line.ends_with(&format!("glibc {glibc}")), "{ran}");
     }
