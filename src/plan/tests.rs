@@ -1,1 +1,98 @@
+use clap::Parser;
 
+use super::*;
+use crate::base::error;
+
+#[derive(Parser)]
+struct Flags {
+    target: String,
+    #[command(flatten)]
+    choices: Choices,
+}
+
+/// The summary and warnings of a plan, or its refusal and hints.
+fn outcome(catalog: &Catalog, flags: &str) -> Result<String, String> {
+    let Flags { target, choices } = Flags::parse_from(["make"].into_iter().chain(flags.split_whitespace()));
+    let planned = plan(catalog, catalog.target(&target).unwrap(), &choices, &Surroundings::plain().unwrap());
+    match planned {
+        Ok(plan) => Ok(format!("{}. {}", plan.lock.summary(), plan.warnings.join(". "))),
+        Err(failure) => {
+            assert!(!error::hints(&failure).is_empty(), "{flags} is refused with no next step");
+            Err(format!("{}; {}", error::one_line(&failure), error::hints(&failure).join("; ")))
+        }
+    }
+}
+
+#[test]
+fn flags_choose_what_fits_and_warn_about_what_is_known_to_break() {
+    let catalog = Catalog::load(&[]).unwrap();
+    for (flags, expected) in [
+        ("rhel-7", "CentOS 7 (glibc 2.17, x86_64), GCC 12.3.0. "),
+        ("manylinux_2_12 --gcc 15", "CentOS 6 (glibc 2.12, x86_64), GCC 15"),
+        ("el7 --cxx-abi OLD", "GCC 11.4.0, devtoolset-11"),
+        ("el6 --cxx-abi old", "devtoolset-9"),
+        ("el7 --cuda 12", "CUDA 12.9"),
+        ("el7 --cuda 12.8", "cuBLAS and cuDNN (glibc 2.27)"),
+        ("el6 --cuda 12.4", "libcudart.so.12 (glibc 2.17)"),
+        ("el7 --clang 18 --cuda 12.0", "Clang 18.1.8, CUDA 12.0"),
+        ("el6 --tensorflow 2.2.0", "GCC 7.5.0, devtoolset-7, TensorFlow 2.2"),
+        ("el7 --tensorflow 2.8", "devtoolset-7"),
+        ("el7 --tensorflow v2.9", "GCC 9.5.0, TensorFlow 2.9"),
+        ("el7 --tensorflow 1.4", "no pinned compiler fits"),
+        ("el7 --tensorflow 2.14 --gcc 13", "known to break with GCC 13"),
+        ("el7 --tensorflow 2.17 --gcc 11", "it needs 12 or newer"),
+        ("el7 --tensorflow 2.2 --cxx-abi new", "will not load into them"),
+        ("el7 --tensorflow 2.15 --cuda 12.2", "needs a whole toolkit"),
+        ("el7 --tensorflow 2.21", "need glibc 2.27"),
+    ] {
+        let summary = outcome(&catalog, flags).unwrap();
+        assert!(summary.contains(expected), "{flags}: {summary}");
+    }
+    assert!(outcome(&catalog, "el7 --tensorflow 2.18 --cuda 12.4 --clang 18").unwrap().ends_with("2.18. "));
+}
+
+#[test]
+fn impossible_combinations_are_refused() {
+    let catalog = Catalog::load(&[]).unwrap();
+    for (flags, expected) in [
+        ("el6 --devtoolset 10", "choose one of 7, 8, 9,"),
+        ("el7 --devtoolset 7 --gcc 9", "needs GCC 7"),
+        ("el7 --cxx-abi old --gcc 12", "no devtoolset-12"),
+        ("el8 --cxx-abi old", "corrupts memory"),
+        ("el7 --package zlib-devel", "add --devtoolset"),
+        ("el6 --arch aarch64", "does not exist for aarch64"),
+        ("el7 --arch aarch64 --cuda 12.4", "only for x86_64"),
+        ("el7 --arch aarch64 --clang 18", "only for x86_64"),
+        ("el7 --clang 3", "choose one of 18, 21"),
+        ("el7 --cuda 9.0", "no pinned compiler fits"),
+        ("el7 --cuda 11.8", "pass its folder"),
+        ("el7 --cuda 12.0 --gcc 13", "accepts GCC up to 12"),
+        ("el7 --cuda 12.4 --cuda-compiler clang", "add --clang"),
+        ("el7 --cuda 13.0 --gpu-arch 6.0", "cannot compile for sm_60"),
+        ("el7 --cuda 12.8 --tensorflow 2.19", "use a CUDA before 12.8"),
+        ("el7 --tensorflow 1.16", "no preset"),
+        ("el7 --tensorflow 0.7 --cuda 12.0", "--out third_party/gpus/crosstool"),
+    ] {
+        let refusal = outcome(&catalog, flags).unwrap_err();
+        assert!(refusal.contains(expected), "{flags}: {refusal}");
+    }
+}
+
+#[test]
+fn every_preset_plans_renders_and_survives_its_lock() {
+    let catalog = Catalog::load(&[]).unwrap();
+    let found =
+        Surroundings { package: "//third_party/gpus/crosstool".parse().unwrap(), ..Surroundings::plain().unwrap() };
+    for release in &catalog.tensorflow.as_ref().unwrap().releases {
+        let choices = Choices { tensorflow: Some(release.from), cuda: "12.4".parse().ok(), ..Choices::default() };
+        let mut lock = plan(&catalog, catalog.target("el7").unwrap(), &choices, &found).unwrap().lock;
+        lock.payload_sha256 = Some(crate::base::digest::Sha256::of(""));
+        let files = crate::render::files(&lock).unwrap();
+        let rc = &files["toolchain.bazelrc"];
+        assert!(rc.contains(&format!("-std=c++{}", release.standard)) && rc.contains("\nbuild:cuda --config=el7\n"));
+        assert_eq!(rc.contains("HERMETIC_CUDA_VERSION=12.4.1"), release.from >= Version::new(2, 18));
+        assert_eq!(files.contains_key("CROSSTOOL"), release.from < Version::new(1, 15));
+        assert_eq!(lock.compiler.devtoolset.is_some(), release.from <= Version::new(2, 8));
+        assert_eq!(Lock::parse(&lock.to_toml().unwrap()).unwrap(), lock);
+    }
+}

@@ -2,5 +2,12 @@
 //! the reason; `scripts/test-all` installs what they need and runs them.
 
 mod bazel;
+mod catalog;
+mod devtoolset;
+mod farm;
+mod faults;
+mod make;
+mod network;
 mod runtime;
 mod support;
+mod sync;

@@ -38,10 +38,29 @@ impl Workspace {
         command
     }
 
+    /// Bazel, in one loopback-only network namespace with a server that listens on `port`.
+    pub fn beside_server(&self, server: &str, port: u16, arguments: &str) -> Command {
+        let script = format!(
+            "ip link set lo up
+            {server} & server=$!
+            trap 'kill $server; \"$1\" \"$2\" shutdown' EXIT
+            until (: </dev/tcp/127.0.0.1/{port}) 2>/dev/null; do kill -0 $server; sleep 0.1; done
+            \"$@\""
+        );
+        let mut command = self.place.command("unshare -n bash -euc");
+        command.args([&script, "bash"]).args(self.bazel(arguments).get_args());
+        command.env("OFFLINE_BAZEL_OUTPUT", self.output.path(""));
+        command
+    }
+
     /// Runs the example's tests. They compare what built the test, the plug-in and the host tool.
     #[track_caller]
     pub fn passes(&self, config: &str, compiler: &str, glibc: &str) {
-        let ran = self.bazel(&format!("test --config={config} //...")).ok().says(&["2 tests pass", " linux-sandbox"]).never_says("is a directory");
+        let ran = self
+            .bazel(&format!("test --config={config} //..."))
+            .ok()
+            .says(&["2 tests pass", " linux-sandbox"])
+            .never_says("is a directory");
         let line = ran.out.lines().find(|line| line.starts_with("tool:")).unwrap_or_else(|| panic!("{ran}"));
         assert!(line.contains(compiler) && line.ends_with(&format!("glibc {glibc}")), "{ran}");
     }

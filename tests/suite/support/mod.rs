@@ -1,6 +1,7 @@
 //! A scratch folder in which to run commands, and checks on how they ended.
 
 pub mod bazel;
+pub mod rpms;
 pub mod server;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,18 @@ pub fn downloads(name: &str) -> PathBuf {
     let base =
         std::env::var_os("XDG_CACHE_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
     base.join("sysroot-forge-tests").join(name)
+}
+
+/// A path among the things that `scripts/install-test-tools` installs.
+pub fn tool(path: &str) -> PathBuf {
+    let path = downloads("tools").join(path);
+    assert!(path.exists(), "{} is missing: run scripts/install-test-tools", path.display());
+    path
+}
+
+/// The folder that a variable names, for tests on data that cannot be checked in.
+pub fn data_named_by(variable: &str) -> PathBuf {
+    std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable}: docs/maintaining.md says to what")).into()
 }
 
 /// A folder of the default el7 toolchain's archives, for tests that need a cache of their own.
