@@ -17,7 +17,7 @@ pub use recipe::{NEWEST_RECIPE, nvcc_profile};
 
 use crate::archive::{self, Content};
 use crate::base::digest::Sha256;
-use crate::base::error::refuse;
+use crate::base::error::{Hint, refuse};
 use crate::base::names::InnerPath;
 use crate::base::{parallel, text, ui};
 use crate::elf::trim::trimmed;
@@ -41,7 +41,9 @@ pub fn assemble(lock: &Lock, store: &Store, folder: &Path) -> Result<Manifest> {
     let mut jobs: Vec<_> = lock.archives.iter().zip(&files).enumerate().collect();
     jobs.sort_by_key(|(_, (archive, _))| std::cmp::Reverse(archive.size));
     let mut unpacked = parallel::try_map(&jobs, parallel::cores(), |(rank, (archive, file))| {
-        unpack(*rank, archive, file, &recipe, &tree).with_context(|| format!("cannot unpack {}", archive.name))
+        unpack(*rank, archive, file, &recipe, &tree)
+            .with_context(|| format!("cannot unpack {}", archive.name))
+            .hint("the archive matches its pin, so the fault lies with whoever packed it: use another build of it")
     })?;
     unpacked.sort_by_key(|archive| archive.rank);
     tree.settle_conflicts()?;
@@ -60,6 +62,11 @@ pub fn assemble(lock: &Lock, store: &Store, folder: &Path) -> Result<Manifest> {
     // Without a snapshot the next run is only slower.
     let _ = snapshot::save(&store.cache, &snapshot, &manifest, folder);
     Ok(manifest)
+}
+
+/// Refuses a lock from a release that has newer recipes.
+pub fn check_recipe(lock: &Lock) -> Result<()> {
+    recipe::text(lock.recipe).map(drop)
 }
 
 /// Locks with the same value have the same payload.

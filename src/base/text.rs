@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -38,14 +38,22 @@ pub fn parse_versioned<T: DeserializeOwned>(text: &str, newest: u32) -> Result<T
         format: Option<u32>,
     }
     // A newer file may not parse as this release's types, so its number is read first.
-    match toml::from_str::<Head>(text)?.format {
+    match parse_toml::<Head>(text)?.format {
         Some(format) if format > newest => refuse!(
             "it has format {format}, and this release reads up to format {newest}";
             "install a newer sysroot-forge"
         ),
-        Some(1..) => Ok(toml::from_str(text)?),
+        Some(1..) => parse_toml(text),
         _ => refuse!("it does not state its format"; "its first line must be `format = {newest}`"),
     }
+}
+
+/// The parser's own report quotes the line, which may hold a password.
+fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        anyhow!("line {}: {}", 1 + before.filter(|byte| *byte == b'\n').count(), error.message())
+    })
 }
 
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {

@@ -34,6 +34,7 @@ pub fn restore(toolchain: &Path, lock: &Lock, store: &Store) -> Result<bool> {
     if Staging::scratch_for(&payload).exists() {
         drop(Staging::beside(&payload)?);
     }
+    assemble::check_recipe(lock)?;
     let looks = fingerprint(&payload, lock);
     if looks.is_some() && fs_err::read(store.cache.checked(&payload)).ok() == looks {
         return Ok(false);

@@ -40,6 +40,7 @@ run_compiler() {
     --gcc-install-dir="$payload/gcc/lib/gcc/{{ triple }}/{{ compiler.gcc }}" \
     -Werror=implicit-function-declaration \
 {% else %}
+  case $bin in *%*) fail "GCC would misread the % in $bin. Call it by a path that has none." ;; esac
   exec "$payload/gcc/bin/{{ triple }}-$driver" -specs="$bin/gcc.specs" -fno-canonical-system-headers \
     -static-libasan -static-libtsan -static-libubsan \
 {% endif %}

@@ -42,7 +42,7 @@ fn entry(path: &str, kind: tar::EntryType, link: &str, size: u64) -> Vec<u8> {
 fn a_sysroot_in_debians_layout_with_absolute_paths_is_repaired() {
     let place = Place::with_toolchain("el7");
     let arrange = "lib=usr/lib/x86_64-linux-gnu; from=toolchain/payload/sysroot
-        mkdir -p top/$lib; cp -R $from/usr/include top/usr; cp -L $from/lib64/*.{so.?,o} $from/lib64/*nonshared.a top/$lib
+        mkdir -p top/$lib; cp -R $from/usr/include top/usr; cp -L $from/lib64/*.so.? $from/usr/lib64/{*.o,*nonshared.a} top/$lib
         ln -s /usr/lib top/lib; ln -s loop top/$lib/loop.so; ln -s /etc/passwd top/$lib/libleak.so
         for name in m.so.6 dl.so.2 rt.so.1 pthread.so.0; do ln -s /lib/x86_64-linux-gnu/lib$name top/$lib/lib${name%.*}; done
         echo \"GROUP ( /$lib/libc.so.6 /$lib/libc_nonshared.a AS_NEEDED ( /$lib/ld-linux-x86-64.so.2 ) )\" >top/$lib/libc.so

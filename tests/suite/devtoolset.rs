@@ -40,6 +40,7 @@ fn signed_rpms_become_a_toolchain_that_its_lock_alone_restores() {
     place.copy_in("examples/hello");
     place.command("toolchain/bin/c++ hello.cc greeting.cc motto.S -o hello").ok();
     place.command("./hello").ok().says(&["compiler 11.4.0, glibc 2.17"]);
+    place.on_target("./hello").env("LD_LIBRARY_PATH", "/usr/lib64").ok().never_says("stand-in");
     place.forge("audit --target el7 hello").ok();
 
     vault.index();
@@ -65,37 +66,37 @@ fn each_bad_rpm_or_index_is_refused_with_its_cause() {
     vault.add("updates", "extra-1-1", "%define _binary_payload w0.ufdio", fill);
     vault.index();
     place.command("cp -R vault good").ok();
-    let replace = |old: &str, new: &str| format!("LC_ALL=C sed -i 's,{old},{new},' $rpm");
-    let escape = replace("[.]/usr/include/AB/CD/EF/extra", "./usr/../../../../../../extra");
-    for (number, (change, reindex, cause)) in [
-        ("rpmsign --delsign $rpm", true, "it is unsigned"),
-        ("rpmsign --delsign $rpm; sign stranger $rpm", true, "not by a trusted one"),
-        (&replace("genuine", "altered"), true, "altered after signing"),
-        ("truncate -s -100 $rpm", true, "altered after signing"),
-        (&format!("rpmsign --delsign $rpm; {escape}; resign $rpm"), true, "escapes its folder"),
-        (&replace("genuine", "swapped"), false, "checksum mismatch"),
-        ("truncate -s -200 $rpm", false, "cut short"),
-        ("echo >>vault/os/repodata/repomd.xml", false, "the signature of repomd.xml is refused"),
-        (&format!("rm vault/sclo/{TOOLSET}*"), true, "vault/sclo (0 packages)"),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        // rpmsign checks the digests of a package, so they are blanked before an altered one is signed.
-        let resign = "resign() { sign trusted $1; }";
-        vault
-            .shell(&format!(
-                "rm -r vault; cp -R good vault; rpm=vault/updates/extra-1-1.x86_64.rpm; {resign}; {change}"
-            ))
-            .ok();
-        if reindex {
-            vault.index();
-        }
-        // The genuine package must not be in the cache, or the bad copy would never be read.
-        let mut make = vault.make("--package extra", "vault");
-        make.refuses(&[cause]);
-        assert!(!place.path("toolchain").exists(), "case {number}");
+    let rpm = "vault/updates/extra-1-1.x86_64.rpm";
+    let change = |script: &str| drop(vault.shell(&format!("rm -r vault; cp -R good vault; rpm={rpm}; {script}")).ok());
+    let is_refused = |cause: &str| {
+        vault.make("--package extra", "vault").refuses(&[cause]);
+        assert!(!place.path("toolchain").exists(), "{cause}");
+    };
+    let alter = "LC_ALL=C sed -i s/genuine/altered/ $rpm";
+    for (script, cause) in [
+        (alter, "checksum mismatch"),
+        ("truncate -s -200 $rpm", "cut short"),
+        ("echo >>vault/os/repodata/repomd.xml", "the signature of repomd.xml is refused"),
+    ] {
+        change(script);
+        is_refused(cause);
     }
+    // Here the index agrees with the files.
+    for (script, cause) in [
+        ("rpmsign --delsign $rpm", "it is unsigned"),
+        ("rpmsign --delsign $rpm; sign stranger $rpm", "not by a trusted one"),
+        (alter, "altered after signing"),
+        ("truncate -s -100 $rpm", "altered after signing"),
+        (&format!("rm vault/sclo/{TOOLSET}*"), "vault/sclo (0 packages)"),
+    ] {
+        change(script);
+        vault.index();
+        is_refused(cause);
+    }
+    change("LC_ALL=C sed -i s,/include/AB/CD/EF/extra,/../../../../../../xtra, $rpm");
+    vault.sign_as_it_is(rpm);
+    vault.index();
+    is_refused("escapes its folder");
 }
 
 fn genuine(flags: &str) -> String {

@@ -3,6 +3,7 @@
 
 mod bazel;
 mod catalog;
+mod cuda;
 mod devtoolset;
 mod farm;
 mod faults;
@@ -11,3 +12,4 @@ mod network;
 mod runtime;
 mod support;
 mod sync;
+mod wrapper;

@@ -11,12 +11,13 @@ fn makes_a_toolchain_that_builds_after_it_is_moved() {
         "bazel test --config=el7 //...",
     ]);
     assert_eq!(place.names(""), ["toolchain"]);
-    place.command("mv toolchain").arg("a b'c $d %e é").ok();
+    place.command("mv toolchain").arg("a b'c $d \"é").ok();
     place.copy_in("examples/hello");
     let compile = "\"$0\"/bin/c++ hello.cc greeting.cc motto.S -o hello";
-    place.shell(compile).arg("a b'c $d %e é").ok();
+    place.shell(compile).arg("a b'c $d \"é").ok();
     place.command("./hello").ok().says(&["compiler 12.3.0, glibc 2.17"]);
     place.forge("audit --target el7 hello").ok().never_says("warning");
+    place.shell("mv a* 100% && 100%/bin/c++ hello.cc").exits(1).says(&["misread the % in 100%/bin"]);
 }
 
 #[test]
@@ -31,10 +32,7 @@ fn the_folder_is_small_relocatable_and_keeps_its_licences() {
     }
     assert!(size < 250_000_000, "{size}");
     place.command("grep -rlF").arg(place.path("")).arg("toolchain").exits(1);
-    place
-        .command("grep -rlE /(usr|home|root|opt)/ toolchain --exclude-dir=payload --exclude=*.cmake --exclude=env.sh")
-        .arg("--exclude=BUILD")
-        .exits(1);
+    place.command("grep -rE --exclude-dir=payload").args(["[ =\"']/(home|root|tmp|opt)/", "toolchain"]).exits(1);
     let licences = place.names("toolchain/payload/licenses").join(" ");
     assert!(["binutils", "gcc", "sysroot"].iter().all(|package| licences.contains(package)), "{licences}");
 }

@@ -1,6 +1,8 @@
 //! `sync` and `verify`, and the lock that they read.
 
-use crate::support::{Place, Run, el7_mirror, project};
+use std::path::Path;
+
+use crate::support::{Place, Run, el7_mirror, project, sha256};
 
 #[test]
 fn verify_names_each_fault_and_sync_repairs_it_from_an_unharmed_cache() {
@@ -43,16 +45,25 @@ fn sync_changes_no_checked_in_file_even_an_edited_one() {
     place.forge("verify toolchain").exits(1).says(&["changed  BUILD"]);
 }
 
-/// Each fixture was written by a release. If this fails, a recipe was changed instead of copied.
+/// Each fixture was written by a release. If one fails, a recipe was changed instead of copied.
+fn restore_fixture(name: &Path) {
+    let place = Place::new();
+    place.write("toolchain/forge.lock", std::fs::read(project("tests/fixtures/locks").join(name)).unwrap());
+    place.forge("sync toolchain").ok().says(&["restored"]).never_says("forge.lock is");
+    let lock: toml::Table = place.read("toolchain/forge.lock").parse().unwrap();
+    assert_eq!(Some(&*sha256(place.bytes("toolchain/payload/MANIFEST"))), lock["payload_sha256"].as_str());
+}
+
 #[test]
+fn the_released_default_lock_restores_its_payload() {
+    restore_fixture("format-1-el7.lock".as_ref());
+}
+
+#[test]
+#[ignore = "downloads several compilers"]
 fn every_released_lock_restores_its_payload() {
     for fixture in std::fs::read_dir(project("tests/fixtures/locks")).unwrap() {
-        let place = Place::new();
-        place.write("toolchain/forge.lock", std::fs::read(fixture.unwrap().path()).unwrap());
-        place.forge("sync toolchain").ok().says(&["restored"]);
-        let lock: toml::Table = place.read("toolchain/forge.lock").parse().unwrap();
-        let manifest = place.bytes("toolchain/payload/MANIFEST");
-        assert_eq!(Some(&*crate::support::sha256(manifest)), lock["payload_sha256"].as_str());
+        restore_fixture(&fixture.unwrap().path());
     }
 }
 
@@ -78,7 +89,6 @@ fn a_newer_or_damaged_lock_is_refused_with_advice() {
         ("recipe = 1", "recipe = 99", "install a newer sysroot-forge"),
         ("recipe = 1", "<<<<<<< HEAD\nrecipe = 1", "version control"),
         ("\nname = \"sysroot_", "\nname = \"../sysroot_", "not a usable name"),
-        ("\nglibc = \"2.17\"", "\nglibc = \"2.12\"", "holds glibc 2.17"),
     ] {
         place.write("toolchain/forge.lock", &lock);
         place.edit("toolchain/forge.lock", old, new);

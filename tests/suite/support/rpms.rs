@@ -56,14 +56,11 @@ impl Vault {
             "",
             "mkdir usr; cp -R $payload/sysroot/usr/include usr; ln usr/include/{stdio,twin}.h",
         );
-        vault.add("os", "libgcc-4.8.5-1", "", &format!("{libraries}; cp $payload/stand-ins/libgcc_s.so.1 lib64"));
-        // The link stub has only the symbols of CentOS 7's library, as the real one does.
-        vault.add(
-            "os",
-            "libstdc++-4.8.5-1",
-            "",
-            &format!("{libraries}; cp $payload/runtime/lib/libstdc++.so.6 usr/lib64"),
-        );
+        // The linker finds a stub with only CentOS 7's symbols. Programs load the real code from usr/lib64.
+        for (package, library) in [("libgcc-4.8.5-1", "libgcc_s.so.1"), ("libstdc++-4.8.5-1", "libstdc++.so.6")] {
+            let copy = format!("cp $payload/runtime/lib/{library} lib64; cp $payload/stand-ins/{library} usr/lib64");
+            vault.add("os", package, "", &format!("{libraries}; {copy}"));
+        }
         vault.add("sclo", &format!("{TOOLSET}-11.2.1-1"), "", "
             headers=opt/rh/devtoolset-11/root/usr/include/c++; archives=opt/rh/devtoolset-11/root/usr/lib/gcc/x86_64-redhat-linux/11
             mkdir -p $headers $archives; cp -R $payload/gcc/lib/gcc/*/*/include/c++ $headers/11
@@ -97,6 +94,22 @@ impl Vault {
             sign trusted build/RPMS/*/*.rpm; mv build/RPMS/*/*.rpm vault/{repository}"
         );
         self.shell(&script).ok();
+    }
+
+    /// Signs whatever the file holds, which rpmsign will not do once it has been altered.
+    pub fn sign_as_it_is(&self, rpm: &str) {
+        const LEAD: usize = 96;
+        let bytes = self.0.bytes(rpm);
+        let number = |at: usize| u32::from_be_bytes(bytes[at..][..4].try_into().unwrap()) as usize;
+        let signed = &bytes[(LEAD + 16 + 16 * number(LEAD + 8) + number(LEAD + 12)).next_multiple_of(8)..];
+        self.0.write("signed", signed);
+        self.shell("gpg -q --batch --yes -u trusted -b signed").ok();
+        let signature = self.0.bytes("signed.sig");
+        let length = signature.len() as u32;
+        let one_entry = [0x8ead_e801, 0, 1, length, 1002, 7, 0, length].map(u32::to_be_bytes).concat();
+        let mut start = [&bytes[..LEAD], &one_entry, &signature].concat();
+        start.resize(start.len().next_multiple_of(8), 0);
+        self.0.write(rpm, [&start, signed].concat());
     }
 
     /// As in the vault, sclo's index is not signed.

@@ -1,0 +1,191 @@
+//! The wrapper's contract. A recording nvcc calls back a recording host compiler, as the real ones do.
+
+use std::process::Command;
+
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
+
+use crate::support::{Place, Run, WRAPPER};
+
+const RECORD: &str = r#"printf '%s\0' "$@" >"$log""#;
+const CALL_BACK: &str = r#"while [ "$1" != -ccbin ]; do shift; done
+log=preprocessed "$2" -E -D__CUDACC__ NVCC && log=compiled "$2" NVCC && exit "${status:-0}""#;
+
+struct Recorder(Place);
+
+impl Recorder {
+    fn new(cuda: u32, flags: &str) -> Self {
+        let place = Place::new();
+        write_toolkit(&place, cuda, "include", "lib64");
+        place.make(&format!("el7 --cuda kit {flags}")).ok();
+        place.write_script("recorder", RECORD);
+        place.shell("for driver in toolchain/payload/gcc/bin/*-g{cc,++}; do cp recorder $driver; done").ok();
+        Self(place)
+    }
+
+    fn wrapper(&self, line: &str) -> Command {
+        self.0.shell("rm -f nvcc preprocessed compiled host runs").ok();
+        let mut command = self.0.command(&format!("{WRAPPER} {line}"));
+        command.env("log", "host");
+        command
+    }
+
+    fn words(&self, log: &str) -> Vec<String> {
+        self.0.read(log).split_terminator('\0').map(String::from).collect()
+    }
+
+    /// What the host compiler got besides the toolchain's own flags.
+    fn host_words(&self, log: &str) -> Vec<String> {
+        let words = self.words(log);
+        words[1 + words.iter().position(|word| word.ends_with("payload/runtime/include")).unwrap()..].to_vec()
+    }
+
+    fn nvcc(&self) -> String {
+        let words = self.words("nvcc");
+        assert_eq!(words[..3], ["-x", "cu", "-ccbin"]);
+        words[4..].join(" ").replace("-gencode=arch=", "")
+    }
+}
+
+/// A toolkit that holds only what `make` looks for, beside a header of the host's.
+fn write_toolkit(place: &Place, version: u32, include: &str, libraries: &str) {
+    place.write_script("kit/bin/nvcc", &format!("echo >>runs; log=nvcc; {RECORD}\n{CALL_BACK}"));
+    for file in ["bin/cudafe++", "bin/ptxas", "bin/fatbinary", "nvvm/bin/cicc", "nvvm/libdevice/libdevice.10.bc"] {
+        place.write(&format!("kit/{file}"), "");
+    }
+    place.write(&format!("kit/{libraries}/libcudart_static.a"), "");
+    place.write(&format!("kit/{include}/cuda_runtime_api.h"), format!("#define CUDART_VERSION  {version}\r\n"));
+    place.write("kit/include/hosts_own.h", "");
+}
+
+#[test]
+fn command_lines_of_each_era_become_what_nvcc_and_the_host_compiler_need() {
+    let recorder = Recorder::new(12040, "--gpu-arch 7.0,compute_70");
+    let default = "compute_70,code=sm_70 compute_70,code=compute_70";
+    for (line, nvcc, preprocessor, host) in [
+        // TensorFlow 1.x names no architecture, and repeats its options.
+        (
+            "-U_FORTIFY_SOURCE -O2 -std=c++0x -march=native -x cuda -DGOOGLE_CUDA=1 -nvcc_options=relaxed-constexpr \
+             -nvcc_options=ftz=true -nvcc_options ftz=true -iquote . -fno-exceptions -msse3 -g0 -O3 -c k.cu.cc -o k.o",
+            &*format!("--expt-relaxed-constexpr --ftz=true {default} -std=c++11 -O3 k.cu.cc -objtemp -c -o k.o"),
+            "-U_FORTIFY_SOURCE -DGOOGLE_CUDA=1 -iquote . -I .",
+            "-g0 -std=c++0x -O3",
+        ),
+        // 2.3 to 2.12.
+        (
+            "-MD -MF k.d -std=c++11 -std=c++14 -xcuda -Xcuda-fatbinary=--compress-all --no-cuda-include-ptx=all \
+             --cuda-gpu-arch=sm_60 --cuda-include-ptx=sm_80 --cuda-gpu-arch=sm_80 --cuda-gpu-arch=sm_60 -isystem a \
+             -DL=1,2 -Ib -fstack-protector -fvisibility=hidden -Werror=unused-result -mavx -c k.cu.cc -o k.o",
+            "--fatbin-options=--compress-all compute_80,code=sm_80 compute_60,code=sm_60 compute_80,code=compute_80 \
+             -std=c++14 k.cu.cc -MD -MF k.d -objtemp -c -o k.o",
+            "-isystem a -DL=1,2 -Ib -I .",
+            "-fstack-protector -fvisibility=hidden -std=c++14",
+        ),
+        // A debug build of a recent release.
+        (
+            "-x c++ -O2 -Og -g -gsplit-dwarf -mcmodel=medium -x cuda -Xcuda-ptxas -v -fcuda-rdc -c k.cu.cc -o k.o",
+            &format!("--ptxas-options=-v --relocatable-device-code=true {default} k.cu.cc -objtemp -c -o k.o"),
+            "-I .",
+            "-g -gsplit-dwarf -mcmodel=medium -Og",
+        ),
+    ] {
+        recorder.0.write("flags", line.replace(' ', "\r\n"));
+        recorder.0.write("outer", "@flags");
+        for given in [line, "@flags", "@outer"] {
+            assert_eq!(recorder.wrapper(given).ok().err, "");
+            let host = format!("NVCC {host} -fPIC -fno-working-directory");
+            assert_eq!(recorder.nvcc(), nvcc);
+            assert_eq!(recorder.host_words("compiled").join(" "), host);
+            assert_eq!(
+                recorder.host_words("preprocessed").join(" "),
+                format!("-D_FORCE_INLINES {preprocessor} -E -D__CUDACC__ {host}")
+            );
+            assert_eq!(recorder.0.read("runs"), "\n");
+        }
+    }
+    recorder.wrapper("-c k.cc").arg("-x cuda").env("status", "7").exits(7);
+    recorder.wrapper("-x cuda --cuda_log -mavx2 -c k.cc").ok().says(&["bin/nvcc -x cu", "dropped: -mavx2"]);
+    for line in ["-DGOOGLE_CUDA=1 -I cuda -c a.cc", "-x cuda -x c++ -c a.cc -o cuda", "@missing"] {
+        let ran = recorder.wrapper(line).ok();
+        assert_eq!((recorder.host_words("host").join(" "), ran.out + &ran.err), (line.to_owned(), String::new()));
+        assert!(!recorder.0.path("nvcc").exists());
+    }
+    for (line, cause) in
+        [("-o a$(id).o", "shell"), ("-nvcc_options=a;id", "shell"), ("-o", "needs a value"), ("@loop", "nested")]
+    {
+        recorder.0.write("loop", "@loop");
+        recorder.wrapper(&format!("-x cuda -c k.cc {line}")).exits(1).says(&[cause]);
+    }
+}
+
+#[test]
+fn any_argument_arrives_unchanged_and_is_never_run() {
+    let recorder = Recorder::new(12040, "");
+    let piece = r#"[ \t\n"'`$\\,~*;&|<>(){}#!%@=é-]|[a-z]|\$\(touch ran\)|`touch ran`|;touch ran;|\$HOME"#;
+    let arguments =
+        proptest::collection::vec(proptest::string::string_regex(&format!("({piece}){{0,12}}")).unwrap(), 3);
+    let mut runner = TestRunner::deterministic();
+    for _ in 0..60 {
+        let texts = arguments.new_tree(&mut runner).unwrap().current();
+        let flags =
+            [format!("-DA={}", texts[0]), "-iquote".into(), texts[1].clone(), format!("-frandom-seed={}", texts[2])];
+        let quoted = |word: &String| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\""));
+        recorder.0.write("flags", flags.iter().map(quoted).collect::<String>());
+        for given in [&flags[..], &["@flags".into()]] {
+            recorder.wrapper("-x cuda -c k.cc").args(given).ok();
+            let received = recorder.host_words("preprocessed");
+            assert!(received[1..4] == flags[..3] && received.contains(&flags[3]), "{flags:?} became {received:?}");
+        }
+        recorder.wrapper("-c a.cc").args(&flags).ok();
+        assert_eq!(recorder.host_words("host")[2..], flags);
+    }
+    assert!(!recorder.0.path("ran").exists());
+}
+
+#[test]
+fn an_old_nvcc_gets_a_separate_dependency_run_and_a_new_tensorflow_its_flags() {
+    let old = Recorder::new(10010, "");
+    assert!(old.0.read("toolchain/README.md").contains("GCC 8"));
+    old.wrapper("-x cuda -MD -MF k.d -c k.cc -o k.o").ok();
+    assert!(old.0.read("runs") == "\n\n" && !old.nvcc().contains("-MD"));
+
+    let new = Recorder::new(12030, "--tensorflow 2.16");
+    new.wrapper("-x cuda -c k.cc").ok();
+    assert!(new.nvcc().starts_with("--expt-extended-lambda --expt-relaxed-constexpr "));
+}
+
+#[test]
+fn each_layout_of_toolkit_is_used_without_the_hosts_other_headers() {
+    for (include, libraries) in [
+        ("include", "lib/x86_64-linux-gnu"),
+        ("include/cuda", "lib64"),
+        ("targets/x86_64-linux/include", "targets/x86_64-linux/lib"),
+    ] {
+        let place = Place::new();
+        write_toolkit(&place, 12040, include, libraries);
+        place.write(&format!("kit/{include}/crt/host_config.h"), "#if __GNUC__ > 11\n");
+        place.make("el7 --cuda kit --gcc 12").refuses(&["accepts GCC up to 11"]);
+        place.write(&format!("kit/{include}/crt/host_config.h"), "#if __GNUC__ > 13\n");
+        std::fs::copy(crate::support::FORGE, place.path(&format!("kit/{libraries}/libcublas.so.12"))).unwrap();
+        place.make("el7 --cuda kit --tensorflow 2.18").refuses(&["libcublas.so.12 (glibc 2."]);
+        place.make("el7 --cuda kit").ok().says(&["CUDA 12.4", "warning", "libcublas.so.12 (glibc 2."]);
+        place.command("toolchain/bin/cc -E -include cuda_runtime_api.h -xc /dev/null").ok();
+        place.command("toolchain/bin/cc -E -include hosts_own.h -xc /dev/null").fails();
+    }
+}
+
+#[test]
+fn sync_points_the_lock_at_another_toolkit_and_pack_refuses_it() {
+    let place = Place::new();
+    write_toolkit(&place, 12020, "include", "lib64");
+    place.make("el7 --cuda kit --tensorflow 2.15").ok();
+    let lock = place.read("toolchain/forge.lock");
+    place.forge("pack toolchain --out el7.tar.zst").refuses(&["cannot carry"]);
+    place.command("mv kit").arg("it's $moved").ok();
+    place.forge("sync toolchain").refuses(&["needs CUDA 12.2", "--cuda PATH"]);
+    place.forge("sync toolchain --cuda").arg("it's $moved").ok();
+    assert!(place.read("toolchain/local.bazelrc").contains(r"it'\''s $moved'"));
+    assert_eq!(place.read("toolchain/forge.lock"), lock);
+    write_toolkit(&place, 11080, "include", "lib64");
+    place.forge("sync toolchain --cuda kit").refuses(&["holds CUDA 11.8"]);
+}
