@@ -53,6 +53,7 @@ pub struct Gcc {
 pub struct Clang {
     pub version: Version,
     pub gcc: u32,
+    pub gcc_with_cuda: u32,
     pub newest_cuda: Version,
     pub archives: Vec<Name>,
 }

@@ -44,7 +44,8 @@ pub fn choose<'a>(
         }
     } else {
         let default = catalog.gccs_for(arch).find(|gcc| gcc.default).map(|gcc| gcc.version.major());
-        let wish = preset.map(|preset| preset.release.gcc).or(clang.map(|clang| clang.gcc)).or(default);
+        let for_clang = clang.map(|clang| if cuda.is_some() { clang.gcc_with_cuda } else { clang.gcc });
+        let wish = preset.map(|preset| preset.release.gcc).or(for_clang).or(default);
         let wish = wish.unwrap_or(u32::MAX).min(limit);
         let nearest = offered.iter().filter(|gcc| gcc.version.major() <= wish).max_by_key(|gcc| gcc.version);
         match nearest.or(offered.first()) {

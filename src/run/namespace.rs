@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use rustix::process::{getegid, geteuid, pivot_root};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
@@ -20,7 +20,9 @@ const SETTINGS: [(&str, &str, &str); 3] = [
 
 pub fn enter(root: &Root) -> Result<()> {
     let advice = advice(|setting| std::fs::read_to_string(format!("/proc/sys/{}", setting.replace('.', "/"))).ok());
-    unshare().context("this system does not allow the user namespace that `run` needs").hint(advice)?;
+    // As text, because the kernel's word for a limit of zero would be taken for a full disk.
+    let denied = |cause| anyhow!("this system does not allow the user namespace that `run` needs ({cause})");
+    unshare().map_err(denied).hint(advice)?;
     build(root).context("cannot set up the target's root")
 }
 

@@ -23,7 +23,7 @@ done
 # Called back by nvcc: add the flags that were kept from it. See the end of this file.
 if [ -n "${FORGE_HOST-}" ]; then
   case " $* " in
-    *" -E "*" -D__CUDACC__ "*) eval "set -- $FORGE_PREPROCESSOR \"\$@\" $FORGE_FORCED_HEADERS" ;;
+    *" -E "*"-D__CUDACC__ "*) eval "set -- $FORGE_PREPROCESSOR \"\$@\" $FORGE_FORCED_HEADERS" ;;
   esac
   eval "run_compiler gcc \"\$@\" $FORGE_HOST"
 fi

@@ -1,7 +1,7 @@
 //! Real nvcc and real TensorFlow. No GPU is needed.
 
 use crate::support::bazel::Workspace;
-use crate::support::{Place, Run, WRAPPER, tool};
+use crate::support::{Place, Run, WRAPPER, check_each, tool};
 
 fn compile(place: &Place, flags: &str) -> std::process::Command {
     place.command(&format!("{WRAPPER} -x cuda -c {flags}"))
@@ -33,7 +33,8 @@ fn a_real_installed_toolkit_behind_a_link_builds_in_the_sandbox() {
     let (source, workspace) = (Place::with_toolchain("el7 --cuda 12.4"), Workspace::new("cuda", "7.7.1"));
     source.shell("mv toolchain/payload/cuda real && ln -s real link && echo '#error leak' >real/include/stdio.h").ok();
     workspace.make(&format!("el7 --gpu-arch sm_80 --cuda {}", source.path("link").display()), "toolchain");
-    workspace.bazel("build --config=el7 //:all").ok().says(&["linux-sandbox"]);
+    // This toolkit lies under /tmp, which the sandbox would hide.
+    workspace.bazel("build --config=el7 --noincompatible_sandbox_hermetic_tmp //:all").ok().says(&["linux-sandbox"]);
     workspace.place.forge("verify toolchain").ok();
 }
 
@@ -78,6 +79,24 @@ fn more_than_2_gib_of_gpu_code_links_and_loads_only_with_the_debug_config() {
     workspace.bazel("build --config=el7 //:libplugin.so").fails().says(&["relocation truncated to fit"]);
     workspace.bazel("test --config=el7-run --config=el7-debug //:greeting_test").ok().says(&["running on glibc 2.17"]);
     assert!(place.path("bazel-bin/libplugin.so").metadata().unwrap().len() > 2 << 30);
+}
+
+#[test]
+#[ignore = "takes a quarter of an hour and downloads every compiler and CUDA"]
+fn by_hand_every_cuda_and_compiler_that_list_offers() {
+    let listing = Place::new().forge("list --format json").ok().json();
+    let mut all = Vec::new();
+    for cuda in listing["cuda"].as_array().unwrap() {
+        for (compiler, extra) in [("gcc", ""), ("clang", ""), ("clang", "--cuda-compiler clang")] {
+            let (version, majors) = (cuda["version"].as_str().unwrap(), cuda[compiler].as_array().unwrap());
+            all.extend(
+                majors
+                    .iter()
+                    .map(|major| format!("el7 --cuda {version} --gpu-arch sm_80 --{compiler} {major} {extra}")),
+            );
+        }
+    }
+    check_each(&all, |place| drop(place.forge("verify toolchain").ok()));
 }
 
 fn custom_op() -> Workspace {

@@ -1,14 +1,18 @@
 //! The product as its users meet it. Tests that need more than Rust and a network are ignored, with
 //! the reason; `scripts/test-all` installs what they need and runs them.
 
+mod audit;
 mod bazel;
+mod build_systems;
 mod catalog;
 mod cuda;
 mod devtoolset;
 mod farm;
 mod faults;
+mod features;
 mod make;
 mod network;
+mod run;
 mod runtime;
 mod support;
 mod sync;

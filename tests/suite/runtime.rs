@@ -1,6 +1,6 @@
 //! What the toolchains build runs on the target's real glibc, and on the host.
 
-use crate::support::{Place, Run};
+use crate::support::{Place, Run, check_each};
 
 /// Builds the programs of `fixtures/runtime` with the place's toolchain, and runs them.
 pub fn check_programs(place: &Place) {
@@ -73,19 +73,15 @@ corners! {
 #[ignore = "takes a quarter of an hour and downloads every compiler"]
 fn by_hand_every_pair_that_list_offers() {
     let listing = Place::new().forge("list --format json").ok().json();
-    let mut failed = Vec::new();
+    let mut all = Vec::new();
     for target in listing["targets"].as_array().unwrap() {
+        let (name, arch) = (target["name"].as_str().unwrap(), target["arch"].as_str().unwrap());
         for compiler in ["gcc", "clang"] {
-            for major in target[compiler].as_array().unwrap() {
-                let flags =
-                    format!("{} --arch {} --{compiler} {major}", target["name"], target["arch"]).replace('"', "");
-                let passed = std::panic::catch_unwind(|| check_programs(&Place::with_toolchain(&flags))).is_ok();
-                println!("{} {flags}", if passed { "ok    " } else { "FAILED" });
-                failed.extend((!passed).then_some(flags));
-            }
+            let majors = target[compiler].as_array().unwrap();
+            all.extend(majors.iter().map(|major| format!("{name} --arch {arch} --{compiler} {major}")));
         }
     }
-    assert_eq!(failed, [""; 0]);
+    check_each(&all, check_programs);
 }
 
 #[test]

@@ -7,9 +7,9 @@ use proptest::test_runner::TestRunner;
 
 use crate::support::{Place, Run, WRAPPER};
 
-const RECORD: &str = r#"printf '%s\0' "$@" >"$log""#;
+const RECORD: &str = r#"printf '%s\0' "$@" >"$RECORD_TO""#;
 const CALL_BACK: &str = r#"while [ "$1" != -ccbin ]; do shift; done
-log=preprocessed "$2" -E -D__CUDACC__ NVCC && log=compiled "$2" NVCC && exit "${status:-0}""#;
+RECORD_TO=preprocessed "$2" -E -D__CUDACC__ NVCC && RECORD_TO=compiled "$2" NVCC && exit "${status:-0}""#;
 
 struct Recorder(Place);
 
@@ -26,7 +26,7 @@ impl Recorder {
     fn wrapper(&self, line: &str) -> Command {
         self.0.shell("rm -f nvcc preprocessed compiled host runs").ok();
         let mut command = self.0.command(&format!("{WRAPPER} {line}"));
-        command.env("log", "host");
+        command.env("RECORD_TO", "host");
         command
     }
 
@@ -49,7 +49,7 @@ impl Recorder {
 
 /// A toolkit that holds only what `make` looks for, beside a header of the host's.
 fn write_toolkit(place: &Place, version: u32, include: &str, libraries: &str) {
-    place.write_script("kit/bin/nvcc", &format!("echo >>runs; log=nvcc; {RECORD}\n{CALL_BACK}"));
+    place.write_script("kit/bin/nvcc", &format!("echo >>runs; RECORD_TO=nvcc; {RECORD}\n{CALL_BACK}"));
     for file in ["bin/cudafe++", "bin/ptxas", "bin/fatbinary", "nvvm/bin/cicc", "nvvm/libdevice/libdevice.10.bc"] {
         place.write(&format!("kit/{file}"), "");
     }

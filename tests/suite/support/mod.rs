@@ -55,6 +55,17 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// Checks a toolchain for each set of flags, and goes on after a failure.
+pub fn check_each(all: &[String], check: fn(&Place)) {
+    let fails = |flags: &&String| {
+        let failed = std::panic::catch_unwind(|| check(&Place::with_toolchain(flags))).is_err();
+        println!("{} {flags}", if failed { "FAILED" } else { "ok    " });
+        failed
+    };
+    let failed: Vec<_> = all.iter().filter(fails).collect();
+    assert!(!all.is_empty() && failed.is_empty(), "{failed:#?}");
+}
+
 pub struct Place(tempfile::TempDir);
 
 impl Place {

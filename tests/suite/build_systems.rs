@@ -1,0 +1,67 @@
+//! `toolchain.cmake` and `env.sh`.
+
+use crate::support::{Place, Run, tool};
+
+#[test]
+#[ignore = "needs CMake, Debian's googletest and user namespaces"]
+fn cmake_builds_googletest_and_its_samples_pass_on_el6() {
+    let place = Place::new();
+    place.forge("make el6 --out").arg("a b/toolchain").ok();
+    place.command("ln -s").args(["a b/toolchain", "toolchain"]).ok();
+    let build = "cmake -S /usr/src/googletest -B build -DCMAKE_TOOLCHAIN_FILE=\"$PWD/a b/toolchain/toolchain.cmake\" \
+                 -Dgtest_build_samples=ON -DBUILD_GMOCK=OFF; cmake --build build -j2";
+    place.shell(build).ok();
+    for sample in 1..=10 {
+        place.on_target(&format!("build/googletest/sample{sample}_unittest")).ok();
+    }
+    place.forge("audit --target el6 build").ok();
+}
+
+#[test]
+#[ignore = "needs CMake, Meson and make"]
+fn env_sh_steers_cmake_meson_and_make_away_from_the_host() {
+    let place = Place::with_toolchain("el7");
+    place.copy_in("examples/hello");
+    place.command("rm BUILD").ok();
+    place.write(
+        "meson.build",
+        "project('hello', 'c', 'cpp')\nexecutable('hello', 'hello.cc', 'greeting.cc', 'motto.S')\n",
+    );
+    place.write("Makefile", "hello: hello.cc greeting.cc motto.S\n\t$(CXX) $^ -o made/$@\n");
+    place.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.13)\nproject(hello CXX ASM)\nadd_executable(hello hello.cc greeting.cc motto.S)\n\
+         find_library(MATHS m)\nfind_path(GTEST gtest/gtest.h)\nmessage(\"${MATHS} ${GTEST}\")\n",
+    );
+    let build = ". toolchain/env.sh; meson setup meson; meson compile -C meson; cmake -B cmake; cmake --build cmake; mkdir made; make";
+    place.shell(build).ok().says(&["payload/sysroot/usr/lib64/libm.so GTEST-NOTFOUND"]);
+    for folder in ["meson", "cmake", "made"] {
+        place.command(&format!("{folder}/hello")).ok().says(&["compiler 12.3.0, glibc 2.17"]);
+    }
+    place.shell("mv toolchain 'a b' && . 'a b/env.sh'").fails().says(&["would misread"]);
+}
+
+#[test]
+#[ignore = "needs a Python that runs on el7, and user namespaces"]
+fn setuptools_builds_a_wheel_that_passes_the_audit_and_imports_on_el7() {
+    let place = Place::with_toolchain("el7");
+    place.copy_in("tests/fixtures/extension");
+    let python = tool("tensorflow").display().to_string();
+    let build = "from setuptools.build_meta import build_wheel; build_wheel('dist')";
+    place.shell(&format!(". toolchain/env.sh; {python}/bin/python -c \"{build}\"; unzip -d site dist/*.whl")).ok();
+    place.forge("audit --target el7 dist").ok();
+    let mut import = place.on_target(&format!("--bind {python} {python}/bin/python -c"));
+    import.arg("import power; print(power.cube(1.5))").env("PYTHONPATH", "site").ok().says(&["3.375 from glibc 2.17"]);
+}
+
+#[test]
+#[ignore = "needs Debian's Python headers"]
+fn debians_forwarding_pyconfig_is_found_and_nothing_else_of_the_host() {
+    let place = Place::with_toolchain("el7 --host-python");
+    let compile = "toolchain/bin/c++ -fsyntax-only -isystem /usr/include/python3.*[0-9] power.cc";
+    place.copy_in("tests/fixtures/extension");
+    place.shell(compile).ok();
+    place.shell("toolchain/bin/cc -E -include gtest/gtest.h -xc /dev/null").fails().says(&["No such file"]);
+    place.make("el7 --force").ok();
+    place.shell(compile).fails().says(&["pyconfig.h"]);
+}
