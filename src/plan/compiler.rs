@@ -44,9 +44,9 @@ pub fn choose<'a>(
         }
     } else {
         let default = catalog.gccs_for(arch).find(|gcc| gcc.default).map(|gcc| gcc.version.major());
-        let for_clang = clang.map(|clang| if cuda.is_some() { clang.gcc_with_cuda } else { clang.gcc });
-        let wish = preset.map(|preset| preset.release.gcc).or(for_clang).or(default);
-        let wish = wish.unwrap_or(u32::MAX).min(limit);
+        let wish = preset.map(|preset| preset.release.gcc).or(clang.map(|clang| clang.gcc)).or(default);
+        let with_cuda = cuda.and(clang).map(|clang| clang.gcc_with_cuda);
+        let wish = wish.into_iter().chain(with_cuda).fold(limit, u32::min);
         let nearest = offered.iter().filter(|gcc| gcc.version.major() <= wish).max_by_key(|gcc| gcc.version);
         match nearest.or(offered.first()) {
             Some(gcc) => gcc,

@@ -24,6 +24,8 @@ if [ -z "$has_arch" ]; then
   append flags --cuda-gpu-arch=sm_{{ arch.number }}{% if arch.ptx %} --cuda-include-ptx=sm_{{ arch.number }}{% endif %}
 {% endfor %}
 fi
+# The C++ library would declare functions on __float128, which GPUs lack.
+append flags -U__FLOAT128__ -U__SIZEOF_FLOAT128__
 eval "set -- -x cuda --cuda-path=\"\$cuda\" -Wno-unknown-cuda-version -fPIC $flags"
 [ -z "$log" ] || printf '%s\n' "clang++ $*" >&2
 run_compiler g++ "$@"

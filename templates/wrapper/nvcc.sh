@@ -78,6 +78,10 @@ case "$ptx " in *" all "*) ptx=$machine_code ;; esac
 for arch in $machine_code; do nvcc_option "-gencode=arch=compute_$arch,code=sm_$arch"; done
 for arch in $ptx; do nvcc_option "-gencode=arch=compute_$arch,code=compute_$arch"; done
 
+{% if compiler.clang %}
+# Older nvcc would parse as C++14 what Clang has preprocessed as C++17.
+standard=${standard:-gnu++17}
+{% endif %}
 # nvcc knows fewer spellings than the host compiler, which gets the original.
 case ${standard#*++} in
   '') ;;
