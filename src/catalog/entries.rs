@@ -42,6 +42,7 @@ pub struct Gcc {
     pub default: bool,
     #[serde(default)]
     pub static_extras: bool,
+    pub sanitizer_glibc: Option<Version>,
     pub cxx_headers: NamePath,
     pub compiler: Vec<Name>,
     pub libgcc: Name,
@@ -54,6 +55,7 @@ pub struct Clang {
     pub version: Version,
     pub gcc: u32,
     pub gcc_with_cuda: u32,
+    pub sanitizer_glibc: Option<Version>,
     pub newest_cuda: Version,
     pub archives: Vec<Name>,
 }

@@ -62,13 +62,15 @@ pub fn choose<'a>(
     }
 
     let has_package = |suffix: &str| choices.packages.iter().any(|package| package.ends_with(suffix));
+    let sanitizer_glibc = clang.map_or(gcc.sanitizer_glibc, |clang| clang.sanitizer_glibc);
+    let sanitizers_link = sanitizer_glibc.is_none_or(|oldest| oldest <= request.target.glibc);
     let locked = Compiler {
         gcc: gcc.version,
         clang: clang.map(|clang| clang.version),
         devtoolset: from_rpms.then_some(major),
         cxx_headers: gcc.cxx_headers.clone(),
         gold: false,
-        sanitizers: clang.is_some() || gcc.static_extras || has_package("san-devel"),
+        sanitizers: sanitizers_link && (clang.is_some() || gcc.static_extras || has_package("san-devel")),
         openmp: clang.is_none() && (gcc.static_extras || has_package("libgomp")),
     };
     Ok(ChosenCompiler { gcc, clang, locked })

@@ -13,7 +13,7 @@ fn workspace(flags: &str) -> Workspace {
 #[test]
 #[ignore = "needs Bazel and user namespaces"]
 fn each_sanitizer_catches_its_planted_bug_on_the_target() {
-    for (target, compiler) in [("el7", ""), ("el6", "--gcc 15"), ("el7", "--clang 18")] {
+    for (target, compiler) in [("el6", ""), ("el7", "--gcc 15"), ("el7", "--clang 18")] {
         let workspace = workspace(&format!("{target} {compiler}"));
         for (sanitizer, report) in
             [("asan", "heap-use-after-free"), ("ubsan", "signed integer overflow"), ("tsan", "data race")]
@@ -34,7 +34,10 @@ fn each_sanitizer_catches_its_planted_bug_on_the_target() {
 #[test]
 #[ignore = "needs Bazel"]
 fn a_feature_that_the_compiler_lacks_fails_and_says_what_to_make() {
-    workspace("el7 --gcc 7").bazel("build --config=el7 --features=asan //:planted").fails().says(&["GCC-11-or-later"]);
+    for (target, gcc, advice) in [("el7", 7, "GCC-11-or-later"), ("el6", 15, "GCC-11-to-13")] {
+        let workspace = workspace(&format!("{target} --gcc {gcc}"));
+        workspace.bazel(&format!("build --config={target} --features=asan //:planted")).fails().says(&[advice]);
+    }
 }
 
 #[test]
