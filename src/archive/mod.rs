@@ -2,6 +2,8 @@
 
 mod rpm;
 mod tarball;
+#[cfg(test)]
+mod tests;
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;

@@ -167,3 +167,15 @@ impl fmt::Display for Change {
         })
     }
 }
+
+#[test]
+fn mutated_manifests_are_refused_or_stay_inside_the_payload() {
+    let sample = format!("bin/a\tprogram\t3\t{}\nlib/b\tlink\tbin/a\n", Sha256::of("abc"));
+    assert_eq!(Manifest::parse(sample.clone()).unwrap().size(), 3);
+    crate::base::mutation::of_text(&[&sample], |text| {
+        for (path, entry) in Manifest::parse(text.into()).map(|manifest| manifest.entries).unwrap_or_default() {
+            let target = if let Entry::Link(target) = entry { target } else { path.clone() };
+            assert!([path, target].iter().all(|path| path.split('/').all(|part| !["", ".."].contains(&part))));
+        }
+    });
+}

@@ -3,6 +3,8 @@
 pub mod digest;
 pub mod error;
 pub mod exclusive;
+#[cfg(test)]
+pub mod mutation;
 pub mod names;
 pub mod parallel;
 pub mod text;

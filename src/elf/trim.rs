@@ -27,3 +27,12 @@ fn drop_sections(start: &mut [u8]) -> Option<u64> {
     header.e_shstrndx.set(LE, elf::SHN_UNDEF);
     Some(end)
 }
+
+#[test]
+fn mutated_programs_never_panic_or_grow() {
+    crate::base::mutation::of_bytes(&[fs_err::read("/bin/true").unwrap()], |mut bytes| {
+        let size = bytes.len() as u64;
+        let copied = trimmed(&mut bytes).and_then(|mut file| io::copy(&mut file, &mut io::sink()));
+        assert!(copied.unwrap() <= size);
+    });
+}

@@ -1,0 +1,182 @@
+#!/usr/bin/env python3
+"""benchmark.py [SECTION...]: times a release build beside its alternatives, and prints a table.
+
+Run scripts/install-test-tools first. Needs root, and 10 GB in the temporary folder.
+The sections are make, bazel, wrapper, audit and scaling. docs/performance.md has the method.
+"""
+
+import ctypes
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parent.parent
+DOWNLOADS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sysroot-forge-tests"
+CHECKERS = DOWNLOADS / "tools/checkers/bin"
+WHEELS = [("tensorflow==2.2.0", "3.8", "manylinux2010"), ("tensorflow-cpu==2.15.1", "3.11", "manylinux2014")]
+MAKE = "sysroot-forge make el7 --mirror mirror --offline --cache-dir cache --out made"
+CLONE_NEWNET = 0x40000000
+
+
+@dataclass
+class Job:
+    command: str
+    prepare: str = ""
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def shell(script: str) -> str:
+    return subprocess.run(["bash", "-euc", script], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def run_once(job: Job) -> Cost:
+    if job.prepare:
+        shell(f"{job.prepare}; sync")
+    words = shlex.split(job.command)
+    with open("log", "w") as log:
+        redirect = [(os.POSIX_SPAWN_DUP2, log.fileno(), stream) for stream in (1, 2)]
+        start = time.perf_counter()
+        _, status, usage = os.wait4(os.posix_spawnp(words[0], words, os.environ, file_actions=redirect), 0)
+        seconds = time.perf_counter() - start
+    if status != 0:
+        sys.exit(f"{job.command} failed:\n{Path('log').read_text()}")
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
+
+
+def race(jobs: list[Job], rounds: int, warm_up: int = 1) -> list[Cost]:
+    """The jobs take turns, so that a noisy moment hits all of them. Gives median time and peak memory."""
+    runs = [[run_once(job) for job in jobs] for _ in range(warm_up + rounds)][warm_up:]
+    return [
+        Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+        for costs in zip(*runs)
+    ]
+
+
+def row(work: str, ours: float, baseline: float, unit: str) -> None:
+    print(f"| {work} | {ours:.3g} {unit} | {baseline:.3g} {unit} | {ours / baseline:.3g} |", flush=True)
+
+
+def megabytes(folder: str) -> float:
+    return int(shell(f"du -sb {folder}").split()[0]) / 1e6
+
+
+def make() -> None:
+    archives = sorted(Path("mirror").resolve().iterdir())
+    Path("explicit.txt").write_text("@EXPLICIT\n" + "".join(f"{path.as_uri()}\n" for path in archives))
+    conda = "micromamba create --no-rc -qy --offline -r mamba -p ./conda -f explicit.txt"
+    ours, theirs = race([Job(MAKE, "rm -rf cache made"), Job(conda, "rm -rf mamba conda")], 9)
+    row("make, empty cache", ours.seconds, theirs.seconds, "s")
+    row("its memory", ours.megabytes, theirs.megabytes, "MB")
+    sync = Job("sysroot-forge sync made --offline --cache-dir cache")
+    ours, idle, theirs = race([Job(MAKE, "rm -rf made"), sync, Job(conda, "rm -rf conda")], 9)
+    row("make, warm cache", ours.seconds, theirs.seconds, "s")
+    row("sync with nothing to do, against that make", idle.seconds * 1000, ours.seconds * 1000, "ms")
+    row("size", megabytes("made"), megabytes("conda"), "MB")
+
+
+def bazel() -> None:
+    def job(folder: str, flags: str) -> Job:
+        shell(f"mkdir {folder}; cp -a toolchain {folder}; touch {folder}/WORKSPACE")
+        Path(folder, ".bazelrc").write_text("import %workspace%/toolchain/toolchain.bazelrc\n")
+        Path(folder, "BUILD").write_text('cc_library(name = "tiny", srcs = glob(["*.cc"]), linkstatic = True)\n')
+        edit = f'for n in $(seq 100); do echo "long f$n() {{ return $(date +%s%N); }}" >{folder}/$n.cc; done'
+        return Job(f"env -C {folder} {launcher} build --spawn_strategy=linux-sandbox {flags} //:tiny", edit)
+
+    launcher = f"{shlex.quote(str(PROJECT / 'scripts/offline-bazel'))} 7.7.1"
+    os.environ["OFFLINE_BAZEL_OUTPUT"] = str(Path("bazel-output").resolve())
+    try:
+        ours, theirs = race([job("ours", "--config=el7"), job("host", "")], 9, warm_up=3)
+    finally:
+        shell(f"env -C ours {launcher} shutdown; env -C host {launcher} shutdown")
+    row("100 tiny compiles in the sandbox", ours.seconds, theirs.seconds, "s")
+
+
+def wrapper() -> None:
+    # With -dumpversion, GCC starts and does nothing.
+    flags = " ".join(f"-iquote external/lib{n} -DFLAG_{n}=1" for n in range(20)) + " -c a.cc -o a.o -dumpversion"
+    [driver] = Path("toolchain/payload/gcc/bin").glob("*-g++")
+    jobs = [f"toolchain/bin/crosstool_wrapper_driver_is_not_gcc {flags}", f"{driver} {flags}"]
+    wrapped, bare, python = race([*map(Job, jobs), Job("/usr/bin/python3 -I -c 'import argparse, subprocess'")], 300)
+    row("the wrapper's own cost", (wrapped.seconds - bare.seconds) * 1000, python.seconds * 1000, "ms")
+
+
+def audit() -> None:
+    for wheel in sorted((DOWNLOADS / "benchmark").glob("*.whl")):
+        jobs = [Job(f"sysroot-forge audit --target el7 {wheel}"), Job(f"{CHECKERS}/auditwheel show {wheel}")]
+        ours, theirs = race(jobs, 3, warm_up=0)
+        row(f"audit of {' '.join(wheel.name.split('-')[:2])}", ours.seconds, theirs.seconds, "s")
+        row("its memory", ours.megabytes, theirs.megabytes, "MB")
+
+
+def scaling() -> None:
+    def make_job(copies: int) -> Job:
+        # The usual payload, and as many more copies of it as headers of a site's sysroot.
+        shell(f"""cp -RL toolchain/payload/sysroot top
+            for n in $(seq 2 {copies}); do cp -R toolchain/payload top/usr/include/copy$n; done
+            tar --zstd -cf site{copies}.tar.zst top; rm -r top""")
+        archive = Path(f"site{copies}.tar.zst")
+        digest = shell(f"sha256sum {archive}").split()[0]
+        Path(f"site{copies}.toml").write_text(f"""format = 1
+            pins."{archive}" = {{ size = {archive.stat().st_size}, sha256 = "{digest}", root = "top" }}
+            target = [{{ name = "site", glibc = "2.17", arch.x86_64.sysroot = ["{archive}"] }}]""")
+        return Job(MAKE.replace("el7", f"site --catalog site{copies}.toml"), "rm -rf cache made")
+
+    def audit_job(copies: int) -> Job:
+        shell(f"for n in $(seq {copies}); do install -D -t wheels{copies}/$n {DOWNLOADS}/benchmark/*cpu*.whl; done")
+        return Job(f"sysroot-forge audit --target el7 wheels{copies}")
+
+    for name, job in [("make", make_job), ("audit", audit_job)]:
+        large, usual = race([job(10), job(1)], 3)
+        row(f"{name} of ten times the input", large.seconds, usual.seconds, "s")
+        row("its memory", large.megabytes, usual.megabytes, "MB")
+        shell("rm -rf cache made")
+
+
+SECTIONS: list[Callable[[], None]] = [make, bazel, wrapper, audit, scaling]
+
+
+def download(needs_wheels: bool) -> None:
+    cache = f"--quiet --cache-dir {DOWNLOADS}/cache"
+    shell(f"sysroot-forge make el7 --bazel 7.7.1 --out toolchain {cache}")
+    shell(f"sysroot-forge mirror toolchain --out mirror {cache}")
+    for requirement, python, platform in WHEELS if needs_wheels else []:
+        shell(f"""{CHECKERS}/python -m pip -q --disable-pip-version-check download --no-deps --only-binary :all: \
+            --python-version {python} --platform {platform}_x86_64 -d {DOWNLOADS}/benchmark {requirement}""")
+
+
+def leave_the_network() -> None:
+    """With only loopback, offline-bazel keeps its server, so Java's start-up is not timed."""
+    if ctypes.CDLL(None).unshare(CLONE_NEWNET) != 0:
+        sys.exit("cannot create a network namespace: run this as root")
+    shell("ip link set lo up")
+
+
+def main(names: list[str]) -> None:
+    chosen = [section for section in SECTIONS if section.__name__ in names or not names]
+    if len(chosen) < len(names) or not CHECKERS.exists():
+        sys.exit(__doc__)
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=PROJECT, check=True)
+    os.environ["PATH"] = f"{PROJECT}/target/release:{os.environ['PATH']}"
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        download(needs_wheels=audit in chosen or scaling in chosen)
+        leave_the_network()
+        print("| Work | sysroot-forge | Baseline | Ratio |\n| --- | --- | --- | --- |")
+        for section in chosen:
+            section()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

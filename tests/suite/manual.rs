@@ -1,0 +1,77 @@
+//! The README and `docs/`: their commands work, and their links lead somewhere.
+
+use std::path::{Path, PathBuf};
+
+use crate::support::bazel::Workspace;
+use crate::support::{Place, Run, project, tool};
+
+fn pages() -> Vec<PathBuf> {
+    let docs = std::fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path());
+    docs.chain([project("README.md")]).collect()
+}
+
+fn blocks(page: &Path, language: &str) -> Vec<String> {
+    let (text, opening) = (std::fs::read_to_string(page).unwrap(), format!("{language}\n"));
+    text.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(&opening)).map(String::from).collect()
+}
+
+#[test]
+#[ignore = "needs Bazel, TensorFlow and user namespaces"]
+fn every_sh_block_runs_in_the_example_that_its_page_names() {
+    let scripts = pages().into_iter().map(|page| (blocks(&page, "sh").concat(), page));
+    let scripts: Vec<_> = scripts.filter(|(script, _)| !script.is_empty()).collect();
+    assert!(scripts.len() >= 8);
+    for (script, page) in scripts {
+        let text = std::fs::read_to_string(page).unwrap();
+        let example = text.split("In `examples/").nth(1).and_then(|rest| rest.split('`').next()).unwrap_or("hello");
+        let version = std::fs::read_to_string(project(&format!("examples/{example}/.bazelversion"))).unwrap();
+        let Workspace { place, output, .. } = &Workspace::new(example, version.trim());
+        let prologue = format!(
+            "set -x
+            bazel() {{ '{}' {} \"$@\" --test_env=SYSROOT_FORGE=\"$(command -v sysroot-forge)\"; }}
+            python() {{ PYTHONPATH='{python}/site' '{python}/bin/python' \"$@\"; }}",
+            project("scripts/offline-bazel").display(),
+            version.trim(),
+            python = tool("tensorflow").display(),
+        );
+        place.shell(&format!("{prologue}\n{script}")).env("OFFLINE_BAZEL_OUTPUT", output.path("")).ok();
+    }
+}
+
+#[test]
+fn every_command_in_a_bash_block_parses() {
+    let place = Place::new();
+    let text: String = pages().iter().flat_map(|page| blocks(page, "bash")).collect();
+    let commands: Vec<_> = text.lines().map(str::trim).filter(|line| line.starts_with("sysroot-forge ")).collect();
+    assert!(commands.len() >= 5);
+    for command in commands {
+        // Arguments are read in order, so a wrong one is refused before --help is seen.
+        place.shell(&format!("{command} --help")).ok().says(&["Usage:"]);
+    }
+    place.forge("make el7 --no-such-flag --help").exits(2);
+}
+
+#[test]
+fn the_catalog_pages_files_load() {
+    let place = Place::new();
+    let catalogs = blocks(&project("docs/catalog.md"), "toml");
+    place.write("RPM-GPG-KEY-site", include_str!("../../sysroots/keys/RPM-GPG-KEY-CentOS-7"));
+    for (index, name) in ["plant", "site7"].into_iter().enumerate() {
+        place.write("catalog.toml", catalogs[index].replace('…', &"0".repeat(64)));
+        place.forge("list --catalog catalog.toml").ok().says(&[name]);
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    for page in pages() {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = std::fs::read_to_string(page.with_file_name(file));
+            let target = target.unwrap_or_else(|_| panic!("{}: {link}", page.display())).to_lowercase();
+            let heading = format!("# {}\n", anchor.replace('-', " "));
+            assert!(anchor.is_empty() || target.contains(&heading), "{}: {link}", page.display());
+        }
+    }
+}
