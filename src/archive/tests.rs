@@ -42,6 +42,16 @@ fn rpm() -> Vec<u8> {
 }
 
 #[test]
+fn an_rpm_header_with_a_wild_size_or_offset_is_refused() {
+    for (at, cause) in [(96 + 8, "over the limit"), (96 + 24, "outside itself"), (96 + 28, "outside itself")] {
+        let mut bytes = rpm();
+        bytes[at] = 0x7f;
+        let failure = read_rpm_metadata(&mut bytes.as_slice()).unwrap_err();
+        assert!(format!("{failure:#}").contains(cause), "{failure:#}");
+    }
+}
+
+#[test]
 fn mutated_archives_never_panic_or_escape() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for (name, sample) in [("a.tar", tar()), ("a.conda", conda()), ("a.rpm", rpm())] {

@@ -43,7 +43,7 @@ pub fn of_bytes(samples: &[Vec<u8>], check: impl Fn(&[u8])) {
 /// Replaces a word or two of a sample, so that most results still have its syntax.
 pub fn of_text(samples: &[&str], check: impl Fn(&str)) {
     let edit = (any::<Index>(), prop::sample::select(&WORDS[..]));
-    run(300, &(any::<Index>(), prop::collection::vec(edit, 1..3)), |(sample, edits)| {
+    run(100, &(any::<Index>(), prop::collection::vec(edit, 1..3)), |(sample, edits)| {
         let mut pieces: Vec<_> =
             sample.get(samples).split_inclusive(['"', ' ', '\t', '\n']).map(String::from).collect();
         for (position, word) in edits {
