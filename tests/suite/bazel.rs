@@ -1,7 +1,7 @@
 //! `examples/hello` under each real Bazel, in its sandbox.
 
 use crate::support::bazel::Workspace;
-use crate::support::{Place, Run};
+use crate::support::{FORGE, Place, Run};
 
 fn hello(version: &str, bzlmod: bool) -> Workspace {
     let workspace = Workspace::new("hello", version);
@@ -131,6 +131,9 @@ fn the_audit_rule_fails_for_the_hosts_build_and_advises_without_the_tool() {
         .arg("--test_env=SYSROOT_FORGE=")
         .exits(3)
         .says(&["Put sysroot-forge on PATH"]);
+    let mut strict = workspace.bazel("test --config=el7 --incompatible_strict_action_env //:loads_on_target");
+    strict.env("OFFLINE_BAZEL_PATH", std::path::Path::new(FORGE).parent().unwrap());
+    strict.arg("--test_env=SYSROOT_FORGE=").ok();
 }
 
 #[test]

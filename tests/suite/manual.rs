@@ -28,7 +28,7 @@ fn every_sh_block_runs_in_the_example_that_its_page_names() {
         let Workspace { place, output, .. } = &Workspace::new(example, version.trim());
         let prologue = format!(
             "set -x
-            bazel() {{ '{}' {} \"$@\" --test_env=SYSROOT_FORGE=\"$(command -v sysroot-forge)\"; }}
+            bazel() {{ OFFLINE_BAZEL_PATH=${{PATH%%:*}} '{}' {} \"$@\"; }}
             python() {{ PYTHONPATH='{python}/site' '{python}/bin/python' \"$@\"; }}",
             project("scripts/offline-bazel").display(),
             version.trim(),
