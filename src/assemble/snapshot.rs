@@ -1,31 +1,60 @@
 //! An assembled payload as one file in the cache, so that a second toolchain needs no unpacking.
 //! It is copied out, never hard-linked: damage to an output must not reach the cache.
 //!
-//! Layout: a line with the manifest's SHA-256 and length, the manifest, then each file in its order.
+//! Layout: a line with the manifest's SHA-256 and length, the manifest, then each file in its order,
+//! followed by its CRC-32.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use flate2::{CrcReader, CrcWriter};
+use fs_err::OpenOptions;
 
 use super::manifest::{Entry, Manifest};
-use super::tree::write_file;
-use crate::base::digest::Sha256;
+use super::tree::create_file;
+use crate::base::digest::{Sha256, copy_hashed};
+use crate::base::names::InnerPath;
 use crate::base::{error, exclusive, parallel, ui};
 use crate::store::Cache;
+
+const BATCH_BYTES: u64 = 4 << 20;
+const BUFFER_BYTES: usize = 256 << 10;
+const CRC_BYTES: u64 = 4;
+
+/// Neighbouring files, which one thread handles: they are one read, and threads do not contend for a folder.
+struct Batch<'a> {
+    start: u64,
+    files: Vec<Stored<'a>>,
+}
+
+struct Stored<'a> {
+    path: &'a InnerPath,
+    sha256: Sha256,
+    size: u64,
+    executable: bool,
+}
 
 pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path) -> Result<()> {
     cache.prepare_for(snapshot)?;
     let partial = Cache::partial(snapshot);
     let mut file = exclusive::acquire_file(&partial, "the cache")?;
-    let mut write = || -> io::Result<()> {
+    let mut write = || -> Result<()> {
+        let head = format!("{} {}\n{}", manifest.digest(), manifest.text().len(), manifest.text());
         file.set_len(0)?;
-        file.write_all(format!("{} {}\n{}", manifest.digest(), manifest.text().len(), manifest.text()).as_bytes())?;
-        for (path, _) in manifest.entries.iter().filter(|(_, entry)| matches!(entry, Entry::File { .. })) {
-            io::copy(&mut std::fs::File::open(payload.join(path))?, &mut file)?;
-        }
-        fs_err::rename(&partial, snapshot)
+        file.write_all(head.as_bytes())?;
+        parallel::try_map(&batches(manifest, head.len() as u64), parallel::cores(), |batch| {
+            let mut writer = BufWriter::with_capacity(BUFFER_BYTES, OpenOptions::new().write(true).open(&partial)?);
+            writer.seek(SeekFrom::Start(batch.start))?;
+            for stored in &batch.files {
+                let mut data = CrcReader::new(fs_err::File::open(payload.join(stored.path))?);
+                io::copy(&mut data, &mut writer)?;
+                writer.write_all(&data.crc().sum().to_le_bytes())?;
+            }
+            Ok(writer.flush()?)
+        })?;
+        Ok(fs_err::rename(&partial, snapshot)?)
     };
     write().inspect_err(|_| drop(fs_err::remove_file(&partial)))?;
     Ok(cache.drop_old_payloads()?)
@@ -38,7 +67,9 @@ pub fn restore(snapshot: &Path, digest: Option<Sha256>, payload: &Path) -> Resul
     }
     let restored = read_manifest(snapshot).and_then(|(manifest, start)| {
         let is_wanted = digest.is_none_or(|digest| digest == manifest.digest());
-        is_wanted.then(|| copy_out(snapshot, &manifest, start, payload).map(|()| manifest)).transpose()
+        is_wanted
+            .then(|| copy_out(snapshot, &manifest, start, digest.is_some(), payload).map(|()| manifest))
+            .transpose()
     });
     match restored {
         Err(failure) if !error::is_disk_full(&failure) => {
@@ -63,32 +94,51 @@ fn read_manifest(snapshot: &Path) -> Result<(Manifest, u64)> {
     Ok((Manifest::parse(text)?, start))
 }
 
-fn copy_out(snapshot: &Path, manifest: &Manifest, mut offset: u64, payload: &Path) -> Result<()> {
-    const BATCH_BYTES: u64 = 4 << 20;
+/// A lock's digest vouches for each file's SHA-256, so that is checked if there is one. Without it the
+/// snapshot only vouches for itself, and the CRC finds damage in a fraction of the time.
+fn copy_out(snapshot: &Path, manifest: &Manifest, start: u64, is_locked: bool, payload: &Path) -> Result<()> {
     let folders: BTreeSet<_> = manifest.entries.keys().map(|path| path.folder()).collect();
     folders.iter().try_for_each(|folder| fs_err::create_dir_all(payload.join(folder)))?;
-
-    // Neighbours go to one thread: they are one read, and threads do not contend for a folder.
-    let mut batches: Vec<(u64, Vec<_>)> = Vec::new();
-    for (path, entry) in &manifest.entries {
-        let Entry::File { size, executable, .. } = *entry else { continue };
-        let file = (path, entry, size, executable);
-        match batches.last_mut().filter(|(start, _)| offset - start < BATCH_BYTES && size < BATCH_BYTES) {
-            Some((_, batch)) => batch.push(file),
-            None => batches.push((offset, vec![file])),
-        }
-        offset = offset.saturating_add(size);
-    }
-    parallel::try_map(&batches, parallel::cores(), |(start, batch)| {
-        let mut reader = BufReader::with_capacity(64 << 10, fs_err::File::open(snapshot)?);
-        reader.seek(SeekFrom::Start(*start))?;
-        for &(path, entry, size, executable) in batch {
-            ensure!(
-                write_file(&payload.join(path), &mut (&mut reader).take(size), executable)? == *entry,
-                "it is damaged"
-            );
+    parallel::try_map(&batches(manifest, start), parallel::cores(), |batch| {
+        let mut reader = BufReader::with_capacity(BUFFER_BYTES, fs_err::File::open(snapshot)?);
+        reader.seek(SeekFrom::Start(batch.start))?;
+        for stored in &batch.files {
+            let data = (&mut reader).take(stored.size);
+            let mut file = CrcWriter::new(create_file(&payload.join(stored.path), stored.executable)?);
+            if is_locked {
+                ensure!(copy_hashed(data, &mut file)?.0 == stored.sha256, "it is damaged");
+            } else {
+                copy_buffered(data, &mut file)?;
+            }
+            let mut crc = [0; CRC_BYTES as usize];
+            reader.read_exact(&mut crc)?;
+            ensure!(crc == file.crc().sum().to_le_bytes(), "it is damaged");
         }
         Ok(())
     })?;
     manifest.write_links_and_self(payload)
+}
+
+/// `io::copy` would pass everything through a small buffer of its own.
+fn copy_buffered(mut from: impl BufRead, to: &mut impl Write) -> io::Result<()> {
+    while let chunk @ [_, ..] = from.fill_buf()? {
+        let count = chunk.len();
+        to.write_all(chunk)?;
+        from.consume(count);
+    }
+    Ok(())
+}
+
+fn batches(manifest: &Manifest, mut start: u64) -> Vec<Batch<'_>> {
+    let mut batches: Vec<Batch> = Vec::new();
+    for (path, entry) in &manifest.entries {
+        let Entry::File { sha256, size, executable } = *entry else { continue };
+        let stored = Stored { path, sha256, size, executable };
+        match batches.last_mut().filter(|batch| start - batch.start < BATCH_BYTES && size < BATCH_BYTES) {
+            Some(batch) => batch.files.push(stored),
+            None => batches.push(Batch { start, files: vec![stored] }),
+        }
+        start = start.saturating_add(size).saturating_add(CRC_BYTES);
+    }
+    batches
 }

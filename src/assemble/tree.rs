@@ -145,12 +145,11 @@ impl Tree {
     }
 }
 
-pub fn write_file(path: &Path, data: &mut dyn Read, executable: bool) -> Result<Entry> {
-    let file = fs_err::OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(if executable { 0o755 } else { 0o644 })
-        .open(path)?;
-    let (sha256, size) = copy_hashed(data, file)?;
+fn write_file(path: &Path, data: &mut dyn Read, executable: bool) -> Result<Entry> {
+    let (sha256, size) = copy_hashed(data, create_file(path, executable)?)?;
     Ok(Entry::File { sha256, size, executable })
+}
+
+pub fn create_file(path: &Path, executable: bool) -> std::io::Result<fs_err::File> {
+    fs_err::OpenOptions::new().write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }).open(path)
 }
