@@ -76,11 +76,11 @@ def make() -> None:
     archives = sorted(Path("mirror").resolve().iterdir())
     Path("explicit.txt").write_text("@EXPLICIT\n" + "".join(f"{path.as_uri()}\n" for path in archives))
     conda = "micromamba create --no-rc -qy --offline -r mamba -p ./conda -f explicit.txt"
-    ours, theirs = race([Job(MAKE, "rm -rf cache made"), Job(conda, "rm -rf mamba conda")], 9)
+    ours, theirs = race([Job(MAKE, "rm -rf cache made"), Job(conda, "rm -rf mamba conda")], 21)
     row("make, empty cache", ours.seconds, theirs.seconds, "s")
     row("its memory", ours.megabytes, theirs.megabytes, "MB")
     sync = Job("sysroot-forge sync made --offline --cache-dir cache")
-    ours, idle, theirs = race([Job(MAKE, "rm -rf made"), sync, Job(conda, "rm -rf conda")], 9)
+    ours, idle, theirs = race([Job(MAKE, "rm -rf made"), sync, Job(conda, "rm -rf conda")], 21)
     row("make, warm cache", ours.seconds, theirs.seconds, "s")
     row("sync with nothing to do, against that make", idle.seconds * 1000, ours.seconds * 1000, "ms")
     row("size", megabytes("made"), megabytes("conda"), "MB")
@@ -122,15 +122,19 @@ def audit() -> None:
 
 def scaling() -> None:
     def make_job(copies: int) -> Job:
-        # The usual payload, and as many more copies of it as headers of a site's sysroot.
-        shell(f"""cp -RL toolchain/payload/sysroot top
-            for n in $(seq 2 {copies}); do cp -R toolchain/payload top/usr/include/copy$n; done
-            tar --zstd -cf site{copies}.tar.zst top; rm -r top""")
-        archive = Path(f"site{copies}.tar.zst")
-        digest = shell(f"sha256sum {archive}").split()[0]
-        Path(f"site{copies}.toml").write_text(f"""format = 1
-            pins."{archive}" = {{ size = {archive.stat().st_size}, sha256 = "{digest}", root = "top" }}
-            target = [{{ name = "site", glibc = "2.17", arch.x86_64.sysroot = ["{archive}"] }}]""")
+        # el7's own archives, and a whole payload's worth of files in each further archive.
+        names = [path.name for path in Path("mirror").glob("sysroot_*")]
+        catalog = "format = 1\n"
+        for n in range(1, copies):
+            name = f"copy{n}.tar.zst"
+            shell(f"tar --zstd -C toolchain --transform s,^payload,usr/include/copy{n},S -cf {name} payload")
+            digest = shell(f"sha256sum {name}").split()[0]
+            catalog += f"pins.'{name}' = {{ size = {Path(name).stat().st_size}, sha256 = '{digest}' }}\n"
+            names.append(name)
+        [headers] = Path("mirror").glob("kernel-headers_*")
+        sysroot = f"{{ sysroot = {names}, kernel_headers = '{headers.name}' }}"
+        catalog += f"target = [{{ name = 'site', based_on = 'el7', arch.x86_64 = {sysroot} }}]"
+        Path(f"site{copies}.toml").write_text(catalog)
         return Job(MAKE.replace("el7", f"site --catalog site{copies}.toml"), "rm -rf cache made")
 
     def audit_job(copies: int) -> Job:

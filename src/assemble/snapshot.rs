@@ -11,6 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use flate2::{CrcReader, CrcWriter};
 use fs_err::OpenOptions;
+use rustix::fs::{FallocateFlags, fallocate};
 
 use super::manifest::{Entry, Manifest};
 use super::tree::create_file;
@@ -43,6 +44,8 @@ pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path)
     let mut write = || -> Result<()> {
         let head = format!("{} {}\n{}", manifest.digest(), manifest.text().len(), manifest.text());
         file.set_len(0)?;
+        // Only a hint: writing into reserved space is quicker.
+        let _ = fallocate(&file, FallocateFlags::KEEP_SIZE, 0, manifest.size());
         file.write_all(head.as_bytes())?;
         parallel::try_map(&batches(manifest, head.len() as u64), parallel::cores(), |batch| {
             let mut writer = BufWriter::with_capacity(BUFFER_BYTES, OpenOptions::new().write(true).open(&partial)?);

@@ -162,6 +162,6 @@ impl Job {
         };
         let mut source = member.open(&self.path, bar)?;
         scan.read(&self.name, &mut source, glibc)?;
-        if scan.files.is_empty() { Ok(()) } else { source.check_to_the_end() }
+        if scan.files.is_empty() { Ok(()) } else { Ok(source.check_to_the_end()?) }
     }
 }

@@ -5,7 +5,6 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::CrcReader;
 use flate2::bufread::DeflateDecoder;
 use indicatif::ProgressBar;
 use zip::CompressionMethod;
@@ -69,18 +68,19 @@ impl ZipMember {
             position: 0,
             furthest: 0,
             inflated: 0,
+            crc: Some(crc32fast::Hasher::new()),
         })
     }
 
-    fn stream(&self, zip: &Path) -> io::Result<CrcReader<Box<dyn Read>>> {
+    fn stream(&self, zip: &Path) -> io::Result<Box<dyn Read>> {
         let mut file = File::open(zip)?;
         file.seek(SeekFrom::Start(self.start))?;
         let stored = BufReader::with_capacity(self.stored_size.min(64 << 10) as usize, file.take(self.stored_size));
-        Ok(CrcReader::new(if self.method == CompressionMethod::Stored {
+        Ok(if self.method == CompressionMethod::Stored {
             Box::new(stored)
         } else {
             Box::new(DeflateDecoder::new(stored))
-        }))
+        })
     }
 }
 
@@ -88,7 +88,9 @@ pub struct Inflating<'a> {
     member: ZipMember,
     zip: &'a Path,
     bar: &'a ProgressBar,
-    stream: CrcReader<Box<dyn Read>>,
+    stream: Box<dyn Read>,
+    /// Of the first pass, until that has been checked.
+    crc: Option<crc32fast::Hasher>,
     /// The bytes just before `position`.
     window: Vec<u8>,
     position: u64,
@@ -98,9 +100,13 @@ pub struct Inflating<'a> {
 
 impl Inflating<'_> {
     /// Reads whatever has not been read yet, and compares the checksum.
-    pub fn check_to_the_end(&mut self) -> Result<()> {
-        self.skip_to(self.member.size)?;
-        ensure!(self.stream.crc().sum() == self.member.crc, "it is damaged: its checksum in the zip does not match");
+    pub fn check_to_the_end(&mut self) -> io::Result<()> {
+        if self.crc.is_some() {
+            self.skip_to(self.member.size)?;
+        }
+        if self.crc.take().is_some_and(|crc| crc.finalize() != self.member.crc) {
+            return Err(io::Error::other("it is damaged: its checksum in the zip does not match"));
+        }
         Ok(())
     }
 
@@ -123,6 +129,9 @@ impl Inflating<'_> {
         self.window.resize(at + count, 0);
         let read = self.stream.read_exact(&mut self.window[at..]);
         read.map_err(|cause| io::Error::other(format!("its compressed data is damaged or cut short ({cause})")))?;
+        if let Some(crc) = &mut self.crc {
+            crc.update(&self.window[at..]);
+        }
         self.position += count as u64;
         self.bar.inc(self.position.saturating_sub(self.furthest));
         self.furthest = self.furthest.max(self.position);
@@ -137,6 +146,8 @@ impl Source for Inflating<'_> {
 
     fn fill(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         if offset + (self.window.len() as u64) < self.position {
+            // Finishing this pass spares a later one from going through the whole member again.
+            self.check_to_the_end()?;
             (self.stream, self.position) = (self.member.stream(self.zip)?, 0);
             self.window.clear();
         }

@@ -4,13 +4,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use walkdir::WalkDir;
 
 use super::staging::Staging;
 use super::users_files::SetAside;
 use crate::assemble::{self, Change, Manifest};
 use crate::base::digest::Sha256;
 use crate::base::error::refuse;
+use crate::base::parallel;
 use crate::base::text::shell_word;
 use crate::lock::Lock;
 use crate::store::{Cache, Store};
@@ -71,15 +71,31 @@ pub fn remember_intact(toolchain: &Path, lock: &Lock, cache: &Cache) {
     }
 }
 
-/// Any write changes a file's status time, which a program cannot set back.
 fn fingerprint(payload: &Path, lock: &Lock) -> Option<Vec<u8>> {
     let mut seen = format!("{} {}", lock.payload_sha256?, assemble::inputs_digest(lock).ok()?).into_bytes();
-    for entry in WalkDir::new(payload).min_depth(1) {
-        let entry = entry.ok()?;
-        let found = entry.metadata().ok()?;
-        seen.extend(entry.file_name().as_encoded_bytes());
-        seen.extend([found.ino(), found.size(), found.mode().into()].iter().flat_map(|number| number.to_le_bytes()));
-        seen.extend([found.ctime(), found.ctime_nsec()].iter().flat_map(|number| number.to_le_bytes()));
+    let mut folders = vec![payload.to_owned()];
+    while !folders.is_empty() {
+        let listed = parallel::try_map(&folders, parallel::cores(), |folder| look_at(folder)).ok()?;
+        folders.clear();
+        for (looks, subfolders) in listed {
+            seen.extend(looks);
+            folders.extend(subfolders);
+        }
     }
     Some(Sha256::of(seen).to_string().into_bytes())
+}
+
+/// How a folder's entries look, and its subfolders. Any write changes a file's status time, which a
+/// program cannot set back.
+fn look_at(folder: &Path) -> Result<(Vec<u8>, Vec<PathBuf>)> {
+    let (mut looks, mut subfolders) = (Vec::new(), Vec::new());
+    for entry in std::fs::read_dir(folder)? {
+        let entry = entry?;
+        let found = entry.metadata()?;
+        looks.extend(entry.file_name().as_encoded_bytes());
+        looks.extend([found.ino(), found.size(), found.mode().into()].iter().flat_map(|number| number.to_le_bytes()));
+        looks.extend([found.ctime(), found.ctime_nsec()].iter().flat_map(|number| number.to_le_bytes()));
+        subfolders.extend(found.is_dir().then(|| entry.path()));
+    }
+    Ok((looks, subfolders))
 }
