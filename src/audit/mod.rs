@@ -1,6 +1,7 @@
 //! Tells whether files will load on a target. It reads them and nothing else of the host, so the
 //! report is the same anywhere: `scan` finds ELF, `facts` reduces each file, `rules` judges them.
 
+mod deflate;
 mod facts;
 mod finding;
 mod glibc;

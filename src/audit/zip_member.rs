@@ -1,20 +1,21 @@
 //! A member of a zip as a `Source`, inflated as it is read and never held whole.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::bufread::DeflateDecoder;
 use indicatif::ProgressBar;
 use zip::CompressionMethod;
 
+use super::deflate::{EntryPoint, Stream};
 use crate::elf::source::Source;
 
 const MAX_MEMBERS: usize = 1_000_000;
 const MAX_UNPACKED_BYTES: u64 = 128 << 30;
 /// How far back a read can go without inflating again from the start.
 const WINDOW_BYTES: usize = 4 << 20;
+/// In compressed bytes.
+const ENTRY_SPACING_BYTES: u64 = 16 << 20;
 /// A member may be inflated this many times over. ELF needs two or three at most.
 const MAX_PASSES: u64 = 16;
 
@@ -59,36 +60,37 @@ impl ZipMember {
         if ![CompressionMethod::Stored, CompressionMethod::Deflated].contains(&self.method) {
             bail!("it is compressed with something other than deflate");
         }
+        let stream = Stream { file: zip, start: self.start, end: self.start.saturating_add(self.stored_size) };
         Ok(Inflating {
             member: *self,
-            zip,
+            stream,
             bar,
-            stream: self.stream(zip)?,
+            reader: self.reader(stream, stream.beginning())?,
+            entry_points: None,
+            crc: Some(crc32fast::Hasher::new()),
             window: Vec::new(),
             position: 0,
             furthest: 0,
             inflated: 0,
-            crc: Some(crc32fast::Hasher::new()),
         })
     }
 
-    fn stream(&self, zip: &Path) -> io::Result<Box<dyn Read>> {
-        let mut file = File::open(zip)?;
-        file.seek(SeekFrom::Start(self.start))?;
-        let stored = BufReader::with_capacity(self.stored_size.min(64 << 10) as usize, file.take(self.stored_size));
-        Ok(if self.method == CompressionMethod::Stored {
-            Box::new(stored)
-        } else {
-            Box::new(DeflateDecoder::new(stored))
-        })
+    fn reader(&self, stream: Stream, from: EntryPoint) -> io::Result<Box<dyn Read>> {
+        Ok(if self.is_deflated() { Box::new(stream.open(from)?) } else { Box::new(stream.input(stream.start)?) })
+    }
+
+    fn is_deflated(&self) -> bool {
+        self.method == CompressionMethod::Deflated
     }
 }
 
 pub struct Inflating<'a> {
     member: ZipMember,
-    zip: &'a Path,
+    stream: Stream<'a>,
     bar: &'a ProgressBar,
-    stream: Box<dyn Read>,
+    reader: Box<dyn Read>,
+    /// `None` until they have been looked for.
+    entry_points: Option<Vec<EntryPoint>>,
     /// Of the first pass, until that has been checked.
     crc: Option<crc32fast::Hasher>,
     /// The bytes just before `position`.
@@ -110,6 +112,18 @@ impl Inflating<'_> {
         Ok(())
     }
 
+    /// Reads a large member once, on several cores. If that fails, the plain pass says why.
+    fn find_entry_points(&mut self) {
+        let Self { member, stream, bar, .. } = *self;
+        if self.entry_points.is_none() && member.is_deflated() && member.stored_size > ENTRY_SPACING_BYTES {
+            let found = stream.entry_points(ENTRY_SPACING_BYTES, member.size, member.crc, |count| bar.inc(count));
+            if found.is_some() {
+                (self.crc, self.furthest) = (None, member.size);
+            }
+            self.entry_points = Some(found.unwrap_or_default());
+        }
+    }
+
     fn skip_to(&mut self, offset: u64) -> io::Result<()> {
         const STEP: u64 = 256 << 10;
         while self.position < offset {
@@ -127,7 +141,7 @@ impl Inflating<'_> {
             ));
         }
         self.window.resize(at + count, 0);
-        let read = self.stream.read_exact(&mut self.window[at..]);
+        let read = self.reader.read_exact(&mut self.window[at..]);
         read.map_err(|cause| io::Error::other(format!("its compressed data is damaged or cut short ({cause})")))?;
         if let Some(crc) = &mut self.crc {
             crc.update(&self.window[at..]);
@@ -145,10 +159,15 @@ impl Source for Inflating<'_> {
     }
 
     fn fill(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        if offset + (self.window.len() as u64) < self.position {
+        if offset.saturating_sub(self.position) > ENTRY_SPACING_BYTES {
+            self.find_entry_points();
+        }
+        let nearest = self.entry_points.iter().flatten().rfind(|point| point.offset <= offset).copied();
+        let nearest = nearest.unwrap_or(self.stream.beginning());
+        if offset + (self.window.len() as u64) < self.position || nearest.offset > self.position {
             // Finishing this pass spares a later one from going through the whole member again.
             self.check_to_the_end()?;
-            (self.stream, self.position) = (self.member.stream(self.zip)?, 0);
+            (self.reader, self.position) = (self.member.reader(self.stream, nearest)?, nearest.offset);
             self.window.clear();
         }
         self.skip_to(offset.saturating_sub(WINDOW_BYTES as u64))?;

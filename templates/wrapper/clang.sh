@@ -16,7 +16,7 @@ option() {
 }
 
 read_arguments "$@"
-[ "$language" = cuda ] || run_compiler $driver "$@"
+[ "$language" = cuda ] || run_compiler "$driver" "$@"
 [ -z "$pending" ] || fail "$pending needs a value."
 if [ -z "$has_arch" ]; then
   append flags --no-cuda-include-ptx=all

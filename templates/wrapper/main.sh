@@ -29,14 +29,14 @@ if [ -n "${FORGE_HOST-}" ]; then
 fi
 {% endif %}
 
-[ -n "$maybe_cuda" ] || run_compiler $driver "$@"
+[ -n "$maybe_cuda" ] || run_compiler "$driver" "$@"
 
 {% include "wrapper/arguments.sh" %}
 
 {% if not cuda %}
 option() { :; }
 read_arguments "$@"
-[ "$language" = cuda ] || run_compiler $driver "$@"
+[ "$language" = cuda ] || run_compiler "$driver" "$@"
 fail "this toolchain has no CUDA. Run \`sysroot-forge make {{ target.name }}\` again with --cuda VERSION or --cuda PATH."
 {% else %}
 # A list is a string of references to numbered variables, so `eval` never sees an argument's text.

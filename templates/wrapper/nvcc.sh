@@ -62,7 +62,7 @@ option() {
 set -f
 append FORGE_PREPROCESSOR -D_FORCE_INLINES
 read_arguments "$@"
-[ "$language" = cuda ] || run_compiler $driver "$@"
+[ "$language" = cuda ] || run_compiler "$driver" "$@"
 [ -z "$pending" ] || fail "$pending needs a value."
 append FORGE_PREPROCESSOR -I .
 {% if tensorflow and tensorflow.version is from("2.16") %}

@@ -103,7 +103,7 @@ fn command_lines_of_each_era_become_what_nvcc_and_the_host_compiler_need() {
             assert_eq!(recorder.0.read("runs"), "\n");
         }
     }
-    recorder.wrapper("-c k.cc").arg("-x cuda").env("status", "7").exits(7);
+    recorder.wrapper("-c k.cc").args(["-x cuda"]).env("status", "7").exits(7);
     recorder.wrapper("-x cuda --cuda_log -mavx2 -c k.cc").ok().says(&["bin/nvcc -x cu", "dropped: -mavx2"]);
     for line in ["-DGOOGLE_CUDA=1 -I cuda -c a.cc", "-x cuda -x c++ -c a.cc -o cuda", "@missing"] {
         let ran = recorder.wrapper(line).ok();
