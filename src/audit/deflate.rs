@@ -56,7 +56,10 @@ impl Stream<'_> {
         progress: impl Fn(u64) + Sync,
     ) -> Option<Vec<EntryPoint>> {
         let guesses: Vec<_> = (self.start..self.end).step_by(spacing as usize).skip(1).collect();
-        let found = parallel::try_map(&guesses, parallel::cores(), |from| Ok(self.find_point(*from, spacing)?)).ok()?;
+        let found = parallel::try_map(&guesses, parallel::cores(), |from| {
+            Ok(Self { end: self.end.min(from + spacing), ..self }.find_point(*from)?)
+        })
+        .ok()?;
         let mut points: Vec<_> = [self.beginning()].into_iter().chain(found.into_iter().flatten()).collect();
         let spans: Vec<_> = (0..points.len()).map(|index| (points[index], points.get(index + 1).copied())).collect();
         let sums =
@@ -97,9 +100,10 @@ impl Stream<'_> {
         Ok((length, sum))
     }
 
-    fn find_point(self, from: u64, spacing: u64) -> io::Result<Option<EntryPoint>> {
+    /// The first point after `from` that settles before the stream ends.
+    fn find_point(self, from: u64) -> io::Result<Option<EntryPoint>> {
         let mut bytes = Vec::new();
-        self.input(from)?.take(spacing.min(MAX_SEARCHED_BYTES)).read_to_end(&mut bytes)?;
+        self.input(from)?.take(MAX_SEARCHED_BYTES).read_to_end(&mut bytes)?;
         let mut probe = Decompress::new(false);
         let has_valid_header = |at: &usize| {
             probe.reset(false);
@@ -162,8 +166,9 @@ impl Read for Decoder {
 #[test]
 fn entry_points_give_the_same_bytes_and_damage_gives_none() {
     use std::io::Write;
-    let mut data = fs_err::read(std::env::current_exe().unwrap()).unwrap();
-    data.truncate(16 << 20);
+    // Words that repeat, so that blocks do refer to what came before them.
+    let word = |index: u32| (crc32fast::hash(&index.wrapping_mul(index).to_le_bytes()) % 50_000).to_le_bytes();
+    let data: Vec<u8> = (0..2 << 20).flat_map(word).collect();
     let mut encoder = flate2::write::DeflateEncoder::new(b"before".to_vec(), flate2::Compression::default());
     encoder.write_all(&data).unwrap();
     let (mut deflated, file) = (encoder.finish().unwrap(), tempfile::NamedTempFile::new().unwrap());
@@ -172,7 +177,7 @@ fn entry_points_give_the_same_bytes_and_damage_gives_none() {
     let find = || stream.entry_points(1 << 20, data.len() as u64, crc32fast::hash(&data), |_| {});
 
     let points = find().unwrap();
-    assert!(points.len() > 1);
+    assert!(points.iter().any(|point| point.unsettled > 0));
     for point in points {
         let mut rest = Vec::new();
         stream.open(point).unwrap().read_to_end(&mut rest).unwrap();

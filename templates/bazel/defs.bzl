@@ -40,7 +40,7 @@ _LOCK = attr.label(default = ":forge.lock", allow_single_file = True)
 def _forge_audit_test_impl(ctx):
     words = ["--allow=" + pattern for pattern in ctx.attr.allow] + ["--"] + [file.short_path for file in ctx.files.targets]
     command = 'exec "$forge" audit --toolchain "$toolchain" %s\n' % " ".join([_quote(word) for word in words])
-{% if bazel.version is from("6") %}
+{% if bazel.version is from("7") %}
 
     # With --incompatible_strict_action_env, the default from Bazel 9 on, tests lose the user's PATH.
     return _forge_script(ctx, command, ctx.files.targets) + [RunEnvironmentInfo(inherited_environment = ["PATH"])]

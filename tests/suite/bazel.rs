@@ -123,7 +123,7 @@ fn a_missing_or_stale_payload_gives_the_sync_command() {
 #[test]
 #[ignore = "needs Bazel and the host's g++"]
 fn the_audit_rule_fails_for_the_hosts_build_and_advises_without_the_tool() {
-    let workspace = hello("6.5.0", false);
+    let workspace = hello("7.7.1", false);
     workspace.make("el7", "toolchain");
     workspace.bazel("test //:loads_on_target").exits(3).says(&["FAIL", "el7 has up to GLIBC_2.17"]);
     workspace
