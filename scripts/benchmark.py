@@ -34,6 +34,7 @@ class Job:
 @dataclass
 class Cost:
     seconds: float
+    user_seconds: float
     megabytes: float
 
 
@@ -52,14 +53,18 @@ def run_once(job: Job) -> Cost:
         seconds = time.perf_counter() - start
     if status != 0:
         sys.exit(f"{job.command} failed:\n{Path('log').read_text()}")
-    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(seconds, usage.ru_utime, usage.ru_maxrss * 1024 / 1e6)
 
 
 def race(jobs: list[Job], rounds: int, warm_up: int = 1) -> list[Cost]:
     """The jobs take turns, so that a noisy moment hits all of them. Gives median time and peak memory."""
     runs = [[run_once(job) for job in jobs] for _ in range(warm_up + rounds)][warm_up:]
     return [
-        Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+        Cost(
+            statistics.median(cost.seconds for cost in costs),
+            statistics.median(cost.user_seconds for cost in costs),
+            max(cost.megabytes for cost in costs),
+        )
         for costs in zip(*runs)
     ]
 
@@ -142,8 +147,9 @@ def scaling() -> None:
         return Job(f"sysroot-forge audit --target el7 wheels{copies}")
 
     for name, job in [("make", make_job), ("audit", audit_job)]:
-        large, usual = race([job(10), job(1)], 3)
+        large, usual = race([job(10), job(1)], 5)
         row(f"{name} of ten times the input", large.seconds, usual.seconds, "s")
+        row("its processor time outside the kernel", large.user_seconds, usual.user_seconds, "s")
         row("its memory", large.megabytes, usual.megabytes, "MB")
         shell("rm -rf cache made")
 

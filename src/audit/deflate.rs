@@ -15,8 +15,7 @@ use crate::base::parallel;
 
 const HISTORY_BYTES: usize = 32 << 10;
 const MAX_SEARCHED_BYTES: u64 = 2 << 20;
-const MAX_CANDIDATES: usize = 4;
-const MAX_UNSETTLED_BYTES: u64 = 16 << 20;
+const MAX_UNSETTLED_BYTES: u64 = 4 << 20;
 
 /// Raw deflate data at `start..end` of a file.
 #[derive(Clone, Copy)]
@@ -100,7 +99,7 @@ impl Stream<'_> {
         Ok((length, sum))
     }
 
-    /// The first point after `from` that settles before the stream ends.
+    /// The first block after `from`, if it settles soon.
     fn find_point(self, from: u64) -> io::Result<Option<EntryPoint>> {
         let mut bytes = Vec::new();
         self.input(from)?.take(MAX_SEARCHED_BYTES).read_to_end(&mut bytes)?;
@@ -110,8 +109,8 @@ impl Stream<'_> {
             probe.decompress(&bytes[*at..], &mut [], FlushDecompress::None).is_ok()
         };
         // The first three bits say: not the last block, and with codes of its own.
-        let candidates = (0..bytes.len()).filter(|at| bytes[*at] & 0b111 == 0b100).filter(has_valid_header);
-        Ok(candidates.take(MAX_CANDIDATES).find_map(|at| self.settle(from + at as u64).ok()?))
+        let found = (0..bytes.len()).filter(|at| bytes[*at] & 0b111 == 0b100).find(has_valid_header);
+        Ok(found.and_then(|at| self.settle(from + at as u64).ok()?))
     }
 
     /// Inflates after two different histories, until the outputs have agreed for a history's length.

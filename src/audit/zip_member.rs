@@ -15,7 +15,7 @@ const MAX_UNPACKED_BYTES: u64 = 128 << 30;
 /// How far back a read can go without inflating again from the start.
 const WINDOW_BYTES: usize = 4 << 20;
 /// In compressed bytes.
-const ENTRY_SPACING_BYTES: u64 = 16 << 20;
+const ENTRY_SPACING_BYTES: u64 = 32 << 20;
 /// A member may be inflated this many times over. ELF needs two or three at most.
 const MAX_PASSES: u64 = 16;
 

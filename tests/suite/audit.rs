@@ -131,10 +131,10 @@ fn a_wheels_tag_is_compared_with_every_elf_file_in_it() {
 #[test]
 fn a_member_that_is_inflated_in_parts_gives_the_same_findings_and_its_damage_is_noticed() {
     let place = modern();
-    place.shell("cat modern/payload/gcc/libexec/gcc/*/*/cc1* >ballast").ok();
+    place.shell("cat modern/payload/gcc/libexec/gcc/*/*/{cc1*,lto1} >ballast").ok();
     build(&place, "large.so", &format!("{POW}\nasm(\".section .rodata; .incbin \\\"ballast\\\"; .text\");"), "-shared");
     let mut bytes = zip(&[("large.so", &place.bytes("large.so"))]);
-    assert!(bytes.len() > 20 << 20);
+    assert!(bytes.len() > 36 << 20);
     place.write("large.zip", &bytes);
     assert_eq!(findings(&place, "--target el7 large.zip"), ["version-too-new pow GLIBC_2.29"]);
     bytes[10 << 20] ^= 1;
