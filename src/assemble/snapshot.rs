@@ -20,6 +20,8 @@ use crate::base::names::InnerPath;
 use crate::base::{error, exclusive, parallel, ui};
 use crate::store::Cache;
 
+/// A second copy of a larger payload costs more disk and time than it saves.
+const MAX_SAVED_BYTES: u64 = 1 << 30;
 const BATCH_BYTES: u64 = 4 << 20;
 const BUFFER_BYTES: usize = 256 << 10;
 const CRC_BYTES: u64 = 4;
@@ -38,6 +40,9 @@ struct Stored<'a> {
 }
 
 pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path) -> Result<()> {
+    if manifest.size() > MAX_SAVED_BYTES {
+        return Ok(());
+    }
     cache.prepare_for(snapshot)?;
     let partial = Cache::partial(snapshot);
     let mut file = exclusive::acquire_file(&partial, "the cache")?;
