@@ -31,6 +31,8 @@ export CARGO_TARGET_{{ target.arch | upper }}_UNKNOWN_LINUX_GNU_LINKER="$CC"
 {% if target.arch != "x86_64" %}
 export CARGO_BUILD_TARGET={{ target.arch }}-unknown-linux-gnu HOST_CC=cc HOST_CXX=c++
 {% endif %}
+export PKG_CONFIG_LIBDIR="$forge_root/payload/sysroot/usr/lib64/pkgconfig:$forge_root/payload/sysroot/usr/share/pkgconfig"
+{% if has_pkg_config_files %}
 export PKG_CONFIG_SYSROOT_DIR="$forge_root/payload/sysroot"
-export PKG_CONFIG_LIBDIR="$PKG_CONFIG_SYSROOT_DIR/usr/lib64/pkgconfig:$PKG_CONFIG_SYSROOT_DIR/usr/share/pkgconfig"
+{% endif %}
 unset forge_root PKG_CONFIG_PATH

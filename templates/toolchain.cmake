@@ -1,5 +1,8 @@
 # cmake -DCMAKE_TOOLCHAIN_FILE=<this file> builds for {{ config }}.
 # {{ notice }}
+if(CMAKE_CURRENT_LIST_DIR MATCHES "[\";]")
+  message(FATAL_ERROR "CMake would misread the quote or semicolon in ${CMAKE_CURRENT_LIST_DIR}. Move the toolchain.")
+endif()
 {% if target.arch != "x86_64" %}
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR {{ target.arch }})
@@ -25,5 +28,7 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(ENV{PKG_CONFIG_LIBDIR} "${CMAKE_CURRENT_LIST_DIR}/payload/sysroot/usr/lib64/pkgconfig:${CMAKE_CURRENT_LIST_DIR}/payload/sysroot/usr/share/pkgconfig")
+{% if has_pkg_config_files %}
 set(ENV{PKG_CONFIG_SYSROOT_DIR} "${CMAKE_CURRENT_LIST_DIR}/payload/sysroot")
-set(ENV{PKG_CONFIG_LIBDIR} "$ENV{PKG_CONFIG_SYSROOT_DIR}/usr/lib64/pkgconfig:$ENV{PKG_CONFIG_SYSROOT_DIR}/usr/share/pkgconfig")
+{% endif %}

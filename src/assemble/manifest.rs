@@ -35,6 +35,7 @@ pub struct Manifest {
 pub enum Change {
     Missing,
     Changed,
+    NotExecutable,
     Extra,
 }
 
@@ -163,6 +164,7 @@ impl fmt::Display for Change {
         f.pad(match self {
             Self::Missing => "missing",
             Self::Changed => "changed",
+            Self::NotExecutable => "not executable",
             Self::Extra => "extra",
         })
     }

@@ -19,6 +19,8 @@ const MAX_NAME_BYTES: usize = 16 << 20;
 const DEVICES: [u16; 3] = [190, 224, 247];
 const CXX_RUNTIME_MARKS: [&[u8]; 4] =
     [b"__cxa_throw", b"__gxx_personality_v0", b"_ZNSt8ios_base4InitC1Ev", b"_Unwind_RaiseException"];
+/// How the names of the C++ library and of libatomic begin. A proper link gives each a version.
+const RUNTIME_PREFIXES: [&[u8]; 6] = [b"_ZSt", b"_ZNSt", b"_ZNKSt", b"_ZNSs", b"_ZNKSs", b"__atomic_"];
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,6 +43,8 @@ pub struct Facts {
     /// The names of glibc that this file defines itself.
     pub replacements: BTreeSet<String>,
     pub exported_cxx_runtime: Option<String>,
+    /// The first import from the C++ library or libatomic that the linker did not find there.
+    pub unlinked_runtime: Option<String>,
 }
 
 pub struct Import {
@@ -79,6 +83,7 @@ impl Facts {
             imports: Vec::new(),
             replacements: BTreeSet::new(),
             exported_cxx_runtime: None,
+            unlinked_runtime: None,
         };
         match (arch, kind) {
             (None, _) => {}
@@ -116,6 +121,10 @@ impl Facts {
                     self.exported_cxx_runtime.get_or_insert_with(|| text(symbol.name));
                 }
                 continue;
+            }
+            let is_runtime = || RUNTIME_PREFIXES.iter().any(|prefix| symbol.name.starts_with(prefix));
+            if symbol.version.is_none() && !symbol.is_weak() && is_runtime() {
+                self.unlinked_runtime.get_or_insert_with(|| text(symbol.name));
             }
             // A weak reference with a version still makes the loader insist on that version.
             let is_wanted = match symbol.version {

@@ -25,6 +25,8 @@ pub enum Kind {
     KernelTooNew,
     WheelTagUntrue,
     WheelTagTooNew,
+    UnlinkedRuntime,
+    MisnamedLibrary,
     PrivateVersion,
     HostSearchPath,
     ExportedCxxRuntime,
@@ -70,6 +72,10 @@ impl Kind {
             Self::LoaderFeature => format!("uses {needs}; {target} has {limit}"),
             Self::WheelTagUntrue => format!("is tagged {limit}, but needs {needs}"),
             Self::WheelTagTooNew => format!("is tagged {needs}, so pip will not install it on {limit}"),
+            Self::UnlinkedRuntime => {
+                format!("imports from the C++ library or libatomic with no version, so {target} may lack it")
+            }
+            Self::MisnamedLibrary => format!("needs {needs}, but that library's file is named {limit}"),
             Self::PrivateVersion => format!("uses {needs}, which changes between builds of glibc"),
             Self::HostSearchPath => format!("searches for libraries in {needs}"),
             Self::ExportedCxxRuntime => {
@@ -100,10 +106,12 @@ impl Kind {
             }
             Self::WheelTagUntrue => "rebuild the file that is named, or give the wheel a tag that is true",
             Self::WheelTagTooNew => "if nothing else is reported, retag it with `wheel tags --platform-tag`",
+            Self::UnlinkedRuntime => "build every object with the toolchain, and link with c++ and -Wl,-z,defs",
+            Self::MisnamedLibrary => "ship a link or a copy under the needed name, unless the library is loaded first",
             Self::PrivateVersion => "use glibc's public functions, and do not ship parts of glibc",
             Self::HostSearchPath => "link with a path that starts with $ORIGIN, or with none",
             Self::ExportedCxxRuntime => {
-                "link with -Wl,--exclude-libs,ALL, or rebuild it with a sysroot-forge toolchain"
+                "link with -Wl,--exclude-libs,ALL, or rebuild it with a sysroot-forge toolchain and no sanitizer"
             }
             Self::InstructionSet => "build without -march, unless every server has those instructions",
             Self::StaticTls => "build with -fPIC and without -ftls-model=initial-exec, or load it first",

@@ -53,7 +53,7 @@ impl Policy {
 
 pub fn audit(paths: &[PathBuf], policy: &Policy) -> Result<Report> {
     let scan = scan::scan(paths, &policy.glibc)?;
-    let judge = Judge::new(&scan.files, policy);
+    let judge = Judge::new(&scan, policy);
     let mut findings: Vec<_> = scan.files.iter().flat_map(|file| judge.findings(file, &policy.target)).collect();
     for wheel in &scan.wheels {
         findings.extend(wheel_tags::findings(wheel, &scan.files, &judge, policy));

@@ -7,6 +7,7 @@ use object::elf::{self, DynamicTag};
 use super::Policy;
 use super::facts::{Facts, Import, Kind as FileKind};
 use super::finding::{Finding, Kind};
+use super::scan::Scan;
 use crate::base::version::Version;
 use crate::elf::dynamic::VersionEntry;
 use crate::lock::{SymbolVersion, Target};
@@ -31,15 +32,22 @@ const X86_64_V2_REQUIRED_FROM: Version = Version::new(2, 34);
 pub struct Judge<'a> {
     policy: &'a Policy,
     libraries: HashMap<&'a str, &'a Facts>,
+    file_names: &'a HashSet<String>,
     /// Names of glibc that the objects define, and those that the shared libraries export.
     linked_names: HashSet<&'a str>,
     loaded_names: HashSet<&'a str>,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(files: &'a [Facts], policy: &'a Policy) -> Self {
-        let mut judge =
-            Self { policy, libraries: HashMap::new(), linked_names: HashSet::new(), loaded_names: HashSet::new() };
+    pub fn new(scan: &'a Scan, policy: &'a Policy) -> Self {
+        let Scan { files, file_names, .. } = scan;
+        let mut judge = Self {
+            policy,
+            file_names,
+            libraries: HashMap::new(),
+            linked_names: HashSet::new(),
+            loaded_names: HashSet::new(),
+        };
         // A copy of glibc among the files does not replace the target's.
         let is_glibc =
             |file: &Facts| file.loadable.soname.as_ref().is_some_and(|name| policy.glibc.library_since(name).is_some());
@@ -67,6 +75,15 @@ impl<'a> Judge<'a> {
         let mut findings = self.too_new(file, target);
         let missing = file.loadable.needed.iter().filter(|library| !self.is_provided(library, target));
         findings.extend(missing.map(|library| Finding::new(Kind::MissingLibrary, &file.path, library, "")));
+        for needed in file.loadable.needed.iter().filter(|needed| !self.file_names.contains(needed.as_str())) {
+            let library = self
+                .libraries
+                .get(needed.as_str())
+                .filter(|library| library.file_name() != needed && !self.is_on_server(needed, target));
+            findings.extend(
+                library.map(|library| Finding::new(Kind::MisnamedLibrary, &file.path, needed, library.file_name())),
+            );
+        }
         findings.extend(loader_problems(file, target));
         findings.extend(hazards(file, target));
         findings
@@ -128,13 +145,15 @@ impl<'a> Judge<'a> {
     }
 
     fn is_provided(&self, library: &str, target: &Target) -> bool {
+        let name = library.strip_prefix("$ORIGIN/").map_or(library, |path| path.rsplit('/').next().unwrap_or(path));
+        self.is_on_server(library, target) || self.libraries.contains_key(name)
+    }
+
+    fn is_on_server(&self, library: &str, target: &Target) -> bool {
         self.policy.glibc.library_since(library).is_some_and(|since| since <= target.glibc)
             || SYSTEM_LIBRARIES.contains(&library)
             || library == LIBNSL.0 && target.glibc < LIBNSL.1
             || NVIDIA_DRIVER.iter().any(|start| library.starts_with(start))
-            || self.libraries.contains_key(
-                library.strip_prefix("$ORIGIN/").map_or(library, |path| path.rsplit('/').next().unwrap_or(path)),
-            )
             || self.policy.allowed.is_match(library)
     }
 }
@@ -187,6 +206,9 @@ fn hazards<'a>(file: &'a Facts, target: &Target) -> Vec<Finding<'a>> {
         CXX_RUNTIMES.iter().any(|name| loadable.soname.as_ref().is_some_and(|soname| soname.starts_with(name)));
     if let Some(symbol) = file.exported_cxx_runtime.as_ref().filter(|_| !is_runtime) {
         findings.push(Finding::new(Kind::ExportedCxxRuntime, path, "", "").blaming(symbol));
+    }
+    if let Some(symbol) = &file.unlinked_runtime {
+        findings.push(Finding::new(Kind::UnlinkedRuntime, path, "", "").blaming(symbol));
     }
     let level = u32::BITS - loadable.isa_levels.leading_zeros();
     let (baseline, baseline_name) =

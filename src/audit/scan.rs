@@ -20,6 +20,8 @@ use crate::elf::static_library;
 #[derive(Default)]
 pub struct Scan {
     pub files: Vec<Facts>,
+    /// The names of the files, links and members that may be libraries. A file with several names is read once.
+    pub file_names: HashSet<String>,
     pub wheels: Vec<String>,
     pub unreadable: Vec<Unreadable>,
 }
@@ -51,6 +53,7 @@ pub fn scan(paths: &[PathBuf], glibc: &GlibcSymbols) -> Result<Scan> {
             Err(failure) => scan.cannot_read(&name, &failure),
         }
     }
+    scan.file_names.extend(jobs.iter().filter_map(|job| library_name(&job.name)));
     // One member can be most of a wheel, so it must not start last.
     jobs.sort_by_key(|job| std::cmp::Reverse(job.size));
     let bar = ui::progress("Auditing", jobs.iter().map(|job| job.size).fold(0, u64::saturating_add));
@@ -67,8 +70,11 @@ impl Scan {
     /// Each file once, through links, with whether the user named it.
     fn walk(&mut self, paths: &[PathBuf]) -> Vec<(PathBuf, bool)> {
         let mut seen = HashSet::new();
-        let mut is_new =
-            |entry: &walkdir::DirEntry| entry.metadata().is_ok_and(|found| seen.insert((found.dev(), found.ino())));
+        let mut names = HashSet::new();
+        let mut is_new = |entry: &walkdir::DirEntry| {
+            names.extend(library_name(&entry.file_name().to_string_lossy()));
+            entry.metadata().is_ok_and(|found| seen.insert((found.dev(), found.ino())))
+        };
         let mut files = Vec::new();
         for path in paths {
             for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(&mut is_new)
@@ -94,6 +100,7 @@ impl Scan {
                 }
             }
         }
+        self.file_names = names;
         files
     }
 
@@ -121,6 +128,10 @@ impl Scan {
     fn cannot_read(&mut self, file: &str, failure: &anyhow::Error) {
         self.unreadable.push(Unreadable { file: file.to_owned(), reason: error::one_line(failure) });
     }
+}
+
+fn library_name(path: &str) -> Option<String> {
+    path.rsplit(['/', '!']).next().filter(|name| name.contains(".so")).map(String::from)
 }
 
 fn is_wheel(name: &str) -> bool {

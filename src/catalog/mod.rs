@@ -105,9 +105,16 @@ impl Catalog {
             return Ok(target);
         }
         let known = text::list(self.targets.iter().map(|target| &target.name));
-        let nearest = names().rev().min_by_key(|(name, _)| strsim::damerau_levenshtein(&squeeze(name), &wanted));
-        let nearest = nearest.map_or("el7", |(_, target)| &target.name);
-        refuse!("there is no target `{typed}`"; "did you mean `{nearest}`? The targets are {known}; --catalog FILE adds more")
+        // A name with another number is another system, however alike the two look.
+        let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
+        let distance = |name: &str| strsim::damerau_levenshtein(&squeeze(name), &wanted);
+        let alike = names().rev().filter(|(name, _)| digits(&wanted).is_empty() || digits(name) == digits(&wanted));
+        let nearest = alike.filter(|(name, _)| distance(name) <= 2).min_by_key(|(name, _)| distance(name));
+        let guess = nearest
+            .map_or("choose the newest whose glibc is no newer than the server's".into(), |(_, target)| {
+                format!("did you mean `{}`?", target.name)
+            });
+        refuse!("there is no target `{typed}`; there are {known}"; "{guess} (--arch sets the architecture, and --catalog FILE adds targets)")
     }
 
     pub fn archive(&self, name: &Name, role: Role) -> Result<Archive> {

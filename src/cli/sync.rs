@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Global, Outcome};
+use crate::assemble::Change;
 use crate::base::ui;
 use crate::lock::Lock;
 use crate::output::local::{self, LocalFiles};
@@ -40,7 +41,12 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let changed = payload::restore(&folder, &lock, &global.store(&[])?)? | local_files.write(&folder)?;
     for difference in checked_in::compare(&folder, &lock) {
         let (path, change) = (args.dir.join(difference.path), difference.change);
-        ui::warn(format_args!("{} is {change}; it is checked in, so restore it from version control", path.display()));
+        let remedy = if change == Change::NotExecutable {
+            "chmod +x it and commit that"
+        } else {
+            "restore it from version control"
+        };
+        ui::warn(format_args!("{} is {change}; it is checked in, so {remedy}", path.display()));
     }
     let state = if changed { "is restored" } else { "is up to date" };
     ui::status(format_args!("{} {state}: {}", args.dir.display(), lock.summary()));

@@ -98,7 +98,7 @@ impl Lock {
         text::read(&path)
             .and_then(|lock| Self::parse(&lock))
             .with_context(|| format!("cannot use {}", path.display()))
-            .hint("if the lock was edited or merged by hand, restore it from version control")
+            .hint("if the lock was edited, restore it from version control; after a merge conflict, take one side's files and run `make` again")
     }
 
     pub fn parse(lock: &str) -> Result<Self> {

@@ -57,8 +57,10 @@ pub fn compare(folder: &Path, lock: &Lock) -> Vec<Difference> {
             let is_shell = path.folder() == "bin" || path.ends_with(".sh");
             let is_runnable =
                 || folder.join(path).metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
-            let is_broken = is_shell && Sha256::of(&bytes) != recorded || bytes.starts_with(b"#!") && !is_runnable();
-            is_broken.then_some(Change::Changed)
+            if is_shell && Sha256::of(&bytes) != recorded {
+                return Some(Change::Changed);
+            }
+            (bytes.starts_with(b"#!") && !is_runnable()).then_some(Change::NotExecutable)
         }
     };
     let differences = lock.files.iter().filter_map(|(path, recorded)| Some((change(path, *recorded)?, path)));

@@ -17,7 +17,7 @@ use crate::base::digest::Sha256;
 use crate::base::error::refuse;
 use crate::base::names::{InnerPath, Name};
 use crate::base::text::shell_word;
-use crate::lock::{BazelPackage, GpuArch, Lock};
+use crate::lock::{BazelPackage, GpuArch, Lock, Role};
 use templates::Templates;
 
 const NOTICE: &str = "Written by `sysroot-forge make`, which refuses to overwrite edits made here.";
@@ -138,6 +138,7 @@ impl Renderer {
             "stamp": format!("{STAMP_PREFIX}{}", lock.payload_sha256.context("the payload's digest is not known yet")?),
             "compiler_name": if lock.compiler.clang.is_some() { "clang" } else { "gcc" },
             "clang_major": lock.compiler.clang.map(|clang| clang.major()),
+            "has_pkg_config_files": !lock.choices.packages.is_empty() || lock.archives.iter().any(|archive| archive.role == Role::SiteSysroot),
             "host_python": lock.uses_host_python(),
             "cuda_dir": if lock.installed_cuda().is_some() { "local/cuda" } else { "payload/cuda" },
             "gpu_archs": gpu_archs.iter().map(|arch| json!({ "number": arch.model(), "ptx": arch.ptx })).collect::<Vec<_>>(),

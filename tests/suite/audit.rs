@@ -83,6 +83,8 @@ fn each_kind_of_problem_is_found() {
         (&calls("sized"), "-nostdlib fake.so", "version-too-new sized CXXABI_1.3.9"),
         (&calls("wide"), "-nostdlib fake.so", "version-too-new wide GCC_7.0.0"),
         (&calls("odd"), "-nostdlib fake.so", "private-version odd GLIBC_PRIVATE"),
+        (&calls("_ZSt5neweri"), "-nostdlib", "unlinked-runtime std::newer(int) -"),
+        ("__int128 f(__int128* p) { return __atomic_load_n(p, 5); }", "", "unlinked-runtime __atomic_load_16 -"),
         (PLAIN, "-L. -lown", "missing-library - libown.so"),
         (
             "static int x; int* p = &x;",
@@ -102,6 +104,11 @@ fn each_kind_of_problem_is_found() {
     build(&place, "subject", PLAIN, "-shared -L. -lown");
     place.forge("audit --target el7 subject libown.so").ok();
     place.forge("audit --target el7 subject --allow libo*").ok();
+    build(&place, "libown.so", PLAIN, "-shared -Wl,-soname,libown.so.1");
+    build(&place, "subject", PLAIN, "-shared -L. -lown");
+    assert_eq!(findings(&place, "--target el7 subject libown.so"), ["misnamed-library - libown.so.1"]);
+    place.command("ln -s libown.so libown.so.1").ok();
+    assert!(findings(&place, "--target el7 subject libown.so libown.so.1").is_empty());
     place.forge("audit --target el7 --arch aarch64 libown.so").exits(1).says(&["built for x86_64"]);
     build(&place, "tid.o", GETTID, "-c");
     place.command("modern/bin/ar rc tid.a tid.o").ok();

@@ -38,7 +38,13 @@ fn env_sh_steers_cmake_meson_and_make_away_from_the_host() {
     for folder in ["meson", "cmake", "made"] {
         place.command(&format!("{folder}/hello")).ok().says(&["compiler 12.3.0, glibc 2.17"]);
     }
+    place.shell(". toolchain/env.sh; test -z \"${PKG_CONFIG_SYSROOT_DIR-}\"").ok();
     place.shell("mv toolchain 'a b' && . 'a b/env.sh'").fails().says(&["would misread"]);
+    for name in ["a\"b", "a;b"] {
+        let configure =
+            "cp -a 'a b' \"$0\"; rm -rf odd; cmake -B odd -DCMAKE_TOOLCHAIN_FILE=\"$PWD/$0/toolchain.cmake\"";
+        place.shell(configure).arg(name).fails().says(&["would misread"]);
+    }
 }
 
 #[test]

@@ -61,6 +61,7 @@ fn bad_input_is_refused_before_anything_is_written() {
     let place = Place::new();
     for (flags, cause) in [
         ("centso7", "did you mean `el7`"),
+        ("manylinux_2_31", "no newer than the server's"),
         ("el7 --gcc 4", "choose one of 7, 8"),
         ("el7 --devtoolset 7 --cxx-abi new", "only the old string ABI"),
         ("el7 --cuda 12.4 --gcc 15", "accepts GCC up to 13"),

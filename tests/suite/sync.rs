@@ -31,6 +31,8 @@ fn verify_names_each_fault_and_sync_repairs_it_from_an_unharmed_cache() {
     assert_eq!(place.tree("toolchain/payload"), whole);
     assert_eq!(place.read("toolchain/set-aside/2/payload/extra.h"), "mine\n");
     place.forge_alone("verify toolchain").ok().says(&["loads on el7"]);
+    place.command("chmod -x toolchain/bin/cc").ok();
+    place.forge_alone("sync toolchain --offline").ok().says(&["bin/cc is not executable", "chmod +x"]);
 }
 
 #[test]

@@ -17,6 +17,7 @@ use crate::store::Store;
 
 pub fn run(args: &Args, catalog: &Catalog, target: &TargetEntry, out: &Path, store: &Store) -> Result<Outcome> {
     let Some(previous) = output::previous(out)? else {
+        plan_here(catalog, target, &args.choices, out)?;
         ui::result(format_args!("{}  {}", Change::Missing, lock::FILE_NAME))?;
         return Ok(Outcome::FoundProblem);
     };

@@ -16,7 +16,7 @@ pub fn check_allowed(args: &Args, out: &Path, previous: Option<&Lock>) -> Result
     if std::env::current_dir().is_ok_and(|here| here.starts_with(out)) {
         refuse!(
             "{} is replaced as a whole, and the working folder is inside it", out.display();
-            "run this from its parent, or use a folder inside it: --out ./toolchain"
+            "run this from its parent; for a new toolchain, name a new folder: --out ./toolchain"
         );
     }
     if staging::is_mount_point(out) {
