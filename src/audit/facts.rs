@@ -43,8 +43,10 @@ pub struct Facts {
     /// The names of glibc that this file defines itself.
     pub replacements: BTreeSet<String>,
     pub exported_cxx_runtime: Option<String>,
-    /// The first import from the C++ library or libatomic that the linker did not find there.
-    pub unlinked_runtime: Option<String>,
+    /// Names of the C++ library and libatomic that it imports with no version.
+    pub unversioned_runtime: Vec<String>,
+    /// Such names that it exports. TensorFlow has megabytes of them, so only their `name_hash` is kept.
+    pub runtime_exports: Vec<u32>,
 }
 
 pub struct Import {
@@ -83,7 +85,8 @@ impl Facts {
             imports: Vec::new(),
             replacements: BTreeSet::new(),
             exported_cxx_runtime: None,
-            unlinked_runtime: None,
+            unversioned_runtime: Vec::new(),
+            runtime_exports: Vec::new(),
         };
         match (arch, kind) {
             (None, _) => {}
@@ -114,7 +117,9 @@ impl Facts {
         let mut name_bytes = 0;
         for symbol in file.symbols() {
             let symbol = symbol?;
+            let is_runtime = RUNTIME_PREFIXES.iter().any(|prefix| symbol.name.starts_with(prefix));
             if !symbol.is_import() {
+                self.runtime_exports.extend(is_runtime.then(|| name_hash(symbol.name)));
                 if glibc.has_name(symbol.name) {
                     self.replacements.insert(text(symbol.name));
                 } else if CXX_RUNTIME_MARKS.contains(&symbol.name) {
@@ -122,14 +127,10 @@ impl Facts {
                 }
                 continue;
             }
-            let is_runtime = || RUNTIME_PREFIXES.iter().any(|prefix| symbol.name.starts_with(prefix));
-            if symbol.version.is_none() && !symbol.is_weak() && is_runtime() {
-                self.unlinked_runtime.get_or_insert_with(|| text(symbol.name));
-            }
             // A weak reference with a version still makes the loader insist on that version.
             let is_wanted = match symbol.version {
                 Some(version) => SymbolVersion::parse(&version.name).is_some(),
-                None => !symbol.is_weak() && glibc.has_name(symbol.name),
+                None => !symbol.is_weak() && (is_runtime || glibc.has_name(symbol.name)),
             };
             if is_wanted {
                 name_bytes += symbol.name.len() + size_of::<Import>();
@@ -137,6 +138,7 @@ impl Facts {
                     name_bytes <= MAX_NAME_BYTES,
                     "what it imports from the system takes more than the limit of 16 MiB to name"
                 );
+                self.unversioned_runtime.extend((is_runtime && symbol.version.is_none()).then(|| text(symbol.name)));
                 self.imports.push(Import {
                     name: text(symbol.name),
                     version: symbol.version.map(|version| version.index),
@@ -151,6 +153,10 @@ impl Facts {
         self.loadable = file.without_symbols();
         Ok(())
     }
+}
+
+pub fn name_hash(name: &[u8]) -> u32 {
+    crc32fast::hash(name)
 }
 
 fn text(name: &[u8]) -> String {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use object::elf::{self, DynamicTag};
 
 use super::Policy;
-use super::facts::{Facts, Import, Kind as FileKind};
+use super::facts::{Facts, Import, Kind as FileKind, name_hash};
 use super::finding::{Finding, Kind};
 use super::scan::Scan;
 use crate::base::version::Version;
@@ -36,6 +36,7 @@ pub struct Judge<'a> {
     /// Names of glibc that the objects define, and those that the shared libraries export.
     linked_names: HashSet<&'a str>,
     loaded_names: HashSet<&'a str>,
+    runtime_exports: HashSet<u32>,
 }
 
 impl<'a> Judge<'a> {
@@ -47,6 +48,7 @@ impl<'a> Judge<'a> {
             libraries: HashMap::new(),
             linked_names: HashSet::new(),
             loaded_names: HashSet::new(),
+            runtime_exports: files.iter().flat_map(|file| &file.runtime_exports).copied().collect(),
         };
         // A copy of glibc among the files does not replace the target's.
         let is_glibc =
@@ -84,6 +86,7 @@ impl<'a> Judge<'a> {
                 library.map(|library| Finding::new(Kind::MisnamedLibrary, &file.path, needed, library.file_name())),
             );
         }
+        findings.extend(self.unlinked_runtime(file));
         findings.extend(loader_problems(file, target));
         findings.extend(hazards(file, target));
         findings
@@ -133,6 +136,16 @@ impl<'a> Judge<'a> {
         (since > target.glibc).then(|| {
             Finding::new(Kind::MissingSymbol, &file.path, needs, format!("glibc {}", target.glibc)).blaming(name)
         })
+    }
+
+    fn unlinked_runtime(&self, file: &'a Facts) -> Option<Finding<'a>> {
+        // An allowed library may export these, as TensorFlow's does.
+        if file.loadable.needed.iter().any(|library| self.policy.allowed.is_match(library)) {
+            return None;
+        }
+        let is_missing = |name: &&String| !self.runtime_exports.contains(&name_hash(name.as_bytes()));
+        let name = file.unversioned_runtime.iter().find(is_missing)?;
+        Some(Finding::new(Kind::UnlinkedRuntime, &file.path, "", "").blaming(name))
     }
 
     /// Whether the file looks beside itself for libraries, and one of the audited ones has this version.
@@ -206,9 +219,6 @@ fn hazards<'a>(file: &'a Facts, target: &Target) -> Vec<Finding<'a>> {
         CXX_RUNTIMES.iter().any(|name| loadable.soname.as_ref().is_some_and(|soname| soname.starts_with(name)));
     if let Some(symbol) = file.exported_cxx_runtime.as_ref().filter(|_| !is_runtime) {
         findings.push(Finding::new(Kind::ExportedCxxRuntime, path, "", "").blaming(symbol));
-    }
-    if let Some(symbol) = &file.unlinked_runtime {
-        findings.push(Finding::new(Kind::UnlinkedRuntime, path, "", "").blaming(symbol));
     }
     let level = u32::BITS - loadable.isa_levels.leading_zeros();
     let (baseline, baseline_name) =

@@ -70,7 +70,7 @@ impl Store {
     pub fn archives(&self, archives: &[Archive]) -> Result<Vec<PathBuf>> {
         let missing: Vec<_> = archives.iter().filter(|archive| !self.cache.archive(archive.sha256).exists()).collect();
         if !missing.is_empty() {
-            let megabytes = missing.iter().map(|archive| archive.size.div_ceil(1_000_000)).fold(0, u64::saturating_add);
+            let megabytes = missing.iter().map(|archive| archive.size).fold(0, u64::saturating_add) / 1_000_000;
             ui::status(format_args!("Fetching {} ({megabytes} MB)", text::count(missing.len(), "archive")));
         }
         parallel::try_map(archives, PARALLEL_DOWNLOADS, |archive| {

@@ -104,6 +104,8 @@ fn each_kind_of_problem_is_found() {
     build(&place, "subject", PLAIN, "-shared -L. -lown");
     place.forge("audit --target el7 subject libown.so").ok();
     place.forge("audit --target el7 subject --allow libo*").ok();
+    build(&place, "subject", &calls("_ZSt5neweri"), "-shared -nostdlib");
+    assert!(findings(&place, "--target el7 subject fake.so").is_empty());
     build(&place, "libown.so", PLAIN, "-shared -Wl,-soname,libown.so.1");
     build(&place, "subject", PLAIN, "-shared -L. -lown");
     assert_eq!(findings(&place, "--target el7 subject libown.so"), ["misnamed-library - libown.so.1"]);

@@ -1,8 +1,9 @@
 //! Each way to get sysroot-forge ends with a binary that does the main job from another folder.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Place, Run, downloads, el7_mirror, project};
+use crate::support::{FORGE, Place, Run, downloads, el7_mirror, project};
 
 /// A copy of the source, so that no test changes the checkout or depends on what is committed.
 fn with_source() -> Place {
@@ -15,10 +16,9 @@ fn with_source() -> Place {
     place
 }
 
-/// The builds share a folder, so the dependencies are compiled once.
-fn cargo(place: &Place, script: &str, target_dir: &str) -> Command {
+fn cargo(place: &Place, script: &str, target_dir: PathBuf) -> Command {
     let mut command = place.shell(script);
-    command.env("CARGO_TARGET_DIR", downloads(target_dir)).env("CARGO_INSTALL_ROOT", place.path("installed"));
+    command.env("CARGO_TARGET_DIR", target_dir).env("CARGO_INSTALL_ROOT", place.path("installed"));
     command
 }
 
@@ -32,6 +32,12 @@ fn does_the_main_job(place: &Place) {
 #[test]
 #[ignore = "compiles the crate three times"]
 fn from_a_path_from_git_and_from_the_packaged_crate() {
+    // The dependencies that this test run has compiled need not be compiled again.
+    let target = Place::new();
+    target
+        .shell("mkdir debug; cp -a \"$0\"/{.fingerprint,build,deps} debug")
+        .arg(Path::new(FORGE).parent().unwrap())
+        .ok();
     for install in [
         "cargo install --debug --locked --path source",
         "cargo install --debug --locked --git \"file://$PWD/source\"",
@@ -39,7 +45,7 @@ fn from_a_path_from_git_and_from_the_packaged_crate() {
         cargo install --debug --locked --path sysroot-forge-*",
     ] {
         let place = with_source();
-        cargo(&place, &format!("{install}; rm -rf source sysroot-forge-*"), "install-target").ok();
+        cargo(&place, &format!("{install}; rm -rf source sysroot-forge-*"), target.path("")).ok();
         does_the_main_job(&place);
     }
 }
@@ -52,7 +58,7 @@ fn built_with_its_own_toolchain_it_passes_the_audit_and_works_on_el7() {
     let toolchain = downloads("self-build-toolchain");
     place.forge("make el7 --force --out").arg(&toolchain).ok();
     let build = ". \"$0/env.sh\"; cargo install --debug --locked --path source";
-    cargo(&place, build, "self-build-target").arg(&toolchain).ok();
+    cargo(&place, build, downloads("self-build-target")).arg(&toolchain).ok();
     place.forge("audit --target el7 installed").ok();
 
     let mut on_el7 = place.forge("run --toolchain");
