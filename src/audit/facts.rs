@@ -43,9 +43,7 @@ pub struct Facts {
     /// The names of glibc that this file defines itself.
     pub replacements: BTreeSet<String>,
     pub exported_cxx_runtime: Option<String>,
-    /// Names of the C++ library and libatomic that it imports with no version.
-    pub unversioned_runtime: Vec<String>,
-    /// Such names that it exports. TensorFlow has megabytes of them, so only their `name_hash` is kept.
+    /// The `name_hash` of each runtime name that it exports. TensorFlow has megabytes of such names.
     pub runtime_exports: Vec<u32>,
 }
 
@@ -85,7 +83,6 @@ impl Facts {
             imports: Vec::new(),
             replacements: BTreeSet::new(),
             exported_cxx_runtime: None,
-            unversioned_runtime: Vec::new(),
             runtime_exports: Vec::new(),
         };
         match (arch, kind) {
@@ -97,7 +94,7 @@ impl Facts {
     }
 
     pub fn file_name(&self) -> &str {
-        self.path.rsplit(['/', '!']).next().unwrap_or_default()
+        file_name(&self.path)
     }
 
     fn read_object(&mut self, source: &mut dyn Source, glibc: &GlibcSymbols) -> Result<()> {
@@ -117,7 +114,7 @@ impl Facts {
         let mut name_bytes = 0;
         for symbol in file.symbols() {
             let symbol = symbol?;
-            let is_runtime = RUNTIME_PREFIXES.iter().any(|prefix| symbol.name.starts_with(prefix));
+            let is_runtime = is_runtime_name(symbol.name);
             if !symbol.is_import() {
                 self.runtime_exports.extend(is_runtime.then(|| name_hash(symbol.name)));
                 if glibc.has_name(symbol.name) {
@@ -138,7 +135,6 @@ impl Facts {
                     name_bytes <= MAX_NAME_BYTES,
                     "what it imports from the system takes more than the limit of 16 MiB to name"
                 );
-                self.unversioned_runtime.extend((is_runtime && symbol.version.is_none()).then(|| text(symbol.name)));
                 self.imports.push(Import {
                     name: text(symbol.name),
                     version: symbol.version.map(|version| version.index),
@@ -153,6 +149,15 @@ impl Facts {
         self.loadable = file.without_symbols();
         Ok(())
     }
+}
+
+pub fn is_runtime_name(name: &[u8]) -> bool {
+    RUNTIME_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// The last part of the path of a file, or of a zip's member.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '!']).next().unwrap_or_default()
 }
 
 pub fn name_hash(name: &[u8]) -> u32 {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use object::elf::{self, DynamicTag};
 
 use super::Policy;
-use super::facts::{Facts, Import, Kind as FileKind, name_hash};
+use super::facts::{Facts, Import, Kind as FileKind, is_runtime_name, name_hash};
 use super::finding::{Finding, Kind};
 use super::scan::Scan;
 use crate::base::version::Version;
@@ -77,15 +77,7 @@ impl<'a> Judge<'a> {
         let mut findings = self.too_new(file, target);
         let missing = file.loadable.needed.iter().filter(|library| !self.is_provided(library, target));
         findings.extend(missing.map(|library| Finding::new(Kind::MissingLibrary, &file.path, library, "")));
-        for needed in file.loadable.needed.iter().filter(|needed| !self.file_names.contains(needed.as_str())) {
-            let library = self
-                .libraries
-                .get(needed.as_str())
-                .filter(|library| library.file_name() != needed && !self.is_on_server(needed, target));
-            findings.extend(
-                library.map(|library| Finding::new(Kind::MisnamedLibrary, &file.path, needed, library.file_name())),
-            );
-        }
+        findings.extend(file.loadable.needed.iter().filter_map(|needed| self.misnamed(file, needed, target)));
         findings.extend(self.unlinked_runtime(file));
         findings.extend(loader_problems(file, target));
         findings.extend(hazards(file, target));
@@ -138,14 +130,22 @@ impl<'a> Judge<'a> {
         })
     }
 
+    /// A needed library that the audited files provide by its SONAME alone.
+    fn misnamed(&self, file: &'a Facts, needed: &str, target: &Target) -> Option<Finding<'a>> {
+        let name = self.libraries.get(needed)?.file_name();
+        let is_found = name == needed || self.file_names.contains(needed) || self.is_on_server(needed, target);
+        (!is_found).then(|| Finding::new(Kind::MisnamedLibrary, &file.path, needed, name))
+    }
+
     fn unlinked_runtime(&self, file: &'a Facts) -> Option<Finding<'a>> {
         // An allowed library may export these, as TensorFlow's does.
         if file.loadable.needed.iter().any(|library| self.policy.allowed.is_match(library)) {
             return None;
         }
-        let is_missing = |name: &&String| !self.runtime_exports.contains(&name_hash(name.as_bytes()));
-        let name = file.unversioned_runtime.iter().find(is_missing)?;
-        Some(Finding::new(Kind::UnlinkedRuntime, &file.path, "", "").blaming(name))
+        let is_missing = |name: &[u8]| is_runtime_name(name) && !self.runtime_exports.contains(&name_hash(name));
+        let import =
+            file.imports.iter().find(|import| import.version.is_none() && is_missing(import.name.as_bytes()))?;
+        Some(Finding::new(Kind::UnlinkedRuntime, &file.path, "", "").blaming(&import.name))
     }
 
     /// Whether the file looks beside itself for libraries, and one of the audited ones has this version.

@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::facts::Facts;
+use super::facts::{Facts, file_name};
 use super::glibc::GlibcSymbols;
 use super::zip_member::{self, ZipMember};
 use crate::base::{error, parallel, ui};
@@ -131,7 +131,7 @@ impl Scan {
 }
 
 fn library_name(path: &str) -> Option<String> {
-    path.rsplit(['/', '!']).next().filter(|name| name.contains(".so")).map(String::from)
+    Some(file_name(path)).filter(|name| name.contains(".so")).map(String::from)
 }
 
 fn is_wheel(name: &str) -> bool {
