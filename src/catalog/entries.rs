@@ -84,6 +84,14 @@ pub struct CudaEra {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct Gpu {
+    pub archs: Vec<GpuArch>,
+    pub cuda_from: Version,
+    pub cuda_before: Option<Version>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CudaRelease {
     pub release: Version,
     pub archives: Vec<Name>,
@@ -111,7 +119,11 @@ pub struct TensorFlowRelease {
     #[serde(default)]
     pub clang: bool,
     #[serde(default)]
+    pub only_clang: bool,
+    #[serde(default)]
     pub hermetic_cuda: bool,
+    #[serde(default)]
+    pub cuda_releases: Vec<Version>,
     pub package: Option<NamePath>,
     pub glibc: Option<Version>,
 }

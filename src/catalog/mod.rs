@@ -1,5 +1,6 @@
 //! What exists: the tables in `sysroots/`, and a site's additions to them.
 
+mod capabilities;
 mod entries;
 mod targets;
 
@@ -9,7 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-pub use entries::{Clang, CudaEra, CudaRelease, Gcc, TensorFlowRelease, TensorFlowTable, Tools};
+pub use capabilities::{Answers, Capabilities};
+pub use entries::{Clang, CudaEra, CudaRelease, Gcc, Gpu, TensorFlowRelease, TensorFlowTable, Tools};
 pub use targets::{Repository, RepositoryPlace, TargetEntry};
 
 use crate::base::error::{Hint, refuse};
@@ -37,6 +39,7 @@ pub struct Catalog {
     pub tools: BTreeMap<Arch, Tools>,
     pub cuda_eras: Vec<CudaEra>,
     pub cudas: Vec<CudaRelease>,
+    pub gpus: Vec<Gpu>,
     pub tensorflow: Option<TensorFlowTable>,
     /// The folders of the site's catalog files, where their archives may lie.
     pub site_folders: Vec<PathBuf>,
@@ -54,6 +57,7 @@ struct CatalogFile {
     tools: BTreeMap<Arch, Tools>,
     cuda_era: Vec<CudaEra>,
     cuda: Vec<CudaRelease>,
+    gpu: Vec<Gpu>,
     tensorflow: Option<TensorFlowTable>,
 }
 
@@ -88,6 +92,7 @@ impl Catalog {
         self.cuda_eras.extend(file.cuda_era);
         self.cuda_eras.sort_by_key(|era| era.from);
         self.cudas.extend(file.cuda);
+        self.gpus.extend(file.gpu);
         self.tensorflow = file.tensorflow.or(self.tensorflow.take());
         Ok(())
     }

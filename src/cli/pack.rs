@@ -8,7 +8,7 @@ use super::Outcome;
 use crate::assemble::Change;
 use crate::base::digest::Sha256;
 use crate::base::error::{Hint, refuse};
-use crate::base::text::shell_word;
+use crate::base::text::{self, shell_word};
 use crate::base::{exclusive, ui};
 use crate::lock::Lock;
 use crate::output::pack::{self, Compression};
@@ -58,6 +58,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         .hint("check that the toolchain is whole with `verify`, and that the folder of --out can be written")?;
     let name = args.out.file_name().unwrap_or_default().to_string_lossy();
     let url = args.url.clone().unwrap_or(format!("https://example.com/{name}"));
-    ui::result(render::http_archive(&lock, &ui::one_line(&name), &url, Sha256::of_file(&args.out)?)?.trim_end())?;
+    let rc = text::read(&args.dir.join("toolchain.bazelrc"))?;
+    ui::result(render::http_archive(&lock, &rc, &ui::one_line(&name), &url, Sha256::of_file(&args.out)?)?.trim_end())?;
     Ok(Outcome::Fine)
 }

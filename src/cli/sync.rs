@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::{Global, Outcome};
 use crate::assemble::Change;
 use crate::base::ui;
-use crate::lock::Lock;
-use crate::output::local::{self, LocalFiles};
+use crate::lock::{AddonFolders, Lock};
+use crate::output::local::LocalFiles;
 use crate::output::staging::{self, Staging};
-use crate::output::{self, checked_in, payload};
+use crate::output::{self, checked_in, payload, toolkit};
 
 #[derive(clap::Args)]
 #[command(
@@ -24,6 +24,9 @@ pub struct Args {
     /// Where this machine has the CUDA toolkit that the lock names
     #[arg(long, value_name = "PATH")]
     cuda: Option<PathBuf>,
+
+    #[command(flatten)]
+    addons: AddonFolders,
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
@@ -34,7 +37,10 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     }
     let _no_make_meanwhile = folder.is_dir().then(|| staging::lock_folder(&folder)).transpose()?;
     let lock = Lock::read(&args.dir)?;
-    let toolkit = local::toolkit(&folder, &lock, args.cuda.as_deref())?;
+    let toolkit = toolkit::find(&folder, &lock, args.cuda.as_deref(), &args.addons)?;
+    if let Some(problem) = toolkit.as_ref().and_then(|found| toolkit::shortfall(&lock, found)) {
+        ui::warn(problem);
+    }
     let local_files = LocalFiles::new(&lock, &folder, toolkit.as_ref())?;
 
     output::use_standard_modes();

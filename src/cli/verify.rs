@@ -1,5 +1,6 @@
 //! `verify`: the files against the lock, then a real build.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,9 +12,12 @@ use crate::audit::{self, Policy, Verdict};
 use crate::base::text::shell_word;
 use crate::base::{error, ui};
 use crate::catalog::Catalog;
-use crate::lock::Lock;
-use crate::output::local::{self, LocalFiles};
-use crate::output::{self, checked_in, payload};
+use crate::host::tensorflow;
+use crate::host::toolkit::Toolkit;
+use crate::host::workspace::Workspace;
+use crate::lock::{AddonFolders, GpuArch, Lock};
+use crate::output::local::LocalFiles;
+use crate::output::{self, checked_in, payload, toolkit};
 
 const PROGRAM: &str = include_str!("../../templates/verify.cc");
 
@@ -29,7 +33,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let lock = Lock::read(&args.dir)?;
     let folder = output::real_path(&args.dir)?;
     let checked_in = checked_in::compare(&folder, &lock);
-    let restorable = restorable_differences(&folder, &lock)?;
+    let toolkit = toolkit::find(&folder, &lock, None, &AddonFolders::default())?;
+    let restorable = restorable_differences(&folder, &lock, toolkit.as_ref())?;
     for Difference { change, path } in checked_in.iter().chain(&restorable) {
         ui::result(format_args!("{change:7}  {}", ui::one_line(&path.to_string_lossy())))?;
     }
@@ -40,6 +45,17 @@ pub fn run(args: &Args) -> Result<Outcome> {
         ui::hint("restore the checked-in files from version control, or run `make` again with --force");
     }
     if !checked_in.is_empty() || !restorable.is_empty() {
+        return Ok(Outcome::FoundProblem);
+    }
+
+    if let Some(problem) = toolkit.and_then(|found| toolkit::shortfall(&lock, &found)) {
+        ui::result(problem)?;
+        ui::hint("install them, then run `sysroot-forge sync`; for a cuDNN in another folder, add --cudnn PATH");
+        return Ok(Outcome::FoundProblem);
+    }
+    if let Some(answer) = contrary_gpu_answer(&folder, &lock) {
+        ui::result(format_args!("./configure was given the GPUs {answer}, which are not the toolchain's"))?;
+        ui::hint("only --gpu-arch chooses them: run configure-tensorflow again");
         return Ok(Outcome::FoundProblem);
     }
 
@@ -56,7 +72,15 @@ pub fn run(args: &Args) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-fn restorable_differences(folder: &Path, lock: &Lock) -> Result<Vec<Difference>> {
+fn contrary_gpu_answer(folder: &Path, lock: &Lock) -> Option<String> {
+    let cuda = lock.cuda.as_ref().filter(|_| lock.tensorflow.as_ref().is_some_and(|tensorflow| tensorflow.fork))?;
+    let answer = tensorflow::configured_gpus(Workspace::around(folder).root)?;
+    let answered: BTreeSet<_> =
+        answer.split(',').filter_map(|gpu| Some(gpu.parse::<GpuArch>().ok()?.model())).collect();
+    (answered != cuda.gpu_archs.iter().map(GpuArch::model).collect()).then_some(answer)
+}
+
+fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>) -> Result<Vec<Difference>> {
     let payload = folder.join(payload::FOLDER);
     let mut differences = match Manifest::read(&payload, lock.payload_sha256) {
         Some(manifest) => manifest.compare(&payload)?,
@@ -68,7 +92,7 @@ fn restorable_differences(folder: &Path, lock: &Lock) -> Result<Vec<Difference>>
     for difference in &mut differences {
         difference.path = Path::new(payload::FOLDER).join(&difference.path);
     }
-    for path in LocalFiles::new(lock, folder, local::toolkit(folder, lock, None)?.as_ref())?.stale(folder) {
+    for path in LocalFiles::new(lock, folder, toolkit)?.stale(folder) {
         let change = if folder.join(&path).exists() { Change::Changed } else { Change::Missing };
         differences.push(Difference { change, path: path.to_string().into() });
     }

@@ -1,7 +1,8 @@
-//! What is found on this machine: the enclosing Bazel workspace, an installed CUDA toolkit, and
-//! Python's multiarch header. Only the first two affect the lock.
+//! What is found on this machine: the enclosing Bazel workspace, a TensorFlow checkout, an installed
+//! CUDA toolkit, and Python's multiarch header. The last does not affect the lock.
 
 pub mod python;
+pub mod tensorflow;
 pub mod toolkit;
 pub mod workspace;
 

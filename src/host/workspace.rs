@@ -12,7 +12,7 @@ use crate::lock::BazelPackage;
 const MARKERS: [&str; 4] = ["MODULE.bazel", "REPO.bazel", "WORKSPACE.bazel", "WORKSPACE"];
 
 pub struct Workspace<'a> {
-    root: &'a Path,
+    pub root: &'a Path,
     toolchain: &'a Path,
     /// If not, the toolchain's parent is expected to become one.
     pub exists: bool,
@@ -50,9 +50,5 @@ impl<'a> Workspace<'a> {
         }
         let version = Version::parse_loosely(&version).with_context(|| format!("cannot read {}", path.display()));
         version.map(Some).hint("name the version with --bazel")
-    }
-
-    pub fn is_tensorflow(&self) -> bool {
-        self.root.join("tensorflow/tensorflow.bzl").is_file()
     }
 }

@@ -1,7 +1,7 @@
 //! The flags of `make` that shape a toolchain. The lock keeps them as they were given.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
@@ -50,9 +50,13 @@ pub struct Choices {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gpu_archs: Vec<GpuArch>,
 
-    /// Pick the compiler, ABI, Bazel dialect and rc lines for this release
-    #[arg(long, value_name = "VERSION", value_parser = Version::parse_loosely)]
-    pub tensorflow: Option<Version>,
+    #[command(flatten)]
+    #[serde(skip_serializing_if = "AddonFolders::is_empty")]
+    pub addons: AddonFolders,
+
+    /// Pick the compiler, ABI and Bazel settings for this release; `auto` reads it from the checkout
+    #[arg(long, value_name = "VERSION|auto")]
+    pub tensorflow: Option<TensorFlowChoice>,
 
     /// The Bazel to render for [default: .bazelversion, then TensorFlow's, then the newest]
     #[arg(long, value_name = "VERSION", value_parser = Version::parse_loosely)]
@@ -95,6 +99,8 @@ impl Choices {
             flag("cuda", self.cuda.as_ref()),
             flag("cuda-compiler", self.cuda_compiler),
             flag("gpu-arch", joined(&self.gpu_archs)),
+            flag("cudnn", self.addons.cudnn.as_deref().map(Path::display)),
+            flag("nccl", self.addons.nccl.as_deref().map(Path::display)),
             flag("tensorflow", self.tensorflow),
             flag("bazel", self.bazel),
             flag("bazel-package", self.bazel_package.as_ref()),
@@ -142,10 +148,9 @@ impl FromStr for CudaChoice {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        ensure!(!text.contains(char::is_control), "the path holds a control character, which an rc file cannot");
         Ok(match text.parse() {
             Ok(version) => Self::Pinned(version),
-            Err(_) => Self::Installed(std::path::absolute(text)?.components().collect()),
+            Err(_) => Self::Installed(installed_folder(text)?),
         })
     }
 }
@@ -155,6 +160,99 @@ impl fmt::Display for CudaChoice {
         match self {
             Self::Pinned(version) => version.fmt(f),
             Self::Installed(path) => path.display().fmt(f),
+        }
+    }
+}
+
+fn installed_folder(text: &str) -> Result<PathBuf> {
+    ensure!(!text.contains(char::is_control), "the path holds a control character, which an rc file cannot");
+    Ok(std::path::absolute(text)?.components().collect())
+}
+
+/// A library that may be installed apart from the CUDA toolkit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Addon {
+    Cublas,
+    Cudnn,
+    Nccl,
+}
+
+impl Addon {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Cublas => "cuBLAS",
+            Self::Cudnn => "cuDNN",
+            Self::Nccl => "NCCL",
+        }
+    }
+
+    pub fn header(self) -> &'static str {
+        match self {
+            Self::Cublas => "cublas_api.h",
+            Self::Cudnn => "cudnn.h",
+            Self::Nccl => "nccl.h",
+        }
+    }
+}
+
+impl fmt::Display for Addon {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.title().to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct AddonFolders {
+    /// Where cuDNN is installed, if not in the toolkit's folder
+    #[arg(long, value_name = "PATH", value_parser = installed_folder)]
+    pub cudnn: Option<PathBuf>,
+
+    /// Where NCCL is installed; without it, TensorFlow builds its own
+    #[arg(long, value_name = "PATH", value_parser = installed_folder)]
+    pub nccl: Option<PathBuf>,
+}
+
+impl AddonFolders {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn get(&self, addon: Addon) -> Option<&Path> {
+        match addon {
+            Addon::Cublas => None,
+            Addon::Cudnn => self.cudnn.as_deref(),
+            Addon::Nccl => self.nccl.as_deref(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TensorFlowChoice {
+    Auto,
+    Release(Version),
+}
+
+serde_as_text!(TensorFlowChoice);
+
+impl FromStr for TensorFlowChoice {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.trim().eq_ignore_ascii_case("auto") {
+            Ok(Self::Auto)
+        } else {
+            Version::parse_loosely(text).map(Self::Release)
+        }
+    }
+}
+
+impl fmt::Display for TensorFlowChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.pad("auto"),
+            Self::Release(version) => version.fmt(f),
         }
     }
 }

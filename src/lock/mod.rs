@@ -13,7 +13,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use archive::{Archive, PublicUrl, Role, Source};
-pub use choices::{BazelPackage, Choices, CudaChoice, CudaCompiler, CxxAbi, GpuArch};
+pub use choices::{
+    Addon, AddonFolders, BazelPackage, Choices, CudaChoice, CudaCompiler, CxxAbi, GpuArch, TensorFlowChoice,
+};
 pub use target::{SymbolVersion, Target};
 
 use crate::base::digest::Sha256;
@@ -23,7 +25,8 @@ use crate::base::text;
 use crate::base::version::Version;
 
 pub const FILE_NAME: &str = "forge.lock";
-pub const FORMAT: u32 = 1;
+/// Format 2 only adds keys, so one set of types reads both.
+pub const FORMAT: u32 = 2;
 const HEADING: &str =
     "# Written by `sysroot-forge make`. Check it in: `sysroot-forge sync` restores payload/ from it.\n";
 
@@ -67,6 +70,16 @@ pub struct Cuda {
     pub path: Option<PathBuf>,
     pub compiler: CudaCompiler,
     pub gpu_archs: Vec<GpuArch>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub addons: BTreeMap<Addon, AddonPlace>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AddonPlace {
+    pub major: u32,
+    /// Where it was when the lock was made, if not in the toolkit.
+    pub path: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,6 +88,8 @@ pub struct TensorFlow {
     pub version: Version,
     pub standard: u32,
     pub hermetic_cuda: bool,
+    /// What a release that downloads CUDA calls the installed toolkit.
+    pub cuda_release: Option<Version>,
     /// The workspace is TensorFlow itself, not a project that builds against a wheel.
     pub fork: bool,
 }

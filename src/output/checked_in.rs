@@ -54,7 +54,7 @@ pub fn compare(folder: &Path, lock: &Lock) -> Vec<Difference> {
         Err(_) => Some(Change::Missing),
         Ok(_) if is_edited(folder, path, recorded) => Some(Change::Changed),
         Ok(bytes) => {
-            let is_shell = path.folder() == "bin" || path.ends_with(".sh");
+            let is_shell = path.folder() == "bin" || path.ends_with(".sh") || **path == *render::CONFIGURE_TENSORFLOW;
             let is_runnable =
                 || folder.join(path).metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
             if is_shell && Sha256::of(&bytes) != recorded {

@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::base::error::{Hint, refuse};
+use super::toolkit;
+use crate::base::error::refuse;
 use crate::base::names::InnerPath;
 use crate::host::python;
 use crate::host::toolkit::Toolkit;
@@ -15,13 +16,19 @@ use crate::{assemble, render};
 
 /// Lists the others, so that they can be told from the user's own.
 const INDEX: &str = "local/WRITTEN";
-/// The toolkit's version and folder. As an input of every compile, it makes Bazel notice a change.
-const TOOLKIT: &str = "local/cuda/TOOLKIT";
 
 #[derive(PartialEq)]
 enum Content {
     File(Vec<u8>),
     Link(PathBuf),
+}
+
+/// In this order, a killed run leaves no file that the index does not list.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Step {
+    RemoveLeftOvers,
+    UpdateIndex,
+    WriteFiles,
 }
 
 pub struct LocalFiles(BTreeMap<InnerPath, Content>);
@@ -37,18 +44,16 @@ impl LocalFiles {
                 toolkit.parts.iter().map(|(place, real)| (format!("local/cuda/{place}"), Content::Link(real.clone()))),
             );
             files.push(("local/cuda/bin/nvcc.profile".into(), Content::File(assemble::nvcc_profile(lock)?.into())));
-            files.push((
-                TOOLKIT.into(),
-                Content::File(format!("{}\n{}\n", toolkit.version, toolkit.root.display()).into()),
-            ));
+            // TensorFlow's LOCAL_CUDA_PATH wants this name.
+            files.push(("local/cuda/lib".into(), Content::Link("lib64".into())));
+            files.push((toolkit::RECORD.into(), Content::File(toolkit::record(toolkit).into())));
         }
         if lock.uses_host_python() {
             let headers = python::multiarch_headers(lock.target.arch).into_iter();
             files.extend(headers.map(|(path, bytes)| (format!("local/include/{path}"), Content::File(bytes))));
         }
         if render::needs_local_rc(lock) {
-            let rc = render::local_rc(lock, folder, toolkit.map(|toolkit| toolkit.root.as_path()))?;
-            files.push(("local.bazelrc".into(), Content::File(rc.into())));
+            files.push(("local.bazelrc".into(), Content::File(render::local_rc(lock, folder)?.into())));
         }
         if !files.is_empty() {
             let index: String = files.iter().map(|(path, _)| format!("{path}\n")).collect();
@@ -77,8 +82,11 @@ impl LocalFiles {
         {
             refuse!("{path} in the toolchain's folder is yours, and sysroot-forge needs that name"; "rename it");
         }
-        // The index comes first, so that a killed run leaves no file that it does not list.
-        stale.sort_by_key(|path| (self.0.contains_key(path), (**path == *INDEX) != self.0.contains_key(path)));
+        stale.sort_by_key(|path| match (self.0.contains_key(path), **path == *INDEX) {
+            (false, false) => Step::RemoveLeftOvers,
+            (_, true) => Step::UpdateIndex,
+            (true, false) => Step::WriteFiles,
+        });
         for path in &stale {
             let on_disk = folder.join(path);
             if on_disk.symlink_metadata().is_ok() {
@@ -98,26 +106,4 @@ impl LocalFiles {
 pub fn written(folder: &Path) -> Vec<InnerPath> {
     let Ok(index) = fs_err::read_to_string(folder.join(INDEX)) else { return Vec::new() };
     index.lines().chain([INDEX]).filter(|path| path.starts_with("local")).filter_map(|path| path.parse().ok()).collect()
-}
-
-/// The installed toolkit that a lock needs: the one given, the one last used here, or the lock's own.
-pub fn toolkit(folder: &Path, lock: &Lock, given: Option<&Path>) -> Result<Option<Toolkit>> {
-    let (Some(cuda), Some(default)) = (&lock.cuda, lock.installed_cuda()) else {
-        if given.is_some() {
-            refuse!("this toolchain uses no installed CUDA toolkit"; "drop --cuda, or run `make` with --cuda PATH");
-        }
-        return Ok(None);
-    };
-    let record = fs_err::read_to_string(folder.join(TOOLKIT)).unwrap_or_default();
-    let last = record.strip_prefix(&format!("{}\n", cuda.version)).map(|path| Path::new(path.trim_end_matches('\n')));
-    let toolkit = Toolkit::find(given.or(last.filter(|path| path.exists())).unwrap_or(default))
-        .with_context(|| format!("this toolchain needs CUDA {} installed", cuda.version))
-        .hint("point it at this machine's with `sysroot-forge sync DIR --cuda PATH`")?;
-    if toolkit.version != cuda.version {
-        refuse!(
-            "{} holds CUDA {}, but the lock is for {}", toolkit.root.display(), toolkit.version, cuda.version;
-            "pass --cuda with a CUDA {} toolkit, or run `make` again for this one", cuda.version
-        );
-    }
-    Ok(Some(toolkit))
 }

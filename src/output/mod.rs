@@ -5,6 +5,7 @@ pub mod local;
 pub mod pack;
 pub mod payload;
 pub mod staging;
+pub mod toolkit;
 pub mod users_files;
 
 use std::path::{Path, PathBuf};

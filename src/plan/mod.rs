@@ -16,7 +16,7 @@ use crate::base::error::refuse;
 use crate::base::names::Name;
 use crate::base::version::Version;
 use crate::catalog::{Catalog, TargetEntry};
-use crate::lock::{self, Bazel, BazelPackage, Choices, Lock, Role};
+use crate::lock::{self, Addon, AddonPlace, Bazel, BazelPackage, Choices, Lock, Role};
 
 const NEWEST_BAZEL: Version = Version::new(9, 0);
 
@@ -25,13 +25,20 @@ pub struct Surroundings {
     pub package: BazelPackage,
     pub bazel_version: Option<Version>,
     pub in_tensorflow: bool,
+    pub tensorflow_release: Option<Version>,
     pub toolkit: Option<ToolkitFacts>,
 }
 
 impl Surroundings {
     /// No workspace and no installed toolkit.
     pub fn plain() -> Result<Self> {
-        Ok(Self { package: "//toolchain".parse()?, bazel_version: None, in_tensorflow: false, toolkit: None })
+        Ok(Self {
+            package: "//toolchain".parse()?,
+            bazel_version: None,
+            in_tensorflow: false,
+            tensorflow_release: None,
+            toolkit: None,
+        })
     }
 }
 
@@ -41,6 +48,10 @@ pub struct ToolkitFacts {
     pub newest_gcc: Option<u32>,
     /// Each shared library, with the glibc that it needs.
     pub libraries: BTreeMap<String, Version>,
+    pub addons: BTreeMap<Addon, AddonPlace>,
+    /// What TensorFlow needs and it lacks, for releases that cannot download CUDA and for those that can.
+    pub lacks: Vec<String>,
+    pub lacks_when_hermetic: Vec<String>,
 }
 
 pub struct Plan {
@@ -66,8 +77,8 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
     let sysroot = target.sysroot(arch)?;
     let mut warnings = Vec::new();
 
-    let preset = choices.tensorflow.map(|version| tensorflow::Preset::find(catalog, version)).transpose()?;
-    let cuda = cuda::choose(&request, &mut warnings)?;
+    let preset = tensorflow::Preset::choose(&request, &mut warnings)?;
+    let cuda = cuda::choose(&request, preset.as_ref(), &mut warnings)?;
     let compiler = compiler::choose(&request, preset.as_ref(), cuda.as_ref())?;
     let (bazel_version, bazel_chosen_by) = [
         (choices.bazel, "from --bazel"),
@@ -109,8 +120,8 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
         choices: choices.clone(),
         target: target.describe(arch, catalog)?,
         compiler: lock::Compiler { gold: tools.gold, ..compiler.locked },
+        tensorflow: preset.as_ref().map(|preset| preset.locked(cuda.as_ref().map(|cuda| &cuda.locked))),
         cuda: cuda.map(|cuda| cuda.locked),
-        tensorflow: preset.as_ref().map(|preset| preset.locked(found)),
         bazel: Bazel {
             version: bazel_version,
             package: choices.bazel_package.clone().unwrap_or(found.package.clone()),

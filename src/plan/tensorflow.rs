@@ -1,37 +1,120 @@
-//! TensorFlow presets, and what is known to break when flags override them.
+//! TensorFlow presets: what a release needs of CUDA, and what is known to break when flags override it.
 
 use anyhow::{Context, Result};
 
-use super::Surroundings;
-use crate::base::error::refuse;
+use super::Request;
+use crate::base::error::{advise, refuse};
+use crate::base::text;
 use crate::base::version::Version;
-use crate::catalog::{Catalog, TensorFlowRelease};
-use crate::lock::{Lock, TensorFlow};
+use crate::catalog::{Capabilities, Catalog, TensorFlowRelease};
+use crate::lock::{Cuda, GpuArch, Lock, TensorFlow, TensorFlowChoice};
 
 pub struct Preset<'a> {
-    version: Version,
+    pub version: Version,
     pub release: &'a TensorFlowRelease,
+    /// The workspace is TensorFlow itself, not a project that builds against a wheel.
+    fork: bool,
 }
 
 impl<'a> Preset<'a> {
-    pub fn find(catalog: &'a Catalog, wanted: Version) -> Result<Self> {
+    pub fn choose(request: &Request<'a>, warnings: &mut Vec<String>) -> Result<Option<Self>> {
+        let Request { catalog, choices, found, .. } = *request;
+        let wanted = match (choices.tensorflow, found.tensorflow_release) {
+            (None, _) => return Ok(None),
+            (Some(TensorFlowChoice::Auto), Some(checked_out)) => checked_out,
+            (Some(TensorFlowChoice::Auto), None) => refuse!(
+                "--tensorflow auto found no TensorFlow checkout that states its release around the toolchain's folder";
+                "give --out a folder inside the checkout, such as third_party/el7, or name the release: --tensorflow 2.15"
+            ),
+            (Some(TensorFlowChoice::Release(stated)), checked_out) => {
+                if let Some(other) = checked_out.filter(|release| *release != stated.series()) {
+                    warnings.push(format!(
+                        "this checkout is TensorFlow {other}, not {stated}; --tensorflow auto would follow it"
+                    ));
+                }
+                stated
+            }
+        };
         let table = catalog.tensorflow.as_ref().context("the catalog has no TensorFlow presets")?;
         match table.each().find(|(version, _)| *version == wanted.series()) {
-            Some((version, release)) => Ok(Self { version, release }),
+            Some((version, release)) => Ok(Some(Self { version, release, fork: found.in_tensorflow })),
             None => refuse!(
                 "there is no preset for TensorFlow {wanted}";
-                "presets go up to {}; `sysroot-forge list` shows them", table.last
+                "presets go up to {}, and `sysroot-forge list` shows them; name the nearest with --tensorflow", table.last
             ),
         }
     }
 
-    pub fn locked(&self, found: &Surroundings) -> TensorFlow {
+    /// Whether the release's own table of CUDA downloads, if it has one, lists this toolkit release.
+    pub fn accepts_cuda(&self, release: Version) -> bool {
+        self.release.cuda_releases.is_empty() || self.release.cuda_releases.contains(&release)
+    }
+
+    /// Refuses what this release cannot use, and completes the list of GPUs as it would.
+    pub fn fit_cuda(&self, request: &Request, cuda: &mut Cuda, warnings: &mut Vec<String>) -> Result<()> {
+        self.check_toolkit(request, cuda, warnings)?;
+        if !self.fork {
+            return Ok(());
+        }
+        let variant = cuda.gpu_archs.iter().find(|arch| arch.variant.is_some());
+        if let Some(arch) = variant
+            && !Capabilities::load()?.tensorflow.holds("has_gpu_variants", self.version)?
+        {
+            refuse!("TensorFlow {} does not know {arch}", self.version; "use --gpu-arch sm_{}", arch.number);
+        }
+        // TensorFlow has no way to ask for PTX alone, and NCCL's device link needs the machine code.
+        let machine_code: Vec<_> = cuda.gpu_archs.iter().map(|arch| GpuArch { ptx: false, ..*arch }).collect();
+        cuda.gpu_archs.extend(machine_code);
+        cuda.gpu_archs.sort();
+        cuda.gpu_archs.dedup();
+        Ok(())
+    }
+
+    fn check_toolkit(&self, request: &Request, cuda: &Cuda, warnings: &mut Vec<String>) -> Result<()> {
+        let Self { version, release, .. } = self;
+        let (problem, hint) = match &request.found.toolkit {
+            None if release.hermetic_cuda => return Ok(()),
+            None => (
+                "needs a whole toolkit with cuBLAS, cuDNN and CUPTI; the downloaded one builds only custom ops".into(),
+                "install one, and pass its folder: --cuda /usr/local/cuda",
+            ),
+            Some(toolkit) => {
+                if !release.cuda_releases.is_empty() && self.cuda_release(cuda).is_none() {
+                    let mut known: Vec<_> = release.cuda_releases.iter().map(|known| known.series()).collect();
+                    known.dedup();
+                    refuse!("TensorFlow {version} does not know CUDA {}", cuda.version; "install one of {}", text::list(known));
+                }
+                let lacks = if release.hermetic_cuda { &toolkit.lacks_when_hermetic } else { &toolkit.lacks };
+                if lacks.is_empty() {
+                    return Ok(());
+                }
+                (
+                    format!("needs what this CUDA toolkit lacks: {}", text::list(lacks)),
+                    "install them; for a cuDNN in another folder, add --cudnn PATH",
+                )
+            }
+        };
+        if self.fork {
+            return Err(advise(anyhow::anyhow!("TensorFlow {version} {problem}"), hint));
+        }
+        warnings.push(format!("TensorFlow {version} itself {problem}"));
+        Ok(())
+    }
+
+    /// An installed toolkit states only its series, and TensorFlow wants a release from its table.
+    fn cuda_release(&self, cuda: &Cuda) -> Option<Version> {
+        let in_series = self.release.cuda_releases.iter().filter(|known| known.series() == cuda.version.series());
+        in_series.max().copied().filter(|_| cuda.path.is_some())
+    }
+
+    pub fn locked(&self, cuda: Option<&Cuda>) -> TensorFlow {
         let TensorFlowRelease { standard, hermetic_cuda, .. } = *self.release;
-        TensorFlow { version: self.version, standard, hermetic_cuda, fork: found.in_tensorflow }
+        let cuda_release = cuda.and_then(|cuda| self.cuda_release(cuda));
+        TensorFlow { version: self.version, standard, hermetic_cuda, cuda_release, fork: self.fork }
     }
 
     pub fn review(&self, lock: &Lock, catalog: &Catalog, warnings: &mut Vec<String>) -> Result<()> {
-        let Self { version, release } = self;
+        let Self { version, release, fork } = self;
         let mut warn = |problem: String| warnings.push(format!("TensorFlow {version} {problem}"));
         let gcc = lock.compiler.gcc.major();
         if lock.compiler.clang.is_some() {
@@ -42,6 +125,8 @@ impl<'a> Preset<'a> {
             warn(format!("is known to break with GCC {gcc}; use {newest} or older"));
         } else if let Some(oldest) = release.oldest_gcc.filter(|oldest| gcc < *oldest) {
             warn(format!("is known to break with GCC {gcc}; it needs {oldest} or newer"));
+        } else if release.only_clang && *fork {
+            warn("is supported upstream only with Clang; add --clang 18".into());
         }
         if lock.cxx_abi() != release.cxx_abi {
             warn(format!(
@@ -61,17 +146,12 @@ impl<'a> Preset<'a> {
                 release.cuda
             ));
         }
-        if let Some(cuda) = &lock.cuda {
-            if cuda.version.major() != release.cuda.major() {
-                warn(format!(
-                    "was released for CUDA {}, and may not build or load with {}",
-                    release.cuda,
-                    cuda.version.series()
-                ));
-            }
-            if cuda.path.is_none() && !release.hermetic_cuda {
-                warn("itself needs a whole toolkit with cuBLAS, cuDNN and CUPTI (--cuda PATH); the downloaded one builds custom ops".into());
-            }
+        if let Some(cuda) = lock.cuda.as_ref().filter(|cuda| cuda.version.major() != release.cuda.major()) {
+            warn(format!(
+                "was released for CUDA {}, and may not build or load with {}",
+                release.cuda,
+                cuda.version.series()
+            ));
         }
         match &release.package {
             Some(package) if lock.bazel.package.path.as_ref() != Some(package) && lock.cuda.is_some() => refuse!(

@@ -44,6 +44,10 @@ fn flags_choose_what_fits_and_warn_about_what_is_known_to_break() {
         ("el7 --tensorflow 2.2 --cxx-abi new", "will not load into them"),
         ("el7 --tensorflow 2.15 --cuda 12.2", "needs a whole toolkit"),
         ("el7 --tensorflow 2.21", "need glibc 2.27"),
+        ("el7 --tensorflow 2.22", "TensorFlow 2.22"),
+        ("el7 --tensorflow 2.18 --cuda 12", "CUDA 12.4"),
+        ("el7 --tensorflow 2.21 --cuda 12", "CUDA 12.6"),
+        ("el8 --cuda 12.9 --gpu-arch sm_90a,compute_121f", "CUDA 12.9"),
     ] {
         let summary = outcome(&catalog, flags).unwrap();
         assert!(summary.contains(expected), "{flags}: {summary}");
@@ -69,7 +73,13 @@ fn impossible_combinations_are_refused() {
         ("el7 --cuda 12.0 --gcc 13", "accepts GCC up to 12"),
         ("el7 --cuda 12.4 --cuda-compiler clang", "add --clang"),
         ("el7 --cuda 13.0 --gpu-arch 6.0", "cannot compile for sm_60"),
-        ("el7 --cuda 12.8 --tensorflow 2.19", "use a CUDA before 12.8"),
+        ("el7 --cuda 12.8 --tensorflow 2.20", "use a CUDA before 12.8"),
+        ("el7 --cuda 12.6 --tensorflow 2.18", "cannot download CUDA 12.6.3"),
+        ("el7 --cuda 12.5 --tensorflow 2.19", "choose one of 12.1, 12.4, 12.6, or install"),
+        ("el7 --cuda 12.3 --tensorflow 2.16", "choose one of 12.0, 12.1, 12.2, 12.4, 12.6, or install"),
+        ("el7 --cuda 12.4 --gpu-arch sm_63", "it knows sm_50, sm_52, sm_53, sm_60, sm_61, sm_62, sm_70"),
+        ("el7 --cuda 12.4 --gpu-arch sm_80a", "cannot compile for sm_80a"),
+        ("el7 --cuda 12.4 --cudnn /usr", "add to an installed CUDA toolkit"),
         ("el7 --tensorflow 1.16", "no preset"),
         ("el7 --tensorflow 0.7 --cuda 12.0", "--out third_party/gpus/crosstool"),
     ] {
@@ -84,12 +94,17 @@ fn every_preset_plans_renders_and_survives_its_lock() {
     let found =
         Surroundings { package: "//third_party/gpus/crosstool".parse().unwrap(), ..Surroundings::plain().unwrap() };
     for release in &catalog.tensorflow.as_ref().unwrap().releases {
-        let choices = Choices { tensorflow: Some(release.from), cuda: "12.4".parse().ok(), ..Choices::default() };
+        let choices = Choices {
+            tensorflow: Some(lock::TensorFlowChoice::Release(release.from)),
+            cuda: "12.4".parse().ok(),
+            ..Choices::default()
+        };
         let mut lock = plan(&catalog, catalog.target("el7").unwrap(), &choices, &found).unwrap().lock;
         lock.payload_sha256 = Some(crate::base::digest::Sha256::of(""));
         let files = crate::render::files(&lock).unwrap();
         let rc = &files["toolchain.bazelrc"];
-        assert!(rc.contains(&format!("-std=c++{}", release.standard)) && rc.contains("\nbuild:cuda --config=el7\n"));
+        assert!(files.values().any(|text| text.contains(&format!("\"-std=c++{}\"", release.standard))));
+        assert!(rc.contains("\nbuild:cuda --") && !rc.contains("build:cuda --config"));
         assert_eq!(rc.contains("HERMETIC_CUDA_VERSION=12.4.1"), release.from >= Version::new(2, 18));
         assert_eq!(files.contains_key("CROSSTOOL"), release.from < Version::new(1, 15));
         assert_eq!(lock.compiler.devtoolset.is_some(), release.from <= Version::new(2, 8));

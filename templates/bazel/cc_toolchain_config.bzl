@@ -3,7 +3,7 @@
 {{ notice }}
 """
 
-{% if bazel.version is from("9") %}
+{% if bazel.needs_rules_cc %}
 load("@rules_cc//cc:cc_toolchain_config_lib.bzl", "feature", "flag_group", "flag_set", "tool_path")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/toolchains:cc_toolchain_config_info.bzl", "CcToolchainConfigInfo")
@@ -13,6 +13,12 @@ load("@bazel_tools//tools/cpp:cc_toolchain_config_lib.bzl", "feature", "flag_gro
 
 _COMPILE_ACTIONS = [
 {% for action in compile_actions %}
+    "{{ action }}",
+{% endfor %}
+]
+
+_CXX_ACTIONS = [
+{% for action in cxx_actions %}
     "{{ action }}",
 {% endfor %}
 ]
@@ -29,13 +35,13 @@ _TOOLS = {
 {% endfor %}
 }
 
-def _feature(name, enabled = False, compile = [], link = [], only_with = None):
+def _feature(name, enabled = False, compile = [], cxx = [], link = [], only_with = None):
     return feature(
         name = name,
         enabled = enabled,
         flag_sets = [
             flag_set(actions = actions, flag_groups = [flag_group(flags = flags, expand_if_available = only_with)])
-            for actions, flags in [(_COMPILE_ACTIONS, compile), (_LINK_ACTIONS, link)]
+            for actions, flags in [(_COMPILE_ACTIONS, compile), (_CXX_ACTIONS, cxx), (_LINK_ACTIONS, link)]
             if flags
         ],
     )
@@ -51,12 +57,11 @@ _FEATURES = [
 {% if feature.only_with %}
         only_with = "{{ feature.only_with }}",
 {% endif %}
-{% if feature.compile %}
-        compile = [{% for flag in feature.compile %}{{ flag | json_encode }}{% if not loop.last %}, {% endif %}{% endfor %}],
+{% for kind in ["compile", "cxx", "link"] %}
+{% if feature[kind] %}
+        {{ kind }} = [{% for flag in feature[kind] %}{{ flag | json_encode }}{% if not loop.last %}, {% endif %}{% endfor %}],
 {% endif %}
-{% if feature.link %}
-        link = [{% for flag in feature.link %}{{ flag | json_encode }}{% if not loop.last %}, {% endif %}{% endfor %}],
-{% endif %}
+{% endfor %}
     ),
 {% endfor %}
 ]

@@ -2,7 +2,7 @@
 
 {{ notice }}
 """
-{% if cuda and bazel.version is from("9") %}
+{% if cuda and bazel.needs_rules_cc %}
 
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 {% endif %}
@@ -40,7 +40,7 @@ _LOCK = attr.label(default = ":forge.lock", allow_single_file = True)
 def _forge_audit_test_impl(ctx):
     words = ["--allow=" + pattern for pattern in ctx.attr.allow] + ["--"] + [file.short_path for file in ctx.files.targets]
     command = 'exec "$forge" audit --toolchain "$toolchain" %s\n' % " ".join([_quote(word) for word in words])
-{% if bazel.version is from("7") %}
+{% if bazel.has_inherited_environment %}
 
     # With --incompatible_strict_action_env, the default from Bazel 9 on, tests lose the user's PATH.
     return _forge_script(ctx, command, ctx.files.targets) + [RunEnvironmentInfo(inherited_environment = ["PATH"])]
@@ -99,10 +99,10 @@ def cuda_library(name, copts = [], deps = [], **kwargs):
       deps: More libraries.
       **kwargs: Other attributes of cc_library.
     """
-{% if bazel.version is from("6") %}
+{% if bazel.has_canonical_labels %}
     cudart = Label(":cudart")
 {% else %}
     cudart = "{{ bazel.package }}:cudart"
 {% endif %}
-    {% if bazel.version is before("9") %}native.{% endif %}cc_library(name = name, copts = ["-x", "cuda"] + copts, deps = deps + [cudart], **kwargs)
+    {% if not bazel.needs_rules_cc %}native.{% endif %}cc_library(name = name, copts = ["-x", "cuda"] + copts, deps = deps + [cudart], **kwargs)
 {% endif %}

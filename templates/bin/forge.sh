@@ -31,6 +31,9 @@ unset CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH OBJC_INCLUDE_PATH OBJCPLUS_INCLUDE
 
 # run_compiler gcc|g++|cpp ARGUMENT...
 # runtime/lib comes first: its linker scripts and stubs stand for libc, libstdc++ and libgcc_s.
+{% if compiler.clang %}
+# GNU ld lets a version script name what is not defined, and projects rely on that. lld must be told.
+{% endif %}
 run_compiler() {
   driver=$1
   shift
@@ -38,7 +41,7 @@ run_compiler() {
   exec "$payload/clang/bin/clang-{{ clang_major }}" --driver-mode="$driver" --no-default-config \
     --start-no-unused-arguments --target={{ triple }} -fuse-ld=lld \
     --gcc-install-dir="$payload/gcc/lib/gcc/{{ triple }}/{{ compiler.gcc }}" \
-    -Werror=implicit-function-declaration \
+    -Wl,--undefined-version -Werror=implicit-function-declaration \
 {% else %}
   case $bin in *%*) fail "GCC would misread the % in $bin. Call it by a path that has none." ;; esac
   exec "$payload/gcc/bin/{{ triple }}-$driver" -specs="$bin/gcc.specs" -fno-canonical-system-headers \
@@ -78,6 +81,7 @@ prepare_nvcc() {
   check_path_for_nvcc "$bin"
   [ -x "$cuda/bin/nvcc" ] || fail "nvcc is missing. Run: sysroot-forge sync ${root:-.}"
   unset NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS NVCC_CCBIN INCLUDES SYSTEM_INCLUDES LIBRARIES \
-    CUDAFE_FLAGS PTXAS_FLAGS
+    CUDAFE_FLAGS PTXAS_FLAGS OCG_FLAGS NVVM_FLAGS NVLINK_FLAGS NVASM_FLAGS NVDISASM_FLAGS \
+    LLVMC_FLAGS LLVMDIS_FLAGS
 }
 {% endif %}

@@ -1,4 +1,5 @@
-flags='' has_arch='' log=''
+start_lists FLAGS
+log=''
 
 # Clang reads these command lines itself, apart from the flags meant for nvcc.
 option() {
@@ -6,26 +7,23 @@ option() {
     --cuda_log) log=1 ;;
     -nvcc_options)
       case $2 in
-        ftz=true) append flags -fgpu-flush-denormals-to-zero ;;
-        relocatable-device-code=true) append flags -fgpu-rdc ;;
+        ftz=true) append FLAGS -fgpu-flush-denormals-to-zero ;;
+        relocatable-device-code=true) append FLAGS -fgpu-rdc ;;
       esac
       ;;
-    --cuda-gpu-arch=* | --offload-arch=*) has_arch=1 && append flags "$1" ;;
-    *) append flags "$@" ;;
+    --cuda-gpu-arch=* | --offload-arch=* | --no-cuda-gpu-arch=* | --no-offload-arch=* | \
+      --cuda-include-ptx=* | --no-cuda-include-ptx=*) gpu_option "$1" ;;
+    *) append FLAGS "$@" ;;
   esac
 }
 
-read_arguments "$@"
-[ "$language" = cuda ] || run_compiler "$driver" "$@"
-[ -z "$pending" ] || fail "$pending needs a value."
-if [ -z "$has_arch" ]; then
-  append flags --no-cuda-include-ptx=all
-{% for arch in gpu_archs %}
-  append flags --cuda-gpu-arch=sm_{{ arch.number }}{% if arch.ptx %} --cuda-include-ptx=sm_{{ arch.number }}{% endif %}
-{% endfor %}
-fi
+read_arguments option "$@"
+settle_gpus
+append FLAGS --no-cuda-include-ptx=all
+for arch in $machine_code $ptx; do append FLAGS "--cuda-gpu-arch=sm_$arch"; done
+for arch in $ptx; do append FLAGS "--cuda-include-ptx=sm_$arch"; done
 # The C++ library would declare functions on __float128, which GPUs lack.
-append flags -U__FLOAT128__ -U__SIZEOF_FLOAT128__
-eval "set -- -x cuda --cuda-path=\"\$cuda\" -Wno-unknown-cuda-version -fPIC $flags"
+append FLAGS -U__FLOAT128__ -U__SIZEOF_FLOAT128__
+eval "set -- -x cuda --cuda-path=\"\$cuda\" -Wno-unknown-cuda-version -fPIC $(items FLAGS)"
 [ -z "$log" ] || printf '%s\n' "clang++ $*" >&2
 run_compiler g++ "$@"

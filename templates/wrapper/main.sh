@@ -1,55 +1,68 @@
 {% extends "bin/tool.sh" %}
 {% block command %}
 
-# The compiler of every Bazel action, and nvcc's -ccbin.
+# The compiler of every Bazel action, for C and C++ alike, and a -ccbin for nvcc.
 # A call whose last -x is `cuda` compiles CUDA. Any other call becomes the host compiler.
 
-# The C++ driver links the C++ library, which nvcc expects, but it would compile C as C++.
-driver=g++ maybe_cuda=
+takes_value() {
+  case $1 in
+    -[xoDUILlBATuez] | -M[FTQ] | -include | --include | -imacros | -isystem | -iquote | -idirafter | -isysroot | \
+      -iprefix | -iwithprefix | -iwithprefixbefore | -imultilib | -aux-info | -dumpbase | -dumpdir | -specs | \
+      -Xassembler | -Xclang | -Xlinker | -Xpreprocessor | -mllvm | -target | --param | --sysroot | \
+      -nvcc_options | -Xcuda-fatbinary | -Xcuda-ptxas) ;;
+    *) return 1 ;;
+  esac
+}
+
+# A link's response file can hold megabytes, which the shell reads slowly. Without grep, any word may be there.
+may_hold() {
+  command -p grep -Eqs "(^|[[:space:]\"'])($2)([[:space:]\"']|\$)" -- "$1" 2>/dev/null
+  [ $? != 1 ]
+}
+
+# The C++ driver would compile C as C++. So where there may be C, the C driver runs, and a link
+# is given the C++ library here.
+driver=g++ maybe_cuda='' may_link='' is_plain_link=1 is_value=''
 for word; do
-  case $word in
-    *.c | *.i | *.h) driver=gcc ;;
-    cuda | -xcuda | '-x cuda') maybe_cuda=1 ;;
+  case $is_value$word in
+    1cuda | cuda | -xcuda | '-x cuda') maybe_cuda=1 ;;
+    "1$word") ;;
+    -c | -S | -E | -M | -MM | -r | -fsyntax-only | -nostdlib* | -nodefaultlibs) is_plain_link='' ;;
+    -*) takes_value "$word" && is_value=1 && continue ;;
     @*)
-      driver=gcc
-      # A link's file can hold megabytes, which the shell reads slowly. Without grep it has to.
-      command -p grep -Eqs "(^|[[:space:]\"']|-x)cuda([[:space:]\"']|\$)|(^|[[:space:]\"'])@" -- "${word#@}" 2>/dev/null
-      [ $? = 1 ] || maybe_cuda=1
+      if [ -f "${word#@}" ]; then
+        driver=gcc may_link=1
+        may_hold "${word#@}" '(-x)?cuda|@.*' && maybe_cuda=1
+        may_hold "${word#@}" '-[cSEMr]|-MM|-fsyntax-only|-nostdlib(\+\+)?|-nodefaultlibs' && is_plain_link=''
+      fi
       ;;
+    *.c | *.i) driver=gcc may_link=1 ;;
+    *.h) driver=gcc ;;
   esac
+  is_value=''
 done
-{% if cuda and cuda.compiler == "nvcc" %}
 
-# Called back by nvcc: add the flags that were kept from it. See the end of this file.
-if [ -n "${FORGE_HOST-}" ]; then
-  case " $* " in
-    *" -E "*"-D__CUDACC__ "*) eval "set -- $FORGE_PREPROCESSOR \"\$@\" $FORGE_FORCED_HEADERS" ;;
-  esac
-  eval "run_compiler gcc \"\$@\" $FORGE_HOST"
-fi
-{% endif %}
+run_host_compiler() {
+  if [ -n "$may_link" ] && [ -n "$is_plain_link" ]; then
+    set -- "$@" {% if compiler.clang %}--start-no-unused-arguments {% endif %}-Wl,--push-state,--as-needed -lstdc++ -Wl,--pop-state
+  fi
+  run_compiler "$driver" "$@"
+}
 
-[ -n "$maybe_cuda" ] || run_compiler "$driver" "$@"
+[ -n "$maybe_cuda" ] || run_host_compiler "$@"
 
 {% include "wrapper/arguments.sh" %}
 
+read_arguments : "$@"
+[ "$language" = cuda ] || run_host_compiler "$@"
 {% if not cuda %}
-option() { :; }
-read_arguments "$@"
-[ "$language" = cuda ] || run_compiler "$driver" "$@"
 fail "this toolchain has no CUDA. Run \`sysroot-forge make {{ target.name }}\` again with --cuda VERSION or --cuda PATH."
 {% else %}
-# A list is a string of references to numbered variables, so `eval` never sees an argument's text.
-count=0
-append() {
-  list=$1
-  shift
-  for item; do
-    count=$((count + 1))
-    export "FORGE_$count=$item"
-    eval "$list=\"\$$list \\\"\\\$FORGE_$count\\\"\""
-  done
-}
+[ -z "$pending" ] || fail "$pending needs a value."
+
+{% include "wrapper/lists.sh" %}
+
+{% include "wrapper/gpus.sh" %}
 
 {% if cuda.compiler == "nvcc" %}
 {% include "wrapper/nvcc.sh" %}

@@ -1,6 +1,7 @@
-FORGE_PREPROCESSOR='' FORGE_FORCED_HEADERS='' FORGE_HOST=''
-nvcc_flags='' sources='' dropped='' unsafe='' log=''
-stage=-c output='' standard='' level='' dependencies='' dependency_file='' machine_code='' ptx=''
+# nvcc would reorder the host's flags, split them at commas and let a shell expand them. So the first
+# three lists travel in the environment, and host_compiler_for_nvcc adds them when nvcc calls it.
+start_lists PREPROCESSOR FORCED_HEADERS HOST NVCC SOURCES
+dropped='' unsafe='' log='' stage=-c output='' standard='' level='' dependencies='' dependency_file=''
 
 # Each option once. nvcc passes these to a shell unquoted, so they must be plain.
 nvcc_options=' '
@@ -8,30 +9,23 @@ nvcc_option() {
   case $1 in *[!A-Za-z0-9_=,.:+/%\ -]*) unsafe=$1 ;; esac
   case $nvcc_options in *" $1 "*) return ;; esac
   nvcc_options="$nvcc_options$1 "
-  append nvcc_flags "$1"
-}
-
-# Sets $rest to the architectures of list $1 without $2, which may be `all`.
-without() {
-  rest=
-  for arch in $1; do
-    [ "$2" = all ] || [ "$arch" = "${2#*_}" ] || rest="$rest $arch"
-  done
+  append NVCC "$1"
 }
 
 option() {
-  value=${1#*=}
   case $1 in
     -c) ;;
-    -E) stage=-E ;;
+    -E) [ "$stage" = -M ] || [ "$stage" = -MM ] || stage=-E ;;
     -S) stage=--ptx ;;
+    -M | -MM) stage=$1 ;;
     -o) output=$2 ;;
     -o*) output=${1#-o} ;;
     -MD | -MMD) dependencies=$1 ;;
     -MF) dependency_file=$2 ;;
     -MF*) dependency_file=${1#-MF} ;;
-    -M[TQ]) check_path_for_nvcc "$2" && append nvcc_flags -MT "$2" ;;
-    -std=* | --std=*) standard=$value ;;
+    -M[TQ]) check_path_for_nvcc "$2" && append NVCC -MT "$2" ;;
+    -M[TQ]*) option -MT "${1#-M?}" ;;
+    -std=*++* | --std=*++*) standard=${1#*=} ;;
     -O*) level=$1 ;;
     --cuda_log) log=1 ;;
     -nvcc_options)
@@ -44,28 +38,23 @@ option() {
     -Xcuda-ptxas) nvcc_option "--ptxas-options=$2" ;;
     -fcuda-rdc | -fgpu-rdc) nvcc_option --relocatable-device-code=true ;;
     -fcuda-flush-denormals-to-zero | -fgpu-flush-denormals-to-zero) nvcc_option --ftz=true ;;
-    --cuda-gpu-arch=* | --offload-arch=*) without "$machine_code" "$value" && machine_code="$rest ${value#*_}" ;;
-    --no-cuda-gpu-arch=*) without "$machine_code" "$value" && machine_code=$rest ;;
-    --cuda-include-ptx=*) without "$ptx" "$value" && ptx="$rest ${value#*_}" ;;
-    --no-cuda-include-ptx=*) without "$ptx" "$value" && ptx=$rest ;;
+    --cuda-gpu-arch=* | --offload-arch=* | --no-cuda-gpu-arch=* | --no-offload-arch=* | \
+      --cuda-include-ptx=* | --no-cuda-include-ptx=*) gpu_option "$1" ;;
     # Kernels were never built with these. nvcc cannot parse the newer intrinsics, its generated
     # code warns, and link-time optimisation merges symbols that must stay apart.
-    -march=* | -mavx* | -msse* | -mfma* | -mf16c | -mamx* | -fno-exceptions | -Werror | -Werror=* | \
+    -march=* | -mavx* | -msse* | -mfma* | -mf16c | -mamx* | -fno-exceptions | -Werror | -Werror=* | -std=* | \
       -pedantic* | -Wpedantic | -flto | -flto=* | -MP | --cuda-* | -fcuda-*) dropped="$dropped $1" ;;
-    -include* | -imacros*) append FORGE_FORCED_HEADERS "$@" ;;
-    -[DUI]* | -isystem* | -iquote* | -idirafter*) append FORGE_PREPROCESSOR "$@" ;;
-    -*) append FORGE_HOST "$@" ;;
-    *) append sources "$1" ;;
+    -include* | --include | --include=* | -imacros*) append FORCED_HEADERS "$@" ;;
+    -[DUI]* | -isystem* | -iquote* | -idirafter* | -iprefix* | -iwithprefix*) append PREPROCESSOR "$@" ;;
+    -*) append HOST "$@" ;;
+    *) check_path_for_nvcc "$1" && append SOURCES "$1" ;;
   esac
 }
 
-set -f
-append FORGE_PREPROCESSOR -D_FORCE_INLINES
-read_arguments "$@"
-[ "$language" = cuda ] || run_compiler "$driver" "$@"
-[ -z "$pending" ] || fail "$pending needs a value."
-append FORGE_PREPROCESSOR -I .
-{% if tensorflow and tensorflow.version is from("2.16") %}
+append PREPROCESSOR -D_FORCE_INLINES
+read_arguments option "$@"
+append PREPROCESSOR -I .
+{% if tensorflow.needs_experimental_nvcc_flags %}
 nvcc_option --expt-extended-lambda
 nvcc_option --expt-relaxed-constexpr
 {% endif %}
@@ -73,8 +62,7 @@ nvcc_option --expt-relaxed-constexpr
 nvcc_option -allow-unsupported-compiler
 {% endif %}
 
-[ -n "$machine_code$ptx" ] || machine_code='{{ gpu_machine_code }}' ptx='{{ gpu_ptx }}'
-case "$ptx " in *" all "*) ptx=$machine_code ;; esac
+settle_gpus
 for arch in $machine_code; do nvcc_option "-gencode=arch=compute_$arch,code=sm_$arch"; done
 for arch in $ptx; do nvcc_option "-gencode=arch=compute_$arch,code=compute_$arch"; done
 
@@ -82,44 +70,49 @@ for arch in $ptx; do nvcc_option "-gencode=arch=compute_$arch,code=compute_$arch
 # Older nvcc would parse as C++14 what Clang has preprocessed as C++17.
 standard=${standard:-gnu++17}
 {% endif %}
+{% if cuda.has_cxx20 %}{% set newest = 20 %}{% elif cuda.has_cxx17 %}{% set newest = 17 %}{% else %}{% set newest = 14 %}{% endif %}
 # nvcc knows fewer spellings than the host compiler, which gets the original.
 case ${standard#*++} in
-  '') ;;
-  0x) nvcc_option -std=c++11 ;;
-  1y) nvcc_option -std=c++14 ;;
-  1z) nvcc_option -std=c++17 ;;
-  2a) nvcc_option -std=c++20 ;;
-  *) nvcc_option "-std=c++${standard#*++}" ;;
+  '') year='' ;;
+  98 | 03) year=03 ;;
+  0x | 11) year=11 ;;
+  1y | 14) year=14 ;;
+  1z | 17) year=17 ;;
+  2a | 20) year=20 ;;
+  2[3-9b-z]) year=23 ;;
+  *) fail "-std=$standard is not a C++ standard. This nvcc knows them up to c++{{ newest }}." ;;
 esac
+# nvcc parses what the host compiler has preprocessed, so both must stay within what nvcc knows.
+if [ "${year:-0}" -gt {{ newest }} ]; then
+  dropped="$dropped -std=$standard" year={{ newest }} standard=${standard%++*}++{{ newest }}
+fi
+[ -z "$year" ] || nvcc_option "-std=c++$year"
 case $level in -O[0-3]) nvcc_option "$level" ;; esac
-append FORGE_HOST ${standard:+"-std=$standard"} ${level:+"$level"} -fPIC
+append HOST ${standard:+"-std=$standard"} ${level:+"$level"} -fPIC
 {% if not compiler.clang %}
 # With -g, nvcc would list the working folder as a dependency.
-append FORGE_HOST -fno-working-directory
+append HOST -fno-working-directory
 {% endif %}
 
 [ -z "$unsafe" ] || fail "nvcc would let a shell expand $unsafe. Its options may hold only letters, digits, spaces and _=,.:+/%-"
 prepare_nvcc
-eval "set -- $sources"
-for path in "$@" "$output" "$dependency_file"; do check_path_for_nvcc "$path"; done
-eval "set -- -x cu -ccbin \"\$self\" $nvcc_flags $sources"
+for path in "$output" "$dependency_file"; do check_path_for_nvcc "$path"; done
+eval "set -- -x cu -ccbin \"\$bin/host_compiler_for_nvcc\" $(items NVCC SOURCES)"
 
-# nvcc would reorder the host's flags, split them at commas and let a shell expand them. So they
-# travel in the environment, and this script adds them when nvcc calls it as the host compiler.
-export FORGE_PREPROCESSOR FORGE_FORCED_HEADERS FORGE_HOST
-
-{% if cuda.version is from("10.2") %}
+case $stage in -M*) output=${dependency_file:-$output} dependencies='' ;; esac
+{% if cuda.has_dependency_flags %}
 [ -z "$dependencies" ] || set -- "$@" "$dependencies" ${dependency_file:+-MF "$dependency_file"}
 # Temporary files get fixed names beside the output, so the object is the same in every run.
 case $stage$output in -c/dev/*) ;; -c*) set -- "$@" -objtemp ;; esac
 {% else %}
-# This nvcc cannot compile and list dependencies in one run.
+# This nvcc cannot compile and list dependencies in one run, or leave out the system's headers.
 [ -z "$dependencies" ] || "$cuda/bin/nvcc" "$@" -M -o "${dependency_file:-${output%.*}.d}" || exit
+[ "$stage" != -MM ] || stage=-M
 {% endif %}
-set -- "$cuda/bin/nvcc" "$@" $stage ${output:+-o "$output"}
+set -- "$cuda/bin/nvcc" "$@" "$stage" ${output:+-o "$output"}
 if [ -n "$log" ]; then
   printf '%s\n' "$*"
-  eval "printf ' %s' 'host compiler flags:' $FORGE_PREPROCESSOR $FORGE_FORCED_HEADERS $FORGE_HOST"
+  eval "printf ' %s' 'host compiler flags:' $(items PREPROCESSOR FORCED_HEADERS HOST)"
   printf '\n dropped:%s\n' "${dropped:- nothing}"
 fi >&2
 exec "$@"

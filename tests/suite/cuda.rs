@@ -138,6 +138,6 @@ fn tensorflows_rc_file_cannot_win_back_the_toolchain() {
         ("build --config=cuda\n", "--config=el7"),
     ] {
         place.write(".bazelrc", format!("{in_rc}{rc}"));
-        workspace.bazel(&format!("build {typed} //probe")).ok();
+        workspace.bazel(&format!("build {typed} //probe")).ok().never_says("more than once");
     }
 }

@@ -19,4 +19,5 @@ mod run;
 mod runtime;
 mod support;
 mod sync;
+mod tensorflow;
 mod wrapper;

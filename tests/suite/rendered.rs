@@ -12,6 +12,13 @@ fn scripts_pass_shellcheck_and_starlark_passes_buildifier() {
         "el7 --clang 18 --cuda 12.4 --cuda-compiler clang",
         "el7 --arch aarch64 --bazel 4.2",
     ];
+    let fork = Place::new();
+    fork.write("tensorflow/tensorflow.bzl", "VERSION = \"2.18.0\"");
+    for flags in ["", "--cuda 12.4", "--cuda 12.4 --clang 18 --cuda-compiler clang"] {
+        fork.make(&format!("el7 --tensorflow auto {flags}")).ok();
+        let scripts = "toolchain/configure-tensorflow toolchain/bin/crosstool*";
+        fork.shell(&format!("{} -x {scripts}", tool("checkers/bin/shellcheck").display())).ok();
+    }
     check_each(&flags.map(String::from), |place: &Place| {
         let checkers = tool("checkers/bin").display().to_string();
         place

@@ -87,7 +87,7 @@ fn a_newer_or_damaged_lock_is_refused_with_advice() {
     let place = Place::with_toolchain("el7");
     let (lock, payload) = (place.read("toolchain/forge.lock"), place.tree("toolchain/payload"));
     for (old, new, advice) in [
-        ("format = 1", "format = 2\nnovelty = true", "install a newer sysroot-forge"),
+        ("format = 2", "format = 3\nnovelty = true", "install a newer sysroot-forge"),
         ("recipe = 1", "recipe = 99", "install a newer sysroot-forge"),
         ("recipe = 1", "<<<<<<< HEAD\nrecipe = 1", "version control"),
         ("\nname = \"sysroot_", "\nname = \"../sysroot_", "not a usable name"),

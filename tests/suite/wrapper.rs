@@ -5,11 +5,8 @@ use std::process::Command;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
+use crate::support::toolkit::{RECORD, write_toolkit};
 use crate::support::{Place, Run, WRAPPER};
-
-const RECORD: &str = r#"printf '%s\0' "$@" >"$RECORD_TO""#;
-const CALL_BACK: &str = r#"while [ "$1" != -ccbin ]; do shift; done
-RECORD_TO=preprocessed "$2" -E -D__CUDACC__ NVCC && RECORD_TO=compiled "$2" NVCC && exit "${status:-0}""#;
 
 struct Recorder(Place);
 
@@ -45,17 +42,6 @@ impl Recorder {
         assert_eq!(words[..3], ["-x", "cu", "-ccbin"]);
         words[4..].join(" ").replace("-gencode=arch=", "")
     }
-}
-
-/// A toolkit that holds only what `make` looks for, beside a header of the host's.
-fn write_toolkit(place: &Place, version: u32, include: &str, libraries: &str) {
-    place.write_script("kit/bin/nvcc", &format!("echo >>runs; RECORD_TO=nvcc; {RECORD}\n{CALL_BACK}"));
-    for file in ["bin/cudafe++", "bin/ptxas", "bin/fatbinary", "nvvm/bin/cicc", "nvvm/libdevice/libdevice.10.bc"] {
-        place.write(&format!("kit/{file}"), "");
-    }
-    place.write(&format!("kit/{libraries}/libcudart_static.a"), "");
-    place.write(&format!("kit/{include}/cuda_runtime_api.h"), format!("#define CUDART_VERSION  {version}\r\n"));
-    place.write("kit/include/hosts_own.h", "");
 }
 
 #[test]
@@ -184,7 +170,7 @@ fn sync_points_the_lock_at_another_toolkit_and_pack_refuses_it() {
     place.command("mv kit").arg("it's $moved").ok();
     place.forge("sync toolchain").refuses(&["needs CUDA 12.2", "--cuda PATH"]);
     place.forge("sync toolchain --cuda").arg("it's $moved").ok();
-    assert!(place.read("toolchain/local.bazelrc").contains(r"it'\''s $moved'"));
+    assert_eq!(place.path("toolchain/local/cuda/bin/nvcc").read_link().unwrap(), place.path("it's $moved/bin/nvcc"));
     assert_eq!(place.read("toolchain/forge.lock"), lock);
     write_toolkit(&place, 11080, "include", "lib64");
     place.forge("sync toolchain --cuda kit").refuses(&["holds CUDA 11.8"]);

@@ -11,9 +11,10 @@ use super::{Global, Outcome};
 use crate::base::text::shell_word;
 use crate::base::ui;
 use crate::catalog::{Catalog, TargetEntry};
+use crate::host::tensorflow;
 use crate::host::toolkit::Toolkit;
 use crate::host::workspace::Workspace;
-use crate::lock::{Choices, CudaChoice, Lock};
+use crate::lock::{Addon, Choices, CudaChoice, Lock};
 use crate::output::local::LocalFiles;
 use crate::output::staging::{self, Staging};
 use crate::output::users_files::{self, SetAside};
@@ -26,7 +27,7 @@ const EXAMPLES: &str = "\
 Examples:
   sysroot-forge make el7 --out ./toolchain
   sysroot-forge make el6 --gcc 15 --out third_party/el6
-  sysroot-forge make el7 --tensorflow 2.18 --cuda 12.4 --out ./toolchain
+  sysroot-forge make el7 --tensorflow auto --cuda /usr --gpu-arch sm_80 --out third_party/el7
   sysroot-forge make el7 --devtoolset 7 --package zlib-devel --out ./toolchain";
 
 #[derive(clap::Args)]
@@ -69,6 +70,9 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let Plan { mut lock, rpms, bazel_chosen_by, warnings } = plan;
     ui::status(format_args!("Making {}: {}", lock.config_name(), lock.summary()));
     ui::status(format_args!("Rendering for Bazel {} ({bazel_chosen_by})", lock.bazel.version));
+    for (addon, folder) in toolkit.iter().flat_map(|toolkit| &toolkit.addon_folders) {
+        ui::status(format_args!("Using {} from {}", addon.title(), folder.display()));
+    }
     warnings.iter().for_each(ui::warn);
     if lock.cuda.as_ref().is_some_and(|cuda| cuda.path.is_none()) {
         ui::warn("NVIDIA's licence applies to the CUDA files; it is in payload/licenses");
@@ -81,7 +85,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     }
     let size = build(args, &mut lock, toolkit.as_ref(), &out, staging, &store)?;
     ui::status(format_args!("Wrote {} ({} MB)", args.out.display(), size / 1_000_000));
-    ui::result(next_steps(&lock, &args.out, Workspace::around(&out).exists))?;
+    ui::result(next_steps(&lock, &args.out, Workspace::around(&out).exists)?)?;
     Ok(Outcome::Fine)
 }
 
@@ -93,16 +97,32 @@ fn plan_here(
 ) -> Result<(Plan, Option<Toolkit>)> {
     let workspace = Workspace::around(out);
     let toolkit = match &choices.cuda {
-        Some(CudaChoice::Installed(path)) => Some(Toolkit::find(path)?),
+        Some(CudaChoice::Installed(path)) => Some(installed_toolkit(path, choices)?),
         _ => None,
     };
     let found = Surroundings {
         package: choices.bazel_package.clone().map_or_else(|| workspace.package(), Ok)?,
         bazel_version: if choices.bazel.is_some() { None } else { workspace.bazel_version()? },
-        in_tensorflow: workspace.is_tensorflow(),
+        in_tensorflow: tensorflow::is_checkout(workspace.root),
+        tensorflow_release: tensorflow::release(workspace.root),
         toolkit: toolkit.as_ref().map(Toolkit::facts),
     };
     Ok((plan::plan(catalog, target, choices, &found)?, toolkit))
+}
+
+fn installed_toolkit(path: &Path, choices: &Choices) -> Result<Toolkit> {
+    let mut toolkit = Toolkit::find(path)?;
+    for (addon, variable) in [(Addon::Cudnn, "CUDNN_INSTALL_PATH"), (Addon::Nccl, "NCCL_INSTALL_PATH")] {
+        let as_tensorflow_reads_it =
+            std::env::var_os(variable).filter(|path| !path.is_empty() && choices.tensorflow.is_some());
+        if let Some(folder) = choices.addons.get(addon).or(as_tensorflow_reads_it.as_deref().map(Path::new)) {
+            toolkit.add(addon, folder)?;
+        }
+    }
+    if choices.tensorflow.is_some() {
+        toolkit.complete_for_tensorflow();
+    }
+    Ok(toolkit)
 }
 
 /// Builds the whole folder in `staging` and swaps it in. Returns the payload's size.
@@ -137,9 +157,16 @@ fn build(
     Ok(manifest.size())
 }
 
-fn next_steps(lock: &Lock, out: &Path, in_workspace: bool) -> String {
+fn next_steps(lock: &Lock, out: &Path, in_workspace: bool) -> Result<String> {
     let path = |file: &str| shell_word(out.join(file).display());
-    let add_to_rc = match render::import_line(lock) {
+    if let Some(steps) = render::tensorflow_build_steps(lock)? {
+        return Ok(format!(
+            "\nConfigure the checkout:\n    {}\n\n{}",
+            path(render::CONFIGURE_TENSORFLOW),
+            steps.trim_end()
+        ));
+    }
+    let add_to_rc = match render::import_line(lock)? {
         Some(line) => format!("echo '{line}' >> .bazelrc"),
         None => format!("cat {} >> .bazelrc", path("toolchain.bazelrc")),
     };
@@ -149,7 +176,7 @@ fn next_steps(lock: &Lock, out: &Path, in_workspace: bool) -> String {
         format!("With Bazel, in a workspace that has this folder as {}:", lock.bazel.package)
     };
     let (config, compiler) = (lock.config_name(), path("bin/c++"));
-    format!(
+    Ok(format!(
         "\n{place}\n    {add_to_rc}\n    bazel test --config={config} //...\n\nWithout Bazel:\n    {compiler} main.cc -o main"
-    )
+    ))
 }

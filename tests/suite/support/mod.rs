@@ -3,6 +3,7 @@
 pub mod bazel;
 pub mod rpms;
 pub mod server;
+pub mod toolkit;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,0 +1,80 @@
+//! Finds the installed CUDA toolkit that a lock needs on this machine, and remembers where it was.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::base::error::{Hint, refuse};
+use crate::base::text;
+use crate::host::toolkit::Toolkit;
+use crate::lock::{Addon, AddonFolders, AddonPlace, Lock};
+
+/// The toolkit's version and folders. As an input of every compile, it makes Bazel notice a change.
+pub const RECORD: &str = "local/cuda/TOOLKIT";
+
+pub fn record(toolkit: &Toolkit) -> String {
+    let addons: String =
+        toolkit.addon_folders.iter().map(|(addon, path)| format!("{addon} {}\n", path.display())).collect();
+    format!("{}\n{}\n{addons}", toolkit.version, toolkit.root.display())
+}
+
+/// Each folder is the one given, the one last used here, or the lock's own.
+pub fn find(folder: &Path, lock: &Lock, given: Option<&Path>, given_addons: &AddonFolders) -> Result<Option<Toolkit>> {
+    let (Some(cuda), Some(default)) = (&lock.cuda, lock.installed_cuda()) else {
+        if given.is_some() || !given_addons.is_empty() {
+            refuse!("this toolchain uses no installed CUDA toolkit"; "drop --cuda, --cudnn and --nccl, or run `make` with --cuda PATH");
+        }
+        return Ok(None);
+    };
+    let record = fs_err::read_to_string(folder.join(RECORD)).unwrap_or_default();
+    let record = record.strip_prefix(&format!("{}\n", cuda.version)).unwrap_or_default();
+    let last_used = record.lines().next().map(Path::new).filter(|path| path.exists());
+    let mut toolkit = Toolkit::find(given.or(last_used).unwrap_or(default))
+        .with_context(|| format!("this toolchain needs CUDA {} installed", cuda.version))
+        .hint("point it at this machine's with `sysroot-forge sync DIR --cuda PATH`")?;
+    if toolkit.version != cuda.version {
+        refuse!(
+            "{} holds CUDA {}, but the lock is for {}", toolkit.root.display(), toolkit.version, cuda.version;
+            "pass --cuda with a CUDA {} toolkit, or run `make` again for this one", cuda.version
+        );
+    }
+
+    for addon in [Addon::Cublas, Addon::Cudnn, Addon::Nccl] {
+        let locked = cuda.addons.get(&addon);
+        let last_used = record.lines().find_map(|line| line.strip_prefix(&format!("{addon} "))).map(Path::new);
+        let mut remembered = last_used.into_iter().chain(locked.and_then(|place| place.path.as_deref()));
+        match given_addons.get(addon) {
+            Some(path) => toolkit.add(addon, path)?,
+            // A folder that this machine lacks is no fault, if the library is somewhere else.
+            None => drop(remembered.find(|path| toolkit.add(addon, path).is_ok())),
+        }
+        locked.map_or(Ok(()), |place| check_addon(&toolkit, addon, place))?;
+    }
+    Ok(Some(toolkit))
+}
+
+fn check_addon(toolkit: &Toolkit, addon: Addon, locked: &AddonPlace) -> Result<()> {
+    let (title, wanted) = (addon.title(), locked.major);
+    let flag = if addon == Addon::Cublas { "cuda".into() } else { addon.to_string() };
+    match toolkit.addon_major(addon) {
+        Some(found) if found == wanted => Ok(()),
+        Some(found) => refuse!(
+            "this machine has {title} {found}, but the lock is for {wanted}";
+            "pass --{flag} with a folder that holds {title} {wanted}, or run `make` again for this one"
+        ),
+        None => refuse!(
+            "this toolchain needs {title} {wanted} installed";
+            "point it at this machine's with `sysroot-forge sync DIR --{flag} PATH`"
+        ),
+    }
+}
+
+/// What stops this toolkit from building the lock's TensorFlow fork.
+pub fn shortfall(lock: &Lock, toolkit: &Toolkit) -> Option<String> {
+    let fork = lock.tensorflow.as_ref().filter(|tensorflow| tensorflow.fork)?;
+    let lacks = toolkit.lacks_for_tensorflow(fork.hermetic_cuda);
+    let root = toolkit.root.display();
+    (!lacks.is_empty()).then(|| {
+        format!("TensorFlow {} needs what the CUDA toolkit at {root} lacks: {}", fork.version, text::list(lacks))
+    })
+}

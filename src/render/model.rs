@@ -1,0 +1,208 @@
+//! What templates may ask: the toolchain's parts, what each can do, and the payload's paths.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::WRAPPER;
+use crate::assemble::STAMP_PREFIX;
+use crate::base::names::{Arch, NamePath};
+use crate::base::text;
+use crate::base::version::Version;
+use crate::catalog::{Answers, Capabilities};
+use crate::lock::{Bazel, Compiler, Cuda, CudaCompiler, GpuArch, Lock, Role, Target, TensorFlow};
+
+const NOTICE: &str = "Written by `sysroot-forge make`, which refuses to overwrite edits made here.";
+
+#[derive(Serialize)]
+pub struct RenderModel<'a> {
+    notice: &'static str,
+    summary: String,
+    command: String,
+    config: String,
+    triple: String,
+    stamp: String,
+    target: &'a Target,
+    glibc: Answers,
+    compiler: Capable<&'a Compiler>,
+    compiler_name: &'static str,
+    clang_major: Option<u32>,
+    has_pkg_config_files: bool,
+    host_python: bool,
+    pub bazel: Capable<BazelModel<'a>>,
+    cuda: Option<Capable<CudaModel<'a>>>,
+    cuda_dir: &'static str,
+    gpu_machine_code: String,
+    gpu_ptx: String,
+    tensorflow: Option<Capable<TensorFlowModel<'a>>>,
+    /// Whether there is a `configure-tensorflow`.
+    pub configures_tensorflow: bool,
+    #[serde(flatten)]
+    pub rc: RcModel,
+    #[serde(flatten)]
+    actions: ActionsModel,
+}
+
+/// A part of the toolchain, with its rows of `sysroots/capabilities.toml`.
+#[derive(Serialize)]
+pub struct Capable<T> {
+    #[serde(flatten)]
+    part: T,
+    #[serde(flatten)]
+    answers: Answers,
+}
+
+#[derive(Serialize)]
+pub struct BazelModel<'a> {
+    #[serde(flatten)]
+    locked: &'a Bazel,
+    package_path: Option<&'a NamePath>,
+}
+
+#[derive(Serialize)]
+struct CudaModel<'a> {
+    #[serde(flatten)]
+    locked: &'a Cuda,
+    series: Version,
+}
+
+#[derive(Serialize)]
+struct TensorFlowModel<'a> {
+    #[serde(flatten)]
+    locked: &'a TensorFlow,
+    gpu_variable: &'static str,
+    /// The toolchain's GPUs, as this release spells them.
+    gpus: String,
+}
+
+#[derive(Serialize)]
+pub struct RcModel {
+    /// The folder as an rc file names it. `None` in an external repository, from which nothing can be imported.
+    in_workspace: Option<String>,
+    pub import_line: Option<String>,
+    guard: String,
+    env_flag: &'static str,
+    /// TensorFlow's configs that would undo the toolchain's settings.
+    cuda_configs: Vec<&'static str>,
+}
+
+/// Bazel's names for what a C++ toolchain does.
+#[derive(Serialize)]
+struct ActionsModel {
+    cpu: &'static str,
+    tool_paths: BTreeMap<&'static str, &'static str>,
+    compile_actions: &'static [&'static str],
+    cxx_actions: &'static [&'static str],
+    link_actions: &'static [&'static str],
+    sanitizers: BTreeMap<&'static str, &'static str>,
+}
+
+impl<'a> RenderModel<'a> {
+    pub fn new(lock: &'a Lock) -> Result<Self> {
+        let Lock { target, compiler, bazel, .. } = lock;
+        let tables = Capabilities::load()?;
+        let gpu_archs = lock.cuda.as_ref().map_or(&[][..], |cuda| &cuda.gpu_archs);
+        let models = |ptx| gpu_archs.iter().filter(|arch| arch.ptx == ptx).map(GpuArch::model).collect::<Vec<_>>();
+        let bazel = Capable {
+            part: BazelModel { locked: bazel, package_path: bazel.package.path.as_ref() },
+            answers: tables.bazel.of(bazel.version),
+        };
+        let rc = RcModel::new(lock, bazel.can("has_repo_env"));
+        let is_fork = lock.tensorflow.as_ref().is_some_and(|tensorflow| tensorflow.fork);
+        Ok(Self {
+            notice: NOTICE,
+            summary: lock.summary(),
+            command: lock.make_command(),
+            config: lock.config_name(),
+            triple: target.triple(),
+            stamp: format!("{STAMP_PREFIX}{}", lock.payload_sha256.context("the payload's digest is not known yet")?),
+            target,
+            glibc: tables.glibc.of(target.glibc),
+            compiler: Capable {
+                part: compiler,
+                answers: compiler.clang.map_or(tables.gcc.of(compiler.gcc), |clang| tables.clang.of(clang)),
+            },
+            compiler_name: if compiler.clang.is_some() { "clang" } else { "gcc" },
+            clang_major: compiler.clang.map(Version::major),
+            has_pkg_config_files: !lock.choices.packages.is_empty()
+                || lock.archives.iter().any(|archive| archive.role == Role::SiteSysroot),
+            host_python: lock.uses_host_python(),
+            bazel,
+            cuda: lock.cuda.as_ref().map(|cuda| Capable {
+                part: CudaModel { locked: cuda, series: cuda.version.series() },
+                answers: tables.cuda.of(cuda.version),
+            }),
+            cuda_dir: if lock.installed_cuda().is_some() { "local/cuda" } else { "payload/cuda" },
+            gpu_machine_code: models(false).join(" "),
+            gpu_ptx: models(true).join(" "),
+            tensorflow: lock.tensorflow.as_ref().map(|preset| tensorflow(preset, gpu_archs, &tables)),
+            configures_tensorflow: is_fork && rc.in_workspace.is_some(),
+            rc,
+            actions: ActionsModel::new(target.arch),
+        })
+    }
+}
+
+impl<T> Capable<T> {
+    pub fn can(&self, capability: &str) -> bool {
+        self.answers.get(capability) == Some(&true)
+    }
+}
+
+fn tensorflow<'a>(locked: &'a TensorFlow, archs: &[GpuArch], tables: &Capabilities) -> Capable<TensorFlowModel<'a>> {
+    let answers = tables.tensorflow.of(locked.version);
+    let mut gpus: Vec<String> = if answers.get("has_gpu_flags") == Some(&true) {
+        // To TensorFlow, compute_80 is both the PTX and the machine code.
+        let is_implied = |arch: &GpuArch| !arch.ptx && archs.contains(&GpuArch { ptx: true, ..*arch });
+        archs.iter().filter(|arch| !is_implied(arch)).map(GpuArch::to_string).collect()
+    } else {
+        archs.iter().map(|arch| format!("{}.{}", arch.number / 10, arch.number % 10)).collect()
+    };
+    gpus.dedup();
+    let gpu_variable =
+        if locked.hermetic_cuda { "HERMETIC_CUDA_COMPUTE_CAPABILITIES" } else { "TF_CUDA_COMPUTE_CAPABILITIES" };
+    Capable { part: TensorFlowModel { locked, gpu_variable, gpus: text::list(gpus).replace(' ', "") }, answers }
+}
+
+impl RcModel {
+    fn new(lock: &Lock, has_repo_env: bool) -> Self {
+        let package = &lock.bazel.package;
+        let path = package.path.as_ref().filter(|_| package.repository.is_none());
+        let in_workspace = path.map(|path| format!("%workspace%/{path}"));
+        let cuda_configs = match (&lock.cuda, &lock.tensorflow) {
+            (None, None) => vec![],
+            (Some(cuda), Some(_)) if cuda.compiler == CudaCompiler::Clang => vec!["cuda", "cuda_clang"],
+            _ => vec!["cuda"],
+        };
+        Self {
+            import_line: in_workspace.as_ref().map(|folder| format!("import {folder}/toolchain.bazelrc")),
+            in_workspace,
+            guard: format!("Bazel-did-not-select-the-{}-toolchain", lock.config_name()),
+            env_flag: if has_repo_env { "--repo_env" } else { "--action_env" },
+            cuda_configs,
+        }
+    }
+}
+
+impl ActionsModel {
+    fn new(arch: Arch) -> Self {
+        let same_name =
+            ["ar", "cpp", "dwp", "gcov", "ld", "nm", "objcopy", "objdump", "strip"].map(|tool| (tool, tool));
+        Self {
+            cpu: if arch == Arch::X86_64 { "k8" } else { "aarch64" },
+            tool_paths: same_name.into_iter().chain([("compat-ld", "ld"), ("gcc", WRAPPER)]).collect(),
+            compile_actions: &[
+                "assemble",
+                "preprocess-assemble",
+                "c-compile",
+                "c++-compile",
+                "c++-header-parsing",
+                "linkstamp-compile",
+            ],
+            cxx_actions: &["c++-compile", "c++-header-parsing", "linkstamp-compile"],
+            link_actions: &["c++-link-executable", "c++-link-dynamic-library", "c++-link-nodeps-dynamic-library"],
+            sanitizers: BTreeMap::from([("asan", "address"), ("tsan", "thread"), ("ubsan", "undefined")]),
+        }
+    }
+}
