@@ -31,7 +31,7 @@ export CARGO_TARGET_{{ target.arch | upper }}_UNKNOWN_LINUX_GNU_LINKER="$CC"
 {% if target.arch != "x86_64" %}
 export CARGO_BUILD_TARGET={{ target.arch }}-unknown-linux-gnu HOST_CC=cc HOST_CXX=c++
 {% endif %}
-export PKG_CONFIG_LIBDIR="$forge_root/payload/sysroot/usr/lib64/pkgconfig:$forge_root/payload/sysroot/usr/share/pkgconfig"
+export PKG_CONFIG_LIBDIR="{% for dir in pkg_config_dirs %}$forge_root/{{ dir }}{% if not loop.last %}:{% endif %}{% endfor %}"
 {% if has_pkg_config_files %}
 export PKG_CONFIG_SYSROOT_DIR="$forge_root/payload/sysroot"
 {% endif %}

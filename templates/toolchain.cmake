@@ -28,7 +28,7 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
-set(ENV{PKG_CONFIG_LIBDIR} "${CMAKE_CURRENT_LIST_DIR}/payload/sysroot/usr/lib64/pkgconfig:${CMAKE_CURRENT_LIST_DIR}/payload/sysroot/usr/share/pkgconfig")
+set(ENV{PKG_CONFIG_LIBDIR} "{% for dir in pkg_config_dirs %}${CMAKE_CURRENT_LIST_DIR}/{{ dir }}{% if not loop.last %}:{% endif %}{% endfor %}")
 {% if has_pkg_config_files %}
 set(ENV{PKG_CONFIG_SYSROOT_DIR} "${CMAKE_CURRENT_LIST_DIR}/payload/sysroot")
 {% endif %}

@@ -1,14 +1,16 @@
 //! Turns each archive format into one stream of entries, with paths that cannot escape.
 
+mod deb;
 mod rpm;
 mod tarball;
 #[cfg(test)]
 mod tests;
+mod zipped;
 
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use crate::base::error::refuse;
 use crate::base::names::InnerPath;
@@ -26,34 +28,22 @@ pub enum Content<'a> {
 
 pub type Visitor<'a> = dyn FnMut(InnerPath, Content) -> Result<()> + 'a;
 
-/// Reads the archive stored at `path`. Its `name` tells the format.
-pub fn read(path: &Path, name: &str, visit: &mut Visitor) -> Result<()> {
-    let file = BufReader::with_capacity(128 << 10, fs_err::File::open(path)?);
-    let name = name.to_lowercase();
-    if name.ends_with(".rpm") {
-        rpm::read(file, visit)
-    } else if name.ends_with(".conda") {
-        read_conda(file, visit)
-    } else {
-        tarball::read(decompress(file)?, visit)
+/// Reads an archive from its start. Its `name` tells the format.
+pub fn read(mut file: &File, name: &str, visit: &mut Visitor) -> Result<()> {
+    file.rewind()?;
+    let buffered = BufReader::with_capacity(128 << 10, file);
+    match name.to_lowercase().rsplit('.').next() {
+        Some("rpm") => rpm::read(buffered, visit),
+        Some("conda") => zipped::read_conda(buffered, visit),
+        Some("zip") => zipped::read(buffered, visit),
+        Some("deb") => deb::read(file, visit),
+        _ => tarball::read(decompress(buffered)?, visit),
     }
 }
 
-/// A `.conda` file is a zip of two tarballs: the package's files, and its metadata with the licences.
-fn read_conda(file: BufReader<fs_err::File>, visit: &mut Visitor) -> Result<()> {
-    let mut zip = zip::ZipArchive::new(file)?;
-    let mut tarballs = 0;
-    for index in 0..zip.len() {
-        let member = zip.by_index(index)?;
-        if member.name_raw().ends_with(b".tar.zst") {
-            tarballs += 1;
-            tarball::read(decompress(BufReader::with_capacity(128 << 10, member))?, visit)?;
-        }
-    }
-    if tarballs == 0 {
-        bail!("it holds no .tar.zst, so it is not a conda package");
-    }
-    Ok(())
+/// `tar -P` keeps the first slash, which stands for the archive's own root.
+fn entry_path(path: &str) -> Result<InnerPath> {
+    path.trim_start_matches('/').parse()
 }
 
 /// Undoes gzip, xz, zstd or bzip2, known by the first bytes. Anything else passes through.

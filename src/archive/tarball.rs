@@ -5,12 +5,14 @@ use std::io::Read;
 use anyhow::{Context, Result, ensure};
 use tar::EntryType;
 
-use super::{Content, Limits, Visitor, Whole};
+use super::{Content, Limits, Visitor, Whole, entry_path};
 
 pub fn read(stream: impl Read, visit: &mut Visitor) -> Result<()> {
     let mut limits = Limits::default();
     for entry in tar::Archive::new(stream).entries()? {
-        let entry = entry.context("it is cut short, or is not a tar archive")?;
+        // The parser's own words would quote the bytes that it took for a header.
+        let entry =
+            entry.ok().context("it is cut short, or is not a tar archive (a .zip, .deb or .rpm needs that ending)")?;
         limits.admit(entry.size())?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let link = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
@@ -22,14 +24,14 @@ pub fn read(stream: impl Read, visit: &mut Visitor) -> Result<()> {
                 Content::File { data: &mut data, executable }
             }
             EntryType::Symlink => Content::Symlink(link),
-            EntryType::Link => Content::HardLink(link.parse()?),
+            EntryType::Link => Content::HardLink(entry_path(&link)?),
             // Folders appear with their files, and a sysroot has no use for devices or pipes.
             _ => {
                 ensure!(!path.split('/').any(|part| part == ".."), "the path `{path}` escapes its folder");
                 continue;
             }
         };
-        visit(path.parse()?, content)?;
+        visit(entry_path(&path)?, content)?;
     }
     Ok(())
 }

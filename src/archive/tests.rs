@@ -1,7 +1,7 @@
 //! Seeded mutations of each format. Whatever they hold, reading ends, and no path escapes.
 
 use std::io::{self, Write};
-use std::path::Component;
+use std::path::{Component, Path};
 
 use super::*;
 use crate::base::mutation;
@@ -58,7 +58,7 @@ fn mutated_archives_never_panic_or_escape() {
         let paths_in = |bytes: &[u8]| {
             fs_err::write(&file, bytes).unwrap();
             let mut paths = Vec::new();
-            let outcome = read(file.path(), name, &mut |path, content| {
+            let outcome = read(file.as_file(), name, &mut |path, content| {
                 assert!(Path::new(&*path).components().all(|part| matches!(part, Component::Normal(_))), "{path}");
                 if let Content::File { data, .. } = content {
                     io::copy(data, &mut io::sink())?;

@@ -1,84 +1,97 @@
 //! Rebuilds the archives' links. Each ends up relative and pointing straight at a kept file, so a
 //! payload has no link that is absolute, dangling, looping or to a folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 
 use super::manifest::Entry;
+use super::namespace::Namespace;
 use super::tree::Tree;
 use crate::base::names::InnerPath;
-use crate::lock::Role;
 
-const MAX_HOPS: usize = 40;
 const MAX_COPIED_BYTES: u64 = 1 << 30;
 
-/// What one archive held: paths in the archive, and where the kept ones went in the payload.
+/// What some archives held, and where the kept entries went in the payload. A link may lead into
+/// another archive of its role, as glibc-devel's lead into glibc, so those are joined.
+#[derive(Default)]
 pub struct Unpacked {
-    pub rank: usize,
-    role: Role,
-    files: Vec<(InnerPath, InnerPath)>,
-    links: Vec<Link>,
+    namespace: Namespace,
+    kept_files: BTreeMap<String, InnerPath>,
+    links: BTreeMap<String, Link>,
 }
 
 struct Link {
-    path: InnerPath,
-    target: String,
     kept_as: Option<InnerPath>,
     hard: bool,
 }
 
 impl Unpacked {
-    pub fn new(rank: usize, role: Role) -> Self {
-        Self { rank, role, files: Vec::new(), links: Vec::new() }
+    pub fn file(&mut self, path: &InnerPath, kept_as: InnerPath) {
+        self.namespace.files.insert(path.to_string());
+        self.kept_files.insert(path.to_string(), kept_as);
     }
 
-    pub fn file(&mut self, path: InnerPath, kept_as: InnerPath) {
-        self.files.push((path, kept_as));
+    /// A file that no rule keeps, but that a link may lead to.
+    pub fn spare_file(&mut self, path: &InnerPath) {
+        self.namespace.files.insert(path.to_string());
     }
 
-    pub fn symlink(&mut self, path: InnerPath, target: String, kept_as: Option<InnerPath>) {
-        self.links.push(Link { path, target, kept_as, hard: false });
+    pub fn symlink(&mut self, path: &InnerPath, target: String, kept_as: Option<InnerPath>) {
+        self.namespace.links.insert(path.to_string(), target);
+        self.links.insert(path.to_string(), Link { kept_as, hard: false });
     }
 
-    pub fn hard_link(&mut self, path: InnerPath, target: InnerPath, kept_as: InnerPath) {
-        self.links.push(Link { path, target: format!("/{target}"), kept_as: Some(kept_as), hard: true });
+    pub fn hard_link(&mut self, path: &InnerPath, target: &InnerPath, kept_as: Option<InnerPath>) {
+        self.namespace.links.insert(path.to_string(), format!("/{target}"));
+        self.links.insert(path.to_string(), Link { kept_as, hard: true });
     }
-}
 
-pub fn recreate(archives: &[Unpacked], tree: &mut Tree) -> Result<()> {
-    // A link may lead into another archive of its role, as glibc-devel's lead into glibc.
-    let mut by_role: BTreeMap<Role, Installed> = BTreeMap::new();
-    for archive in archives {
-        let installed = by_role.entry(archive.role).or_default();
-        installed.files.extend(archive.files.iter().map(|(path, kept_as)| (&**path, kept_as)));
-        installed.links.extend(archive.links.iter().map(|link| (&*link.path, link)));
+    /// The later archive's entries win.
+    pub fn join(&mut self, later: Self) {
+        self.namespace.files.extend(later.namespace.files);
+        self.namespace.links.extend(later.namespace.links);
+        self.kept_files.extend(later.kept_files);
+        self.links.extend(later.links);
     }
-    let mut copied = 0;
-    for installed in by_role.values() {
-        for link in installed.links.values() {
-            let (Some(kept_as), Some(target)) = (&link.kept_as, installed.resolve(&link.path)) else { continue };
-            if let Some(file) = installed.files.get(target.as_str()) {
+
+    /// Mends what links it can, and returns the files that kept links lead to and no rule keeps.
+    pub fn follow_links(&mut self) -> BTreeSet<String> {
+        self.namespace.complete();
+        let kept_links = self.links.iter().filter(|(_, link)| link.kept_as.is_some());
+        let targets = kept_links.filter_map(|(path, _)| self.namespace.resolve(path));
+        let is_spare = |target: &String| self.namespace.files.contains(target) && !self.kept_files.contains_key(target);
+        targets.filter(is_spare).collect()
+    }
+
+    /// Returns the kept links that lead nowhere, each with its text.
+    pub fn recreate_links(&self, tree: &mut Tree) -> Result<Vec<String>> {
+        let (mut copied, mut dangling) = (0, Vec::new());
+        for (path, link) in &self.links {
+            let Some(kept_as) = &link.kept_as else { continue };
+            let target = self.namespace.resolve(path).unwrap_or_else(|| path.clone());
+            if let Some(file) = self.kept_files.get(&target).filter(|_| target != *path) {
                 place(tree, kept_as, file, &mut copied)?;
                 continue;
             }
             ensure!(
-                !link.hard,
-                "{} is a hard link to {target}, which a toolchain does not keep; pack it with --hard-dereference",
-                link.path
+                !link.hard || target == *path,
+                "{path} is a hard link to {target}, which a toolchain does not keep; pack it with --hard-dereference"
             );
-            let folder = format!("{target}/");
-            if link.path.starts_with(&folder) {
+            if path.starts_with(&format!("{target}/")) {
                 continue;
             }
-            for (path, file) in
-                installed.files.range(folder.as_str()..).take_while(|(path, _)| path.starts_with(&folder))
-            {
-                place(tree, &format!("{kept_as}/{}", &path[folder.len()..]), file, &mut copied)?;
+            let inside = self.namespace.files_below(&target).filter(|_| target != *path);
+            let inside: Vec<_> = inside.filter_map(|file| Some((file, self.kept_files.get(file)?))).collect();
+            for (file, kept_file) in &inside {
+                place(tree, &format!("{kept_as}{}", &file[target.len()..]), kept_file, &mut copied)?;
+            }
+            if inside.is_empty() {
+                dangling.push(format!("{path} -> {}", self.namespace.links[path]));
             }
         }
+        Ok(dangling)
     }
-    Ok(())
 }
 
 fn place(tree: &mut Tree, path: &str, file: &str, copied: &mut u64) -> Result<()> {
@@ -92,36 +105,4 @@ fn place(tree: &mut Tree, path: &str, file: &str, copied: &mut u64) -> Result<()
         return tree.put(path, &tree.read(file)?, executable);
     }
     tree.link(path, file)
-}
-
-/// The archives of one role, as if installed in a root of their own.
-#[derive(Default)]
-struct Installed<'a> {
-    files: BTreeMap<&'a str, &'a InnerPath>,
-    links: BTreeMap<&'a str, &'a Link>,
-}
-
-impl Installed<'_> {
-    /// Follows links as the kernel would in that root, where `..` cannot leave. `None` for a loop.
-    fn resolve(&self, path: &str) -> Option<String> {
-        let mut reached: Vec<&str> = Vec::new();
-        let mut ahead: Vec<&str> = path.rsplit('/').collect();
-        let mut hops = 0;
-        while let Some(part) = ahead.pop() {
-            match part {
-                "" | "." => continue,
-                ".." => drop(reached.pop()),
-                name => reached.push(name),
-            }
-            if let Some(link) = self.links.get(reached.join("/").as_str()) {
-                hops += 1;
-                if hops > MAX_HOPS {
-                    return None;
-                }
-                reached.truncate(if link.target.starts_with('/') { 0 } else { reached.len() - 1 });
-                ahead.extend(link.target.rsplit('/'));
-            }
-        }
-        Some(reached.join("/"))
-    }
 }

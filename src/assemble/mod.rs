@@ -2,28 +2,26 @@
 
 mod links;
 mod manifest;
+mod namespace;
 mod recipe;
 mod repair;
 mod runtime;
 mod snapshot;
 mod tree;
+mod unpack;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 pub use manifest::{Change, Difference, Entry, Manifest, STAMP_PREFIX};
 pub use recipe::{NEWEST_RECIPE, nvcc_profile};
 
-use crate::archive::{self, Content};
 use crate::base::digest::Sha256;
-use crate::base::error::{Hint, refuse};
-use crate::base::names::InnerPath;
-use crate::base::{parallel, text, ui};
-use crate::elf::trim::trimmed;
-use crate::lock::{Archive, Lock};
+use crate::base::error::refuse;
+use crate::base::{text, ui};
+use crate::lock::Lock;
 use crate::store::Store;
-use links::Unpacked;
 use recipe::Recipe;
 use tree::Tree;
 
@@ -38,17 +36,9 @@ pub fn assemble(lock: &Lock, store: &Store, folder: &Path) -> Result<Manifest> {
     let files = store.archives(&lock.archives)?;
     ui::status(format_args!("Unpacking {}", text::count(files.len(), "archive")));
     let mut tree = Tree::create(folder)?;
-    let mut jobs: Vec<_> = lock.archives.iter().zip(&files).enumerate().collect();
-    jobs.sort_by_key(|(_, (archive, _))| std::cmp::Reverse(archive.size));
-    let mut unpacked = parallel::try_map(&jobs, parallel::cores(), |(rank, (archive, file))| {
-        unpack(*rank, archive, file, &recipe, &tree)
-            .with_context(|| format!("cannot unpack {}", archive.name))
-            .hint("the archive matches its pin, so the fault lies with whoever packed it: use another build of it")
-    })?;
-    unpacked.sort_by_key(|archive| archive.rank);
-    tree.settle_conflicts()?;
+    let unpacked = unpack::all(&lock.archives, &files, &recipe, &mut tree)?;
     repair::linker_scripts(&mut tree)?;
-    links::recreate(&unpacked, &mut tree)?;
+    unpack::recreate_links(&unpacked, &mut tree)?;
     repair::check_glibc(&tree, &lock.target)?;
     runtime::add(&mut tree, lock, &recipe)?;
     let manifest = tree.finish()?;
@@ -74,32 +64,4 @@ pub fn inputs_digest(lock: &Lock) -> Result<Sha256> {
     let archives: Vec<_> =
         lock.archives.iter().map(|archive| (&archive.name, archive.role, archive.sha256, &archive.root)).collect();
     Ok(Sha256::of(serde_json::to_vec(&(recipe::text(lock.recipe)?, &lock.target, &lock.compiler, archives))?))
-}
-
-fn unpack(rank: usize, archive: &Archive, file: &Path, recipe: &Recipe, tree: &Tree) -> Result<Unpacked> {
-    let rules = recipe.rules_for(archive)?;
-    let root = archive.root.as_ref().map(|root| format!("{root}/")).unwrap_or_default();
-    let below_root = |path: &InnerPath| path.strip_prefix(&root).and_then(|path| path.parse::<InnerPath>().ok());
-    let mut unpacked = Unpacked::new(rank, archive.role);
-    archive::read(file, &archive.name, &mut |path, content| {
-        let Some(path) = below_root(&path) else { return Ok(()) };
-        let place = rules.place(&path);
-        match (content, place) {
-            (Content::File { data, executable }, Some((to, trim))) => {
-                if trim {
-                    tree.add(rank, &to, &mut trimmed(data)?, executable)?;
-                } else {
-                    tree.add(rank, &to, data, executable)?;
-                }
-                unpacked.file(path, to);
-            }
-            (Content::Symlink(target), place) => unpacked.symlink(path, target, place.map(|(to, _)| to)),
-            (Content::HardLink(target), Some((to, _))) => {
-                unpacked.hard_link(path, below_root(&target).unwrap_or(target), to)
-            }
-            (_, None) => {}
-        }
-        Ok(())
-    })?;
-    Ok(unpacked)
 }

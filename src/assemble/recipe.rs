@@ -11,12 +11,17 @@ use crate::base::names::InnerPath;
 use crate::base::version::Version;
 use crate::lock::{Archive, Lock, Role};
 
-const RECIPES: [&str; 1] = [include_str!("../../sysroots/recipes/1.toml")];
+const RECIPES: [&str; 2] =
+    [include_str!("../../sysroots/recipes/1.toml"), include_str!("../../sysroots/recipes/2.toml")];
 pub const NEWEST_RECIPE: u32 = RECIPES.len() as u32;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
+    #[serde(default)]
+    pub follow_site_links: bool,
+    #[serde(default)]
+    pub even_archive_index: bool,
     pub thread_symbols: Vec<String>,
     pub threads_in_libc_from: Version,
     pub shared_state_symbols: Vec<String>,
@@ -122,10 +127,7 @@ impl Recipe {
 impl Rules<'_> {
     /// Where a file goes and whether it is trimmed, or `None` if it is left out.
     pub fn place(&self, path: &InnerPath) -> Option<(InnerPath, bool)> {
-        // These would be fatal in a Bazel glob, or would hide their folder from it.
-        if path.contains(|c: char| c.is_control() || c == ':' || c == '\\')
-            || matches!(path.file_name(), "BUILD" | "BUILD.bazel")
-        {
+        if !is_usable(path) {
             return None;
         }
         self.rules.iter().find_map(|(rule, keep, drop)| {
@@ -133,6 +135,12 @@ impl Rules<'_> {
             Some((format!("{}{rest}", rule.to.replace("{package}", self.package)).parse().ok()?, rule.trim))
         })
     }
+}
+
+/// Other names would be fatal in a Bazel glob, or would hide their folder from it.
+pub fn is_usable(path: &InnerPath) -> bool {
+    !path.contains(|c: char| c.is_control() || c == ':' || c == '\\')
+        && !matches!(path.file_name(), "BUILD" | "BUILD.bazel")
 }
 
 fn globs(patterns: &[String]) -> Result<GlobSet> {

@@ -66,10 +66,18 @@ fn add_private_runtime(tree: &mut Tree, lock: &Lock, recipe: &Recipe) -> Result<
             let (state, rest): (Vec<_>, Vec<_>) =
                 members.into_iter().partition(|member| member.name == recipe.shared_state_member);
             tree.remove(path)?;
-            tree.put("runtime/lib/libstdc++-state.a", &static_library::write(&state)?, false)?;
-            tree.put("runtime/lib/libstdc++-private.a", &static_library::write(&rest)?, false)?;
+            tree.put(
+                "runtime/lib/libstdc++-state.a",
+                &static_library::write(&state, recipe.even_archive_index)?,
+                false,
+            )?;
+            tree.put(
+                "runtime/lib/libstdc++-private.a",
+                &static_library::write(&rest, recipe.even_archive_index)?,
+                false,
+            )?;
         } else {
-            tree.put(path, &static_library::write(&members)?, false)?;
+            tree.put(path, &static_library::write(&members, recipe.even_archive_index)?, false)?;
         }
     }
 
@@ -127,7 +135,7 @@ fn fit_archives(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()>
             }
         }
         if members.len() > before {
-            tree.put(path, &static_library::write(&members)?, false)?;
+            tree.put(path, &static_library::write(&members, recipe.even_archive_index)?, false)?;
         }
     }
     Ok(())

@@ -17,7 +17,7 @@ use super::manifest::{Entry, Manifest};
 use super::tree::create_file;
 use crate::base::digest::{Sha256, copy_hashed};
 use crate::base::names::InnerPath;
-use crate::base::{error, exclusive, parallel, ui};
+use crate::base::{error, parallel, ui};
 use crate::store::Cache;
 
 /// A second copy of a larger payload costs more disk and time than it saves.
@@ -43,9 +43,8 @@ pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path)
     if manifest.size() > MAX_SAVED_BYTES {
         return Ok(());
     }
-    cache.prepare_for(snapshot)?;
     let partial = Cache::partial(snapshot);
-    let mut file = exclusive::acquire_file(&partial, "the cache")?;
+    let mut file = cache.begin(snapshot, "the cache")?;
     let mut write = || -> Result<()> {
         let head = format!("{} {}\n{}", manifest.digest(), manifest.text().len(), manifest.text());
         file.set_len(0)?;

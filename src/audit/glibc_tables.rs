@@ -71,7 +71,7 @@ fn tables_match_the_sysroots() -> Result<()> {
     Ok(())
 }
 
-fn read_sysroot(file: &Path, name: &str, glibc: Version, table: &mut Table) -> Result<()> {
+fn read_sysroot(file: &std::fs::File, name: &str, glibc: Version, table: &mut Table) -> Result<()> {
     let mut note = |name: &[u8], word: &str| {
         table.entry(String::from_utf8_lossy(name).into()).or_default().entry(word.into()).or_insert(glibc);
     };

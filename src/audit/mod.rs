@@ -15,6 +15,7 @@ mod tests;
 mod wheel_tags;
 mod zip_member;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -34,6 +35,8 @@ pub struct Policy {
     /// Every target of that architecture, oldest first.
     known: Vec<Target>,
     allowed: GlobSet,
+    /// The libraries that this target has besides those of every system.
+    libraries: HashSet<String>,
     glibc: GlibcSymbols,
 }
 
@@ -47,7 +50,17 @@ impl Policy {
         for pattern in allowed {
             globs.add(Glob::new(pattern).context("--allow has a bad pattern").hint("write it like 'libcudart.so.*'")?);
         }
-        Ok(Self { glibc: GlibcSymbols::load(target.arch)?, target, known, allowed: globs.build()? })
+        Ok(Self {
+            glibc: GlibcSymbols::load(target.arch)?,
+            target,
+            known,
+            allowed: globs.build()?,
+            libraries: HashSet::new(),
+        })
+    }
+
+    pub fn with_libraries(self, libraries: HashSet<String>) -> Self {
+        Self { libraries, ..self }
     }
 }
 

@@ -168,6 +168,7 @@ impl<'a> Judge<'a> {
             || library == LIBNSL.0 && target.glibc < LIBNSL.1
             || NVIDIA_DRIVER.iter().any(|start| library.starts_with(start))
             || self.policy.allowed.is_match(library)
+            || target.name == self.policy.target.name && self.policy.libraries.contains(library)
     }
 }
 

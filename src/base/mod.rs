@@ -3,6 +3,8 @@
 pub mod digest;
 pub mod error;
 pub mod exclusive;
+pub mod modes;
+pub mod mounts;
 #[cfg(test)]
 pub mod mutation;
 pub mod names;

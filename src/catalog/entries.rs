@@ -1,7 +1,7 @@
 //! The rows of the catalog's tables. The files in `sysroots/` explain each field.
 
 use anyhow::Result;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::base::digest::Sha256;
 use crate::base::names::{Arch, Name, NamePath};
@@ -18,7 +18,15 @@ pub struct Pin {
     /// Set for a package of the channel; otherwise the archive is the site's own.
     subdir: Option<Name>,
     url: Option<PublicUrl>,
+    #[serde(default, deserialize_with = "folder_in_archive")]
     root: Option<NamePath>,
+}
+
+/// People copy this from `tar t`, which may print `./x/` or `/x`.
+fn folder_in_archive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NamePath>, D::Error> {
+    let written = String::deserialize(deserializer)?;
+    let parts: Vec<_> = written.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    (!parts.is_empty()).then(|| parts.join("/").parse()).transpose().map_err(serde::de::Error::custom)
 }
 
 impl Pin {
@@ -67,6 +75,7 @@ pub struct Tools {
     #[serde(default)]
     pub gold: bool,
     pub stand_ins: Vec<Name>,
+    pub zlib: Option<Name>,
     #[cfg_attr(not(test), allow(dead_code, reason = "only the generator of the symbol tables reads it"))]
     pub newest_sysroot: Name,
 }
@@ -126,6 +135,29 @@ pub struct TensorFlowRelease {
     pub cuda_releases: Vec<Version>,
     pub package: Option<NamePath>,
     pub glibc: Option<Version>,
+}
+
+/// A row of `tensorflow_needs` in `sysroots/toolkit.toml`.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToolkitNeed {
+    pub name: String,
+    pub files: Vec<String>,
+    pub cuda_from: Option<Version>,
+    tensorflow_from: Option<Version>,
+    hermetic: Option<bool>,
+}
+
+impl ToolkitNeed {
+    /// Those of `unmet` that this release has, as in `nvprune (bin/nvprune), ...`. `None` if it has none.
+    pub fn list(unmet: &[Self], release: Version, hermetic: bool) -> Option<String> {
+        let applies = |need: &&Self| {
+            need.tensorflow_from.is_none_or(|from| release >= from) && need.hermetic.is_none_or(|only| only == hermetic)
+        };
+        let named: Vec<_> =
+            unmet.iter().filter(applies).map(|need| format!("{} ({})", need.name, need.files.join(", "))).collect();
+        (!named.is_empty()).then(|| named.join(", "))
+    }
 }
 
 impl TensorFlowTable {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 pub use capabilities::{Answers, Capabilities};
-pub use entries::{Clang, CudaEra, CudaRelease, Gcc, Gpu, TensorFlowRelease, TensorFlowTable, Tools};
+pub use entries::{Clang, CudaEra, CudaRelease, Gcc, Gpu, TensorFlowRelease, TensorFlowTable, ToolkitNeed, Tools};
 pub use targets::{Repository, RepositoryPlace, TargetEntry};
 
 use crate::base::error::{Hint, refuse};
@@ -41,8 +41,8 @@ pub struct Catalog {
     pub cudas: Vec<CudaRelease>,
     pub gpus: Vec<Gpu>,
     pub tensorflow: Option<TensorFlowTable>,
-    /// The folders of the site's catalog files, where their archives may lie.
-    pub site_folders: Vec<PathBuf>,
+    /// The site's catalog files, in their real folders.
+    pub site_files: Vec<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,9 +73,14 @@ impl Catalog {
                 .and_then(|file| catalog.add(&file, &folder))
                 .with_context(|| format!("cannot use the catalog {}", path.display()))
                 .hint("docs/catalog.md describes the format")?;
-            catalog.site_folders.push(folder);
+            catalog.site_files.push(fs_err::canonicalize(&folder)?.join(path.file_name().unwrap_or_default()));
         }
         Ok(catalog)
+    }
+
+    /// Where the site's archives may lie.
+    pub fn site_folders(&self) -> Vec<PathBuf> {
+        self.site_files.iter().filter_map(|file| Some(file.parent()?.to_owned())).collect()
     }
 
     fn add(&mut self, file: &str, folder: &Path) -> Result<()> {

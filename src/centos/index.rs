@@ -1,7 +1,7 @@
 //! A repository's repodata: `repomd.xml`, its signature, and the package list that it pins.
 
+use std::fs::File;
 use std::io::{BufReader, Read};
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -9,8 +9,9 @@ use serde::Deserialize;
 use super::signature::Keys;
 use crate::archive::decompress;
 use crate::base::digest::Sha256;
-use crate::base::error::{self, Hint, refuse};
+use crate::base::error::{self, refuse};
 use crate::base::names::InnerPath;
+use crate::base::ui;
 use crate::store::{Location, Store, Wanted};
 
 const MAX_REPOMD_BYTES: u64 = 1 << 20;
@@ -36,32 +37,34 @@ impl Package {
     }
 }
 
-/// The packages at the first place that answers. `None` if every place says it has no repository.
+/// The packages at the first place that has a good index. `None` if every place says it has no repository.
 pub fn read(bases: &[Location], keys: &Keys, store: &Store) -> Result<Option<Vec<Package>>> {
     let mut failures = String::new();
     for base in bases {
-        let (repomd, signature) = match read_repomd(base, store) {
-            Ok(Some(found)) => found,
-            Ok(None) => continue,
-            Err(failure) => {
-                failures += &format!("\n  {base}: {}", error::one_line(&failure));
-                continue;
+        match read_at(base, bases, keys, store) {
+            Ok(None) => {}
+            Ok(found) => {
+                if !failures.is_empty() {
+                    ui::warn(format_args!("using {base}, because these cannot be used:{failures}"));
+                }
+                return Ok(found);
             }
-        };
-        let packages = signature
-            .map_or(Ok(()), |signature| {
-                keys.verify_armoured(&signature, &repomd).context("the signature of repomd.xml is refused")
-            })
-            .and_then(|()| read_packages(&repomd, bases, store));
-        return packages
-            .map(Some)
-            .with_context(|| format!("cannot use the repository at {base}"))
-            .hint("try another --centos-mirror");
+            Err(failure) if error::is_disk_full(&failure) => return Err(failure),
+            Err(failure) => failures += &format!("\n  {base}: {}", error::one_line(&failure)),
+        }
     }
     if failures.is_empty() {
         return Ok(None);
     }
-    refuse!("cannot read the RPM repository from any of:{failures}"; "check the network, or pass --centos-mirror with a copy of the vault")
+    refuse!("cannot read the RPM repository from any of:{failures}"; "check the network, or pass --centos-mirror with another copy of the vault")
+}
+
+fn read_at(base: &Location, bases: &[Location], keys: &Keys, store: &Store) -> Result<Option<Vec<Package>>> {
+    let Some((repomd, signature)) = read_repomd(base, store)? else { return Ok(None) };
+    if let Some(signature) = signature {
+        keys.verify_armoured(&signature, &repomd).context("the signature of repomd.xml is refused")?;
+    }
+    read_packages(&repomd, bases, store).map(Some)
 }
 
 type Repomd = (Vec<u8>, Option<Vec<u8>>);
@@ -95,8 +98,8 @@ fn read_packages(repomd: &[u8], bases: &[Location], store: &Store) -> Result<Vec
     )
 }
 
-pub fn parse_primary(file: &Path) -> Result<Vec<Package>> {
-    let xml = decompress(BufReader::new(fs_err::File::open(file)?))?.take(MAX_PRIMARY_BYTES);
+pub fn parse_primary(file: &File) -> Result<Vec<Package>> {
+    let xml = decompress(BufReader::new(file))?.take(MAX_PRIMARY_BYTES);
     let primary: PrimaryXml = quick_xml::de::from_reader(BufReader::new(xml))
         .context("the package list is not valid, or is larger than the limit of 1 GiB")?;
     Ok(primary.package)

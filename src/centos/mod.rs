@@ -6,6 +6,8 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
+use std::fs::File;
+
 use anyhow::{Context, Result, ensure};
 
 use crate::base::error::{Hint, refuse};
@@ -73,7 +75,7 @@ impl<'a> Served<'a> {
         ensure!(name.ends_with(".rpm"), "the repository lists {name}, which is not an RPM");
         let origins: Vec<_> = self.bases.iter().map(|base| base.join(&path)).collect();
         let file = store.verified(&Wanted { name: &name, size: package.size, sha256 }, &origins)?;
-        let signer = signature::verify_rpm(&file, package, &self.keys)
+        let signer = verify_rpm(&file, package, &self.keys)
             .with_context(|| format!("{name} is refused"))
             .hint("use a mirror of CentOS's own RPMs; a site's repository and key go in a --catalog file")?;
         let source = match &self.repository.place {
@@ -82,4 +84,17 @@ impl<'a> Served<'a> {
         };
         Ok(Archive { name, role: Role::Rpm, size: package.size, sha256, root: None, signer: Some(signer), source })
     }
+}
+
+/// An unsigned index could list any genuine RPM under this name, so the signed header must agree.
+fn verify_rpm(file: &File, listed: &Package, keys: &Keys) -> Result<Name> {
+    let (metadata, signer) = signature::verify_signed(file, keys)?;
+    let (name, arch, version) = (metadata.get_name()?, metadata.get_arch()?, metadata.get_evr()?);
+    ensure!(
+        name == listed.name && arch == listed.arch && version.cmp(&listed.version).is_eq(),
+        "the repository lists it as {} {}, but it is {name} {version} for {arch}",
+        listed.name,
+        listed.version
+    );
+    Ok(signer)
 }

@@ -1,14 +1,13 @@
 //! OpenPGP checks of RPMs and of `repomd.xml`.
 
+use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
 use pgp::types::{KeyDetails, VerifyingKey};
 use rpm::IndexSignatureTag;
 
-use super::index::Package;
 use crate::archive::read_rpm_metadata;
 use crate::base::names::Name;
 use crate::base::text;
@@ -73,30 +72,17 @@ fn verify_with<R: Read>(
 
 /// Checks the signature over header and payload. The `rpm` crate's own check covers only the header
 /// of these packages, which holds no digest of the payload.
-pub fn verify_signed(file: &Path, keys: &Keys) -> Result<(rpm::PackageMetadata, Name)> {
-    let metadata = read_rpm_metadata(&mut BufReader::new(fs_err::File::open(file)?))?;
+pub fn verify_signed(file: &File, keys: &Keys) -> Result<(rpm::PackageMetadata, Name)> {
+    let metadata = read_rpm_metadata(&mut BufReader::new(file))?;
     let tags = [IndexSignatureTag::RPMSIGTAG_PGP, IndexSignatureTag::RPMSIGTAG_GPG];
     let packet = tags.into_iter().find_map(|tag| metadata.signature.get_entry_data_as_binary(tag).ok());
     let packet =
         packet.context("it is unsigned, or only its header is signed (`rpmsign --rpmv3` signs the payload too)")?;
     let signature = DetachedSignature::from_bytes(packet).context("its signature is damaged")?;
     let signer = keys.verify(&signature, || {
-        let mut signed = fs_err::File::open(file)?;
+        let mut signed = file;
         signed.seek(SeekFrom::Start(metadata.get_package_segment_offsets().header))?;
         Ok(signed)
     })?;
     Ok((metadata, signer))
-}
-
-/// An unsigned index could list any genuine RPM under this name, so the signed header must agree.
-pub fn verify_rpm(file: &Path, listed: &Package, keys: &Keys) -> Result<Name> {
-    let (metadata, signer) = verify_signed(file, keys)?;
-    let (name, arch, version) = (metadata.get_name()?, metadata.get_arch()?, metadata.get_evr()?);
-    ensure!(
-        name == listed.name && arch == listed.arch && version.cmp(&listed.version).is_eq(),
-        "the repository lists it as {} {}, but it is {name} {version} for {arch}",
-        listed.name,
-        listed.version
-    );
-    Ok(signer)
 }

@@ -1,3 +1,4 @@
+use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -62,9 +63,9 @@ fn version_order_agrees_with_rpm() {
 fn by_hand_genuine_rpms_verify_and_altered_ones_do_not() {
     let (keys, altered) = (built_in_keys(), tempfile::NamedTempFile::new().unwrap());
     for rpm in files_named_by("CENTOS_RPMS", ".rpm") {
-        verify_signed(&rpm, &keys).unwrap();
+        verify_signed(&File::open(&rpm).unwrap(), &keys).unwrap();
         let mut entries = 0;
-        crate::archive::read(&rpm, "genuine.rpm", &mut |_, _| {
+        crate::archive::read(&File::open(&rpm).unwrap(), "genuine.rpm", &mut |_, _| {
             entries += 1;
             Ok(())
         })
@@ -74,14 +75,18 @@ fn by_hand_genuine_rpms_verify_and_altered_ones_do_not() {
         let mut bytes = std::fs::read(&rpm).unwrap();
         *bytes.last_mut().unwrap() ^= 1;
         std::fs::write(&altered, bytes).unwrap();
-        assert!(format!("{:#}", verify_signed(altered.path(), &keys).unwrap_err()).contains("altered after signing"));
+        assert!(
+            format!("{:#}", verify_signed(&altered.reopen().unwrap(), &keys).unwrap_err())
+                .contains("altered after signing")
+        );
     }
 }
 
 #[test]
 #[ignore = "needs CENTOS_REPODATA"]
 fn by_hand_real_repodata_gives_what_a_package_needs_to_link() {
-    let packages = parse_primary(&files_named_by("CENTOS_REPODATA", "primary.xml.gz")[0]).unwrap();
+    let packages =
+        parse_primary(&File::open(&files_named_by("CENTOS_REPODATA", "primary.xml.gz")[0]).unwrap()).unwrap();
     let index = Index::new([packages.as_slice()].into_iter());
     let base = ["glibc", "glibc-devel", "glibc-headers", "libgcc", "libstdc++"].map(|name| name.parse().unwrap());
     let choose = |name: &str| -> Vec<_> {

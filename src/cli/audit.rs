@@ -1,15 +1,17 @@
 //! `audit`: will these files load on the target?
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::{Format, Outcome};
 use crate::audit::{self, Policy, Verdict};
 use crate::base::names::Arch;
-use crate::base::ui;
+use crate::base::{error, ui};
 use crate::catalog::Catalog;
 use crate::lock::Lock;
+use crate::output::payload;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,11 +58,17 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let catalog = Catalog::load(&args.catalog)?;
-    let target = match &args.toolchain {
-        Some(toolchain) => Lock::read(toolchain)?.target,
-        None => catalog.target(args.target.as_deref().unwrap_or_default())?.describe(args.arch, &catalog)?,
+    let policy = match &args.toolchain {
+        Some(toolchain) => {
+            let lock = Lock::read(toolchain)?;
+            Policy::new(lock.target.clone(), &catalog, &args.allow)?.with_libraries(site_libraries(toolchain, &lock))
+        }
+        None => {
+            let target = catalog.target(args.target.as_deref().unwrap_or_default())?;
+            Policy::new(target.describe(args.arch, &catalog)?, &catalog, &args.allow)?
+        }
     };
-    let report = audit::audit(&args.paths, &Policy::new(target, &catalog, &args.allow)?)?;
+    let report = audit::audit(&args.paths, &policy)?;
     ui::result(match args.format {
         Format::Text => report.text(args.all),
         Format::Json => serde_json::to_string_pretty(&report)?,
@@ -83,4 +91,26 @@ pub fn run(args: &Args) -> Result<Outcome> {
         Verdict::Fail if report.unreadable.is_empty() => Outcome::FoundProblem,
         _ => Outcome::Incomplete,
     })
+}
+
+/// A site's sysroot is a copy of its servers, so they have its libraries. That is not so of `--package`.
+fn site_libraries(toolchain: &Path, lock: &Lock) -> HashSet<String> {
+    match lock.has_site_sysroot().then(|| payload::manifest(toolchain, lock)) {
+        None => HashSet::new(),
+        Some(Ok(manifest)) => {
+            let is_searched =
+                |folder: &str| lock.target.library_dirs.iter().any(|dir| folder.strip_prefix("sysroot/") == Some(dir));
+            manifest
+                .entries
+                .keys()
+                .filter(|path| is_searched(path.folder()))
+                .map(|path| path.file_name().into())
+                .collect()
+        }
+        Some(Err(failure)) => {
+            ui::warn(format_args!("{}, so the sysroot's own libraries are not known", error::one_line(&failure)));
+            error::hints(&failure).iter().for_each(ui::hint);
+            HashSet::new()
+        }
+    }
 }

@@ -10,9 +10,8 @@ use super::{Global, Outcome};
 use crate::base::digest::Sha256;
 use crate::base::error::{Hint, refuse};
 use crate::base::text::{self, shell_word};
-use crate::base::{exclusive, ui};
+use crate::base::{exclusive, modes, ui};
 use crate::lock::{Archive, Lock};
-use crate::output;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge mirror ./toolchain --out /mnt/archives")]
@@ -27,21 +26,23 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
-    let archives = distinct_archives(&args.dirs)?;
+    let locks = args.dirs.iter().map(|dir| Lock::read(dir)).collect::<Result<Vec<_>>>()?;
+    let site_folders: Vec<_> = locks.iter().zip(&args.dirs).flat_map(|(lock, dir)| lock.site_folders(dir)).collect();
+    let archives = distinct_archives(locks)?;
     let is_there =
         |archive: &Archive| Sha256::of_file(&args.out.join(&archive.name)).is_ok_and(|found| found == archive.sha256);
     let missing: Vec<_> = archives.iter().filter(|archive| !is_there(archive)).cloned().collect();
 
-    output::use_standard_modes();
+    modes::use_standard();
     fs_err::create_dir_all(&args.out).hint("choose another --out")?;
-    for (archive, cached) in missing.iter().zip(global.store(&[])?.archives(&missing)?) {
+    for (archive, mut cached) in missing.iter().zip(global.store(&site_folders)?.archives(&missing)?) {
         let path = args.out.join(&archive.name);
         if let Ok(found) = Sha256::of_file(&path) {
             let kept = path.with_added_extension(format!("was-{found:.12}"));
             fs_err::rename(&path, &kept)?;
             ui::warn(format_args!("{} had other contents, which are now in {}", archive.name, kept.display()));
         }
-        exclusive::write_whole(&path, |mut file| Ok(io::copy(&mut std::fs::File::open(cached)?, &mut file).map(drop)?))
+        exclusive::write_whole(&path, |mut file| Ok(io::copy(&mut cached, &mut file).map(drop)?))
             .with_context(|| format!("cannot write {}", path.display()))
             .hint("choose another --out")?;
     }
@@ -53,10 +54,10 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-fn distinct_archives(toolchains: &[PathBuf]) -> Result<Vec<Archive>> {
+fn distinct_archives(locks: Vec<Lock>) -> Result<Vec<Archive>> {
     let mut by_name = BTreeMap::new();
-    for toolchain in toolchains {
-        for archive in Lock::read(toolchain)?.archives {
+    for lock in locks {
+        for archive in lock.archives {
             let known: &Archive = by_name.entry(archive.name.clone()).or_insert_with(|| archive.clone());
             if known.sha256 != archive.sha256 {
                 refuse!("two locks give {} different contents", archive.name; "mirror them to separate folders, or rename one in its catalog");

@@ -85,13 +85,19 @@ enum Format {
 /// Runs the command line of this process, and returns its exit status.
 #[must_use]
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| as_typed(error).exit());
     ui::set_quiet(global.quiet);
     let outcome = dispatch(command, &global).unwrap_or_else(|failure| {
         ui::fail(&failure);
         Outcome::Incomplete
     });
     ExitCode::from(outcome as u8)
+}
+
+/// clap's usage line repeats the flags that it has read, among them those of the environment.
+fn as_typed(error: clap::Error) -> clap::Error {
+    let without_environment = Cli::command().mut_args(|flag| flag.env(None)).try_get_matches();
+    without_environment.err().filter(|_| error.use_stderr()).unwrap_or(error)
 }
 
 fn dispatch(command: Command, global: &Global) -> Result<Outcome> {

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::{Global, Outcome};
 use crate::assemble::Change;
-use crate::base::ui;
+use crate::base::{modes, ui};
 use crate::lock::{AddonFolders, Lock};
 use crate::output::local::LocalFiles;
 use crate::output::staging::{self, Staging};
-use crate::output::{self, checked_in, payload, toolkit};
+use crate::output::{self, checked_in, payload, script_dates, toolkit};
 
 #[derive(clap::Args)]
 #[command(
@@ -43,8 +43,11 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     }
     let local_files = LocalFiles::new(&lock, &folder, toolkit.as_ref())?;
 
-    output::use_standard_modes();
-    let changed = payload::restore(&folder, &lock, &global.store(&[])?)? | local_files.write(&folder)?;
+    let store = global.store(&lock.site_folders(&folder))?;
+    output::check_cache_is_outside(&store.cache, &folder.join(payload::FOLDER))?;
+    modes::use_standard();
+    let changed = payload::restore(&folder, &lock, &store)? | local_files.write(&folder)?;
+    script_dates::apply(&folder, &lock);
     for difference in checked_in::compare(&folder, &lock) {
         let (path, change) = (args.dir.join(difference.path), difference.change);
         let remedy = if change == Change::NotExecutable {

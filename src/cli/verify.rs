@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
@@ -17,9 +16,8 @@ use crate::host::toolkit::Toolkit;
 use crate::host::workspace::Workspace;
 use crate::lock::{AddonFolders, GpuArch, Lock};
 use crate::output::local::LocalFiles;
+use crate::output::trial::{self, Language};
 use crate::output::{self, checked_in, payload, toolkit};
-
-const PROGRAM: &str = include_str!("../../templates/verify.cc");
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge verify ./toolchain")]
@@ -100,21 +98,9 @@ fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>)
 }
 
 fn build_and_audit(folder: &Path, lock: &Lock, scratch: &Path) -> Result<()> {
-    fs_err::write(scratch.join("main.cc"), PROGRAM)?;
-    let (language, libraries): (_, &[&str]) =
-        if lock.cuda.is_some() { ("cuda", &["-lcudart_static"]) } else { ("c++", &[]) };
-    let compile = ["-x", language, "-c", "main.cc", "-o", "main.o"];
-    for arguments in [&compile[..], &[&["main.o", "-o", "main"], libraries].concat()] {
-        let compiler = folder.join("bin/crosstool_wrapper_driver_is_not_gcc");
-        let ran = Command::new(compiler)
-            .args(arguments)
-            .current_dir(scratch)
-            .output()
-            .context("the compiler does not start")?;
-        ensure!(ran.status.success(), "a small program does not build:\n{}", String::from_utf8_lossy(&ran.stderr));
-    }
+    let program = trial::build(folder, if lock.cuda.is_some() { Language::Cuda } else { Language::Cxx }, scratch)?;
     let policy = Policy::new(lock.target.clone(), &Catalog::load(&[])?, &[])?;
-    let report = audit::audit(&[scratch.join("main")], &policy)?;
+    let report = audit::audit(&[program], &policy)?;
     ensure!(report.verdict == Verdict::Pass, "what it builds fails the audit:\n{}", report.text(false));
     Ok(())
 }

@@ -58,7 +58,7 @@ pub fn members(source: &mut dyn Source) -> Result<Vec<Member>> {
 }
 
 /// A library with a symbol index, and no dates or owners.
-pub fn write(members: &[Member]) -> Result<Vec<u8>> {
+pub fn write(members: &[Member], even_index: bool) -> Result<Vec<u8>> {
     let mut index_names: Vec<u8> = Vec::new();
     let mut owners = Vec::new();
     for (position, member) in members.iter().enumerate() {
@@ -70,7 +70,13 @@ pub fn write(members: &[Member]) -> Result<Vec<u8>> {
             }
         }
     }
-    let long_names: String = members.iter().map(|member| format!("{}/\n", member.name)).collect();
+    if even_index {
+        index_names.resize(index_names.len().next_multiple_of(2), 0);
+    }
+    let mut long_names: String = members.iter().map(|member| format!("{}/\n", member.name)).collect();
+    if even_index && long_names.len() % 2 == 1 {
+        long_names.push('\n');
+    }
 
     let stored = |size: usize| HEADER_BYTES as usize + size.next_multiple_of(2);
     let mut end = MAGIC.len() + stored(4 + 4 * owners.len() + index_names.len()) + stored(long_names.len());

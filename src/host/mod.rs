@@ -1,6 +1,7 @@
 //! What is found on this machine: the enclosing Bazel workspace, a TensorFlow checkout, an installed
 //! CUDA toolkit, and Python's multiarch header. The last does not affect the lock.
 
+pub mod bazel_version;
 pub mod python;
 pub mod tensorflow;
 pub mod toolkit;

@@ -1,6 +1,7 @@
 //! `forge.lock`: everything needed to rebuild a payload and render its files, with no catalog.
 
 mod archive;
+mod catalog_path;
 mod choices;
 mod target;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use archive::{Archive, PublicUrl, Role, Source};
+pub use catalog_path::CatalogPath;
 pub use choices::{
     Addon, AddonFolders, BazelPackage, Choices, CudaChoice, CudaCompiler, CxxAbi, GpuArch, TensorFlowChoice,
 };
@@ -37,6 +39,8 @@ pub struct Lock {
     pub recipe: u32,
     /// Unknown until the payload has been assembled once.
     pub payload_sha256: Option<Sha256>,
+    #[serde(default, rename = "catalog", skip_serializing_if = "Vec::is_empty")]
+    pub catalogs: Vec<CatalogPath>,
     pub choices: Choices,
     pub target: Target,
     pub compiler: Compiler,
@@ -146,13 +150,19 @@ impl Lock {
         self.choices.host_python || self.tensorflow.is_some()
     }
 
-    /// The command that makes this toolchain again, less `--out`.
-    pub fn make_command(&self) -> String {
-        [format!("sysroot-forge make {}", self.target.name)]
-            .into_iter()
-            .chain(self.choices.flags())
-            .collect::<Vec<_>>()
-            .join(" ")
+    pub fn has_site_sysroot(&self) -> bool {
+        self.archives.iter().any(|archive| archive.role == Role::SiteSysroot)
+    }
+
+    /// The folders of its catalogs, where the site's own archives may lie.
+    pub fn site_folders(&self, toolchain: &Path) -> Vec<PathBuf> {
+        self.catalogs.iter().filter_map(|catalog| catalog.folder_from(toolchain)).collect()
+    }
+
+    /// The command that makes this target with these choices, less `--out`. `catalogs` are shell words.
+    pub fn make_command(&self, target: &str, catalogs: impl Iterator<Item = String>) -> String {
+        let flags = self.choices.flags().into_iter().chain(catalogs.map(|catalog| format!("--catalog {catalog}")));
+        [format!("sysroot-forge make {target}")].into_iter().chain(flags).collect::<Vec<_>>().join(" ")
     }
 
     /// Such as `CentOS 7 (glibc 2.17, x86_64), GCC 12.3.0`.

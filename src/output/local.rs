@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::toolkit;
+use super::{owner, toolkit};
 use crate::base::error::refuse;
 use crate::base::names::InnerPath;
 use crate::host::python;
@@ -40,9 +40,11 @@ impl LocalFiles {
         if let Some(toolkit) = toolkit {
             // nvcc reads the profile beside the name that it was started by, so links give any
             // toolkit the layout of a downloaded one.
-            files.extend(
-                toolkit.parts.iter().map(|(place, real)| (format!("local/cuda/{place}"), Content::Link(real.clone()))),
-            );
+            for (place, real) in &toolkit.parts {
+                let mended = lock.tensorflow.as_ref().and_then(|_| toolkit.mended_for_tensorflow(place));
+                let content = mended.map_or_else(|| Content::Link(real.clone()), |text| Content::File(text.into()));
+                files.push((format!("local/cuda/{place}"), content));
+            }
             files.push(("local/cuda/bin/nvcc.profile".into(), Content::File(assemble::nvcc_profile(lock)?.into())));
             // TensorFlow's LOCAL_CUDA_PATH wants this name.
             files.push(("local/cuda/lib".into(), Content::Link("lib64".into())));
@@ -76,7 +78,7 @@ impl LocalFiles {
     /// Brings the folder up to date. False if it was already.
     pub fn write(&self, folder: &Path) -> Result<bool> {
         let mut stale = self.stale(folder);
-        let ours = written(folder);
+        let (ours, toolchains) = (written(folder), fs_err::metadata(folder)?);
         if let Some(path) =
             stale.iter().find(|path| !ours.contains(path) && folder.join(path).symlink_metadata().is_ok())
         {
@@ -95,9 +97,10 @@ impl LocalFiles {
             let Some(content) = self.0.get(path) else { continue };
             fs_err::create_dir_all(folder.join(path.folder()))?;
             match content {
-                Content::File(bytes) => fs_err::write(on_disk, bytes)?,
-                Content::Link(target) => fs_err::os::unix::fs::symlink(target, on_disk)?,
+                Content::File(bytes) => fs_err::write(&on_disk, bytes)?,
+                Content::Link(target) => fs_err::os::unix::fs::symlink(target, &on_disk)?,
             }
+            on_disk.ancestors().take_while(|made| *made != folder).for_each(|made| owner::give(made, &toolchains));
         }
         Ok(!stale.is_empty())
     }

@@ -2,10 +2,14 @@
 
 pub mod checked_in;
 pub mod local;
+pub mod owner;
 pub mod pack;
 pub mod payload;
+pub mod script_dates;
+pub mod set_aside;
 pub mod staging;
 pub mod toolkit;
+pub mod trial;
 pub mod users_files;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +18,7 @@ use anyhow::{Context, Result};
 
 use crate::base::error::{Hint, refuse};
 use crate::lock::{self, Lock};
+use crate::store::Cache;
 
 /// The absolute path of a folder that may not exist yet, with links resolved.
 pub fn real_path(path: &Path) -> Result<PathBuf> {
@@ -52,7 +57,13 @@ pub fn previous(folder: &Path) -> Result<Option<Lock>> {
     Ok(None)
 }
 
-/// The same modes for every user, so that trees and Bazel's cache keys are the same too.
-pub fn use_standard_modes() {
-    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+/// For a folder that is about to be written from nothing.
+pub fn check_cache_is_outside(cache: &Cache, folder: &Path) -> Result<()> {
+    if real_path(cache.root())?.starts_with(folder) {
+        refuse!(
+            "the cache {} lies inside {}, which is written as a whole", cache.root().display(), folder.display();
+            "choose a --cache-dir outside it"
+        );
+    }
+    Ok(())
 }

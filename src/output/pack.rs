@@ -8,15 +8,12 @@ use std::path::Path;
 use anyhow::Result;
 use tar::{EntryType, Header};
 
-use super::payload;
+use super::{payload, script_dates};
 use crate::assemble::{Entry, Manifest};
 use crate::base::error::refuse;
 use crate::base::text;
 use crate::lock::{self, Lock};
 use crate::render;
-
-/// 1 January 2000. Some tools take zero to mean that there is no date.
-const DATE: u64 = 946_684_800;
 
 #[derive(Clone, Copy)]
 pub enum Compression {
@@ -70,11 +67,9 @@ fn write_tar(toolchain: &Path, lock: &Lock, manifest: &Manifest, stream: &mut dy
     }
     texts.extend(manifest.own_files().map(|(name, text)| (format!("{}/{name}", payload::FOLDER), text)));
     for (path, text) in texts {
-        tar.append_data(
-            &mut header(EntryType::Regular, text.len() as u64, render::is_script(&text)),
-            top.join(path),
-            text.as_bytes(),
-        )?;
+        let mut header = header(EntryType::Regular, text.len() as u64, render::is_script(&text));
+        header.set_mtime(script_dates::of(lock, &path));
+        tar.append_data(&mut header, top.join(path), text.as_bytes())?;
     }
     for (path, entry) in &manifest.entries {
         let path = Path::new(payload::FOLDER).join(path);
@@ -96,7 +91,7 @@ fn header(kind: EntryType, size: u64, executable: bool) -> Header {
     header.set_entry_type(kind);
     header.set_size(size);
     header.set_mode(if executable { 0o755 } else { 0o644 });
-    header.set_mtime(DATE);
+    header.set_mtime(script_dates::ORDINARY);
     header.set_uid(0);
     header.set_gid(0);
     header

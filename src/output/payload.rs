@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::staging::Staging;
-use super::users_files::SetAside;
+use super::owner;
+use super::set_aside::SetAside;
+use super::staging::{self, Staging};
 use crate::assemble::{self, Change, Manifest};
 use crate::base::digest::Sha256;
 use crate::base::error::refuse;
@@ -42,10 +43,13 @@ pub fn restore(toolchain: &Path, lock: &Lock, store: &Store) -> Result<bool> {
     let is_intact =
         manifest(toolchain, lock).is_ok_and(|manifest| manifest.compare(&payload).is_ok_and(|found| found.is_empty()));
     if !is_intact {
+        staging::check_replaceable(&payload)?;
         let staging = Staging::beside(&payload)?;
         let manifest = assemble::assemble(lock, store, &staging.path())?;
-        SetAside::new(toolchain, foreign_files(toolchain, &manifest)?).copy_into(toolchain)?.announce(toolchain);
-        staging.swap_in()?;
+        owner::give_tree(&staging.path(), toolchain)?;
+        let set_aside = SetAside::new(toolchain, foreign_files(toolchain, &manifest)?).copy_into(toolchain)?;
+        staging.swap_in().inspect_err(|_| set_aside.discard(toolchain))?;
+        set_aside.announce(toolchain);
     }
     remember_intact(toolchain, lock, &store.cache);
     Ok(!is_intact)

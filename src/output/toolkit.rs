@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::base::error::{Hint, refuse};
-use crate::base::text;
+use crate::catalog::ToolkitNeed;
 use crate::host::toolkit::Toolkit;
 use crate::lock::{Addon, AddonFolders, AddonPlace, Lock};
 
@@ -72,9 +72,10 @@ fn check_addon(toolkit: &Toolkit, addon: Addon, locked: &AddonPlace) -> Result<(
 /// What stops this toolkit from building the lock's TensorFlow fork.
 pub fn shortfall(lock: &Lock, toolkit: &Toolkit) -> Option<String> {
     let fork = lock.tensorflow.as_ref().filter(|tensorflow| tensorflow.fork)?;
-    let lacks = toolkit.lacks_for_tensorflow(fork.hermetic_cuda);
-    let root = toolkit.root.display();
-    (!lacks.is_empty()).then(|| {
-        format!("TensorFlow {} needs what the CUDA toolkit at {root} lacks: {}", fork.version, text::list(lacks))
-    })
+    let lacks = ToolkitNeed::list(&toolkit.unmet_needs(), fork.version, fork.hermetic_cuda)?;
+    Some(format!(
+        "TensorFlow {} needs what the CUDA toolkit at {} lacks: {lacks}",
+        fork.version,
+        toolkit.root.display()
+    ))
 }

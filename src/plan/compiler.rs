@@ -8,6 +8,7 @@ use super::tensorflow::Preset;
 use crate::base::error::refuse;
 use crate::base::names::Arch;
 use crate::base::text;
+use crate::base::version::Version;
 use crate::catalog::{Clang, Gcc};
 use crate::lock::{Compiler, CudaCompiler, CxxAbi};
 
@@ -33,6 +34,8 @@ pub fn choose<'a>(
     let majors = text::list(offered.iter().map(|gcc| gcc.version.major()));
     let limit = cuda.map_or(u32::MAX, |cuda| cuda.newest_gcc);
 
+    // A site's catalog comes after the built-in one, so its default wins.
+    let default = catalog.gccs_for(arch).filter(|gcc| gcc.default).last().map(|gcc| gcc.version);
     let gcc = if let Some(major) = choices.devtoolset.or(choices.gcc) {
         match offered.iter().rfind(|gcc| gcc.version.major() == major) {
             Some(gcc) => gcc,
@@ -43,11 +46,12 @@ pub fn choose<'a>(
             None => refuse!("there is no GCC {major} for {arch}"; "choose one of {majors}"),
         }
     } else {
-        let default = catalog.gccs_for(arch).find(|gcc| gcc.default).map(|gcc| gcc.version.major());
-        let wish = preset.map(|preset| preset.release.gcc).or(clang.map(|clang| clang.gcc)).or(default);
+        let wish =
+            preset.map(|preset| preset.release.gcc).or(clang.map(|clang| clang.gcc)).or(default.map(Version::major));
         let with_cuda = cuda.and(clang).map(|clang| clang.gcc_with_cuda);
         let wish = wish.into_iter().chain(with_cuda).fold(limit, u32::min);
-        let nearest = offered.iter().filter(|gcc| gcc.version.major() <= wish).max_by_key(|gcc| gcc.version);
+        let old_enough = offered.iter().filter(|gcc| gcc.version.major() <= wish);
+        let nearest = old_enough.max_by_key(|gcc| (gcc.version.major(), Some(gcc.version) == default, gcc.version));
         match nearest.or(offered.first()) {
             Some(gcc) => gcc,
             None => refuse!("the catalog has no compiler for this target"; "see `sysroot-forge list`"),

@@ -15,15 +15,17 @@ use crate::assemble::NEWEST_RECIPE;
 use crate::base::error::refuse;
 use crate::base::names::Name;
 use crate::base::version::Version;
-use crate::catalog::{Catalog, TargetEntry};
-use crate::lock::{self, Addon, AddonPlace, Bazel, BazelPackage, Choices, Lock, Role};
+use crate::catalog::{Catalog, TargetEntry, ToolkitNeed};
+use crate::lock::{self, Addon, AddonPlace, Bazel, BazelPackage, CatalogPath, Choices, Lock, Role};
 
 const NEWEST_BAZEL: Version = Version::new(9, 0);
 
 /// What `make` found on this machine.
 pub struct Surroundings {
     pub package: BazelPackage,
-    pub bazel_version: Option<Version>,
+    /// With the file that pins it.
+    pub bazel_version: Option<(Version, &'static str)>,
+    pub catalogs: Vec<CatalogPath>,
     pub in_tensorflow: bool,
     pub tensorflow_release: Option<Version>,
     pub toolkit: Option<ToolkitFacts>,
@@ -35,6 +37,7 @@ impl Surroundings {
         Ok(Self {
             package: "//toolchain".parse()?,
             bazel_version: None,
+            catalogs: Vec::new(),
             in_tensorflow: false,
             tensorflow_release: None,
             toolkit: None,
@@ -49,9 +52,7 @@ pub struct ToolkitFacts {
     /// Each shared library, with the glibc that it needs.
     pub libraries: BTreeMap<String, Version>,
     pub addons: BTreeMap<Addon, AddonPlace>,
-    /// What TensorFlow needs and it lacks, for releases that cannot download CUDA and for those that can.
-    pub lacks: Vec<String>,
-    pub lacks_when_hermetic: Vec<String>,
+    pub unmet_needs: Vec<ToolkitNeed>,
 }
 
 pub struct Plan {
@@ -59,7 +60,7 @@ pub struct Plan {
     pub lock: Lock,
     /// The RPMs to look up, by package name.
     pub rpms: Vec<Name>,
-    pub bazel_chosen_by: &'static str,
+    pub bazel_chosen_by: String,
     pub warnings: Vec<String>,
 }
 
@@ -80,14 +81,12 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
     let preset = tensorflow::Preset::choose(&request, &mut warnings)?;
     let cuda = cuda::choose(&request, preset.as_ref(), &mut warnings)?;
     let compiler = compiler::choose(&request, preset.as_ref(), cuda.as_ref())?;
-    let (bazel_version, bazel_chosen_by) = [
-        (choices.bazel, "from --bazel"),
-        (found.bazel_version, "from .bazelversion"),
-        (preset.as_ref().map(|preset| preset.release.bazel), "as that TensorFlow uses"),
-    ]
-    .into_iter()
-    .find_map(|(version, reason)| Some((version?, reason)))
-    .unwrap_or((NEWEST_BAZEL, "the newest; set --bazel or .bazelversion for another"));
+    let (bazel_version, bazel_chosen_by) = match (choices.bazel, found.bazel_version, &preset) {
+        (Some(version), ..) => (version, "from --bazel".into()),
+        (None, Some((version, file)), _) => (version, format!("from {file}")),
+        (None, None, Some(preset)) => (preset.release.bazel, "as that TensorFlow uses".into()),
+        (None, None, None) => (NEWEST_BAZEL, "the newest; set --bazel or .bazelversion for another".into()),
+    };
 
     let mut pins: Vec<(&Name, Role)> = Vec::new();
     let mut rpms = Vec::new();
@@ -104,6 +103,7 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
         pins.push((&compiler.gcc.libstdcxx, Role::Libstdcxx));
         pins.extend(tools.stand_ins.iter().map(|name| (name, Role::StandIn)));
     }
+    pins.extend(tools.zlib.iter().map(|name| (name, Role::StandIn)));
     pins.extend(sysroot.kernel_headers.iter().map(|name| (name, Role::Sysroot)));
     pins.extend([(&tools.binutils, Role::Binutils), (&compiler.gcc.libgcc, Role::Libgcc)]);
     match compiler.clang {
@@ -117,6 +117,7 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
         format: lock::FORMAT,
         recipe: NEWEST_RECIPE,
         payload_sha256: None,
+        catalogs: found.catalogs.clone(),
         choices: choices.clone(),
         target: target.describe(arch, catalog)?,
         compiler: lock::Compiler { gold: tools.gold, ..compiler.locked },

@@ -6,7 +6,7 @@ use super::Request;
 use crate::base::error::{advise, refuse};
 use crate::base::text;
 use crate::base::version::Version;
-use crate::catalog::{Capabilities, Catalog, TensorFlowRelease};
+use crate::catalog::{Capabilities, Catalog, TensorFlowRelease, ToolkitNeed};
 use crate::lock::{Cuda, GpuArch, Lock, TensorFlow, TensorFlowChoice};
 
 pub struct Preset<'a> {
@@ -84,12 +84,11 @@ impl<'a> Preset<'a> {
                     known.dedup();
                     refuse!("TensorFlow {version} does not know CUDA {}", cuda.version; "install one of {}", text::list(known));
                 }
-                let lacks = if release.hermetic_cuda { &toolkit.lacks_when_hermetic } else { &toolkit.lacks };
-                if lacks.is_empty() {
+                let Some(lacks) = ToolkitNeed::list(&toolkit.unmet_needs, *version, release.hermetic_cuda) else {
                     return Ok(());
-                }
+                };
                 (
-                    format!("needs what this CUDA toolkit lacks: {}", text::list(lacks)),
+                    format!("needs what this CUDA toolkit lacks: {lacks}"),
                     "install them; for a cuDNN in another folder, add --cudnn PATH",
                 )
             }

@@ -2,6 +2,7 @@ use clap::Parser;
 
 use super::*;
 use crate::base::error;
+use crate::catalog::Gcc;
 
 #[derive(Parser)]
 struct Flags {
@@ -85,6 +86,20 @@ fn impossible_combinations_are_refused() {
     ] {
         let refusal = outcome(&catalog, flags).unwrap_err();
         assert!(refusal.contains(expected), "{flags}: {refusal}");
+    }
+}
+
+#[test]
+fn a_sites_default_compiler_wins() {
+    let built_in = Catalog::load(&[]).unwrap();
+    let Gcc { libgcc, libstdcxx, .. } = &built_in.gccs[0];
+    for version in ["14.1.0", "12.1.0"] {
+        let row = format!("version = '{version}'\narch = 'x86_64'\ndefault = true\ncxx_headers = 'a'\ncompiler = []");
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("format = 1\n[[gcc]]\n{row}\nlibgcc = '{libgcc}'\nlibstdcxx = '{libstdcxx}'"))
+            .unwrap();
+        let summary = outcome(&Catalog::load(&[file.path().into()]).unwrap(), "el7").unwrap();
+        assert!(summary.contains(&format!("GCC {version}")), "{summary}");
     }
 }
 

@@ -11,7 +11,9 @@ use crate::base::names::{Arch, NamePath};
 use crate::base::text;
 use crate::base::version::Version;
 use crate::catalog::{Answers, Capabilities};
-use crate::lock::{Bazel, Compiler, Cuda, CudaCompiler, GpuArch, Lock, Role, Target, TensorFlow};
+use crate::lock::{
+    Addon, AddonPlace, Bazel, CatalogPath, Compiler, Cuda, CudaCompiler, GpuArch, Lock, Target, TensorFlow,
+};
 
 const NOTICE: &str = "Written by `sysroot-forge make`, which refuses to overwrite edits made here.";
 
@@ -29,6 +31,7 @@ pub struct RenderModel<'a> {
     compiler_name: &'static str,
     clang_major: Option<u32>,
     has_pkg_config_files: bool,
+    pkg_config_dirs: Vec<String>,
     host_python: bool,
     pub bazel: Capable<BazelModel<'a>>,
     cuda: Option<Capable<CudaModel<'a>>>,
@@ -65,6 +68,7 @@ struct CudaModel<'a> {
     #[serde(flatten)]
     locked: &'a Cuda,
     series: Version,
+    addons: &'a BTreeMap<Addon, AddonPlace>,
 }
 
 #[derive(Serialize)]
@@ -113,7 +117,7 @@ impl<'a> RenderModel<'a> {
         Ok(Self {
             notice: NOTICE,
             summary: lock.summary(),
-            command: lock.make_command(),
+            command: lock.make_command(&lock.target.name, lock.catalogs.iter().map(CatalogPath::in_readme)),
             config: lock.config_name(),
             triple: target.triple(),
             stamp: format!("{STAMP_PREFIX}{}", lock.payload_sha256.context("the payload's digest is not known yet")?),
@@ -125,12 +129,12 @@ impl<'a> RenderModel<'a> {
             },
             compiler_name: if compiler.clang.is_some() { "clang" } else { "gcc" },
             clang_major: compiler.clang.map(Version::major),
-            has_pkg_config_files: !lock.choices.packages.is_empty()
-                || lock.archives.iter().any(|archive| archive.role == Role::SiteSysroot),
+            has_pkg_config_files: !lock.choices.packages.is_empty() || lock.has_site_sysroot(),
+            pkg_config_dirs: pkg_config_dirs(target),
             host_python: lock.uses_host_python(),
             bazel,
             cuda: lock.cuda.as_ref().map(|cuda| Capable {
-                part: CudaModel { locked: cuda, series: cuda.version.series() },
+                part: CudaModel { locked: cuda, series: cuda.version.series(), addons: &cuda.addons },
                 answers: tables.cuda.of(cuda.version),
             }),
             cuda_dir: if lock.installed_cuda().is_some() { "local/cuda" } else { "payload/cuda" },
@@ -148,6 +152,11 @@ impl<T> Capable<T> {
     pub fn can(&self, capability: &str) -> bool {
         self.answers.get(capability) == Some(&true)
     }
+}
+
+fn pkg_config_dirs(target: &Target) -> Vec<String> {
+    let in_usr = target.library_dirs.iter().map(|dir| &**dir).filter(|dir| dir.starts_with("usr/"));
+    in_usr.chain(["usr/share"]).map(|dir| format!("payload/sysroot/{dir}/pkgconfig")).collect()
 }
 
 fn tensorflow<'a>(locked: &'a TensorFlow, archs: &[GpuArch], tables: &Capabilities) -> Capable<TensorFlowModel<'a>> {

@@ -31,8 +31,9 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
     root.links.insert(target.loader().into(), Path::new(PAYLOAD).join(loader));
     let libc_dir = Path::new("/").join(by_name.get("libc.so.6").context("the sysroot has no libc.so.6")?.0);
 
-    let stand_ins: Vec<_> =
-        ["libstdc++.so.6", "libgcc_s.so.1"].into_iter().filter(|name| !by_name.contains_key(name)).collect();
+    let is_stand_in =
+        |name: &&str| !by_name.contains_key(name) && manifest.entries.contains_key(&*format!("stand-ins/{name}"));
+    let stand_ins: Vec<_> = ["libstdc++.so.6", "libgcc_s.so.1", "libz.so.1"].into_iter().filter(is_stand_in).collect();
     root.links
         .extend(stand_ins.iter().map(|name| (libc_dir.join(name), Path::new(PAYLOAD).join("stand-ins").join(name))));
     if !stand_ins.is_empty() {

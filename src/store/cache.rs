@@ -1,13 +1,16 @@
-//! The layout of the cache that runs share. Everything in it is checked when it is read, so a
-//! damaged entry costs only time.
+//! The layout of the cache that runs and users share. Everything in it is checked when it is read, so
+//! a damaged entry costs only time.
 
-use std::io;
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::base::digest::Sha256;
 use crate::base::error::refuse;
+use crate::base::{exclusive, modes, mounts};
 
 const LAYOUT: &str = "v1";
 const KINDS: [&str; 4] = ["archives", "payloads", "checked", "indexes"];
@@ -57,21 +60,48 @@ impl Cache {
         entry.with_extension("part")
     }
 
-    pub fn prepare_for(&self, entry: &Path) -> io::Result<()> {
-        fs_err::create_dir_all(entry.parent().unwrap_or(entry))?;
+    /// Opens and locks an entry's partial file, with what an earlier run left in it.
+    pub fn begin(&self, entry: &Path, what: &str) -> io::Result<File> {
+        if !self.root.exists() {
+            fs_err::create_dir_all(&self.root)?;
+            let inherited = fs_err::metadata(&self.root)?.mode() & 0o2000;
+            fs_err::set_permissions(&self.root, Permissions::from_mode(inherited | modes::users_own_for_folders()))?;
+        }
+        let layout = self.root.join(LAYOUT);
+        for folder in [&layout, entry.parent().unwrap_or(entry)] {
+            fs_err::create_dir_all(folder)?;
+            self.share(folder, 0o2777);
+        }
         // The tag makes backups skip a folder, so it stays out of the one that the user named.
-        let tag = self.root.join(LAYOUT).join(TAG_FILE);
-        if tag.exists() { Ok(()) } else { fs_err::write(tag, TAG) }
+        if !layout.join(TAG_FILE).exists() {
+            fs_err::write(layout.join(TAG_FILE), TAG)?;
+        }
+        let file = exclusive::acquire_file(&Self::partial(entry), what)?;
+        self.share(&Self::partial(entry), 0o666);
+        Ok(file)
+    }
+
+    /// Whoever may write the cache's folder may write this too. What another user made stays as it is.
+    fn share(&self, path: &Path, mode_bits: u32) {
+        let Ok(root) = self.root.metadata() else { return };
+        let _ = lchown(path, Some(root.uid()), Some(root.gid())).or_else(|_| lchown(path, None, Some(root.gid())));
+        let _ = std::fs::set_permissions(path, Permissions::from_mode(root.mode() & mode_bits));
     }
 
     /// Saves a small entry. A cache that cannot be written only makes later runs slower.
     pub fn remember(&self, entry: &Path, bytes: &[u8]) {
-        let _ = self.prepare_for(entry).and_then(|()| fs_err::write(entry, bytes));
+        let Ok(mut file) = self.begin(entry, "the cache") else { return };
+        let partial = Self::partial(entry);
+        if file.set_len(0).and_then(|()| file.write_all(bytes)).and_then(|()| fs_err::rename(&partial, entry)).is_err()
+        {
+            let _ = fs_err::remove_file(partial);
+        }
     }
 
     /// Keeps only the newest payloads. Each is hundreds of megabytes, and saves about a second.
     pub fn drop_old_payloads(&self) -> io::Result<()> {
-        let entries = fs_err::read_dir(self.root.join(LAYOUT).join("payloads"))?.flatten();
+        let folder = self.root.canonicalize()?.join(LAYOUT).join("payloads");
+        let entries = fs_err::read_dir(&folder)?.flatten().filter(|_| mounts::find_within(&folder).is_none());
         let whole = entries.filter(|entry| entry.file_name().to_string_lossy().parse::<Sha256>().is_ok());
         let mut dated: Vec<_> =
             whole.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
@@ -80,14 +110,21 @@ impl Cache {
     }
 
     /// Removes the cache's own entries, never anything else in its folder. Returns the bytes freed.
+    /// A run that is reading an entry holds it open, and one that is writing an entry keeps it.
     pub fn clean(&self) -> Result<u64> {
+        let Ok(layout) = self.root.canonicalize().map(|root| root.join(LAYOUT)) else { return Ok(0) };
+        if let Some(mount) = mounts::find_within(&layout) {
+            refuse!(
+                "{} is a mount point inside the cache, so nothing was removed", mount.display();
+                "unmount it, or clean it where it belongs"
+            );
+        }
         let mut freed = 0;
-        for folder in KINDS.map(|kind| self.root.join(LAYOUT).join(kind)).iter().filter(|folder| folder.is_dir()) {
+        for folder in KINDS.map(|kind| layout.join(kind)).iter().filter(|folder| folder.is_dir()) {
             for entry in fs_err::read_dir(folder)? {
                 let entry = entry?;
                 if entry.file_name().to_string_lossy().trim_end_matches(".part").parse::<Sha256>().is_ok() {
-                    freed += entry.metadata()?.len();
-                    fs_err::remove_file(entry.path())?;
+                    freed += remove_unless_busy(&entry.path())?;
                 }
             }
         }
@@ -97,4 +134,16 @@ impl Cache {
     fn entry(&self, kind: &str, key: Sha256) -> PathBuf {
         self.root.join(LAYOUT).join(kind).join(key.to_string())
     }
+}
+
+fn remove_unless_busy(entry: &Path) -> io::Result<u64> {
+    let remove = || {
+        let file = fs_err::File::open(entry)?.into_file();
+        if matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)) {
+            return Ok(0);
+        }
+        fs_err::remove_file(entry)?;
+        Ok(file.metadata()?.len())
+    };
+    remove().or_else(|error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(0) } else { Err(error) })
 }

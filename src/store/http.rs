@@ -13,12 +13,19 @@ use reqwest::blocking::{Client, Response};
 use reqwest::{StatusCode, header};
 use url::{Origin, Url};
 
+use super::impostor;
 use crate::base::{error, text, ui};
 
 /// Attempts in a row that may bring no new byte.
 const ATTEMPTS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub enum Size {
+    Exactly(u64),
+    AtMost(u64),
+}
 
 pub struct Http {
     timeout: Duration,
@@ -52,7 +59,7 @@ impl Http {
     }
 
     /// Completes `file`, which may hold the start already. False if the server does not have it.
-    pub fn download(&self, url: &Url, file: &mut File, limit: u64, bar: &ProgressBar) -> Result<bool> {
+    pub fn download(&self, url: &Url, file: &mut File, size: Size, bar: &ProgressBar) -> Result<bool> {
         let session =
             self.session.get_or_init(|| Session::new(self.timeout).map_err(|failure| error::one_line(&failure)));
         let session = session.as_ref().map_err(|problem| anyhow!("{problem}"))?;
@@ -62,7 +69,7 @@ impl Http {
             if let Some(problem) = dead().get(&url.origin()) {
                 return Err(anyhow!("{problem}"));
             }
-            let (problem, pause, answered) = match session.attempt(url, file, limit, bar) {
+            let (problem, pause, answered) = match session.attempt(url, file, size, bar) {
                 Ok(()) => return Ok(true),
                 Err(Failure::NotFound) => return Ok(false),
                 Err(Failure::Permanent(problem)) => return Err(problem),
@@ -101,7 +108,7 @@ impl Session {
         Ok(Self { client, netrc: read_netrc() })
     }
 
-    fn attempt(&self, url: &Url, file: &mut File, limit: u64, bar: &ProgressBar) -> Result<(), Failure> {
+    fn attempt(&self, url: &Url, file: &mut File, size: Size, bar: &ProgressBar) -> Result<(), Failure> {
         let have = file.seek(SeekFrom::End(0))?;
         let mut request = self.client.get(url.clone()).header(header::ACCEPT_ENCODING, "identity");
         if have > 0 {
@@ -136,46 +143,47 @@ impl Session {
             _ if status.is_server_error() => return Err(Failure::Temporary(answered, retry_after(&response))),
             _ => return Err(Failure::Permanent(answered)),
         }
-        save_body(response, file, limit, bar)
+        save_body(response, file, size, bar)
     }
 }
 
-fn save_body(mut response: Response, file: &mut File, limit: u64, bar: &ProgressBar) -> Result<(), Failure> {
-    // Some servers label a .tar.gz as gzip-encoded, so the body is always saved as it comes.
-    let encoding = header_text(&response, header::CONTENT_ENCODING).to_owned();
+fn save_body(mut response: Response, file: &mut File, size: Size, bar: &ProgressBar) -> Result<(), Failure> {
+    let (Size::Exactly(limit) | Size::AtMost(limit)) = size;
+    // Only then has the server said that this is all it has. A closed connection says nothing.
+    let is_whole = response.status() == StatusCode::OK && response.content_length().is_some();
     let mut have = file.seek(SeekFrom::End(0))?;
     let mut buffer = vec![0; 128 << 10];
-    loop {
+    let cut = loop {
         bar.set_position(have);
-        let count = response.read(&mut buffer).map_err(|problem| {
+        let count = match response.read(&mut buffer) {
+            Ok(0) => break None,
+            Ok(count) => count,
             // The error's own text may hold the address, secrets included.
-            let cause = anyhow::Error::new(problem).root_cause().to_string();
-            Failure::Temporary(anyhow!("the download was cut after {have} bytes: {cause}"), None)
-        })?;
-        let bytes = &buffer[..count];
-        if have == 0 && is_web_page(bytes) {
-            return Err(Failure::Permanent(anyhow!(
-                "the server sent a web page instead, as a login screen or proxy does"
-            )));
-        }
+            Err(problem) => break Some(anyhow::Error::new(problem).root_cause().to_string()),
+        };
+        file.write_all(&buffer[..count])?;
         have += count as u64;
         if have > limit {
-            file.set_len(0)?;
-            let why = if encoding.is_empty() { String::new() } else { format!(", with Content-Encoding {encoding}") };
-            return Err(Failure::Permanent(anyhow!("the server sent more than the {limit} bytes expected{why}")));
+            break None;
         }
-        if count == 0 {
-            return Ok(());
-        }
-        file.write_all(bytes)?;
-    }
-}
+    };
 
-fn is_web_page(start: &[u8]) -> bool {
-    let start = start.trim_ascii_start();
-    [&b"<!doctype html"[..], b"<html"]
-        .iter()
-        .any(|tag| start.get(..tag.len()).is_some_and(|head| head.eq_ignore_ascii_case(tag)))
+    let problem = if let Some(impostor) = impostor::of(file) {
+        anyhow!("the server sent {impostor}")
+    } else if have > limit {
+        // Some servers label a .tar.gz as gzip-encoded, so the body is always saved as it comes.
+        let encoding = header_text(&response, header::CONTENT_ENCODING);
+        let why = if encoding.is_empty() { String::new() } else { format!(", with Content-Encoding {encoding}") };
+        anyhow!("the server sent more than the {limit} bytes expected{why}")
+    } else {
+        let is_short = matches!(size, Size::Exactly(_)) && have < limit && !is_whole;
+        return match cut.or(is_short.then(|| "the answer ended early".into())) {
+            Some(cause) => Err(Failure::Temporary(anyhow!("the download was cut after {have} bytes: {cause}"), None)),
+            None => Ok(()),
+        };
+    };
+    file.set_len(0)?;
+    Err(Failure::Permanent(problem))
 }
 
 fn header_text(response: &Response, name: header::HeaderName) -> &str {

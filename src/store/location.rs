@@ -42,8 +42,12 @@ impl Location {
     pub fn public_url(&self) -> Option<PublicUrl> {
         let Self::Web(url) = self else { return None };
         let mut public = Url::parse(&url.origin().ascii_serialization()).ok()?;
-        let after_token = url.path().strip_prefix("/t/").map(|rest| rest.split_once('/').map_or("", |(_, path)| path));
-        public.set_path(after_token.unwrap_or(url.path()));
+        // A channel's token may follow any prefix. CentOS's `Packages/t/tzdata.rpm` holds none.
+        let mut parts: Vec<_> = url.path().split('/').collect();
+        while let Some(at) = parts.windows(2).position(|pair| pair[0] == "t" && !pair[1].ends_with(".rpm")) {
+            parts.drain(at..at + 2);
+        }
+        public.set_path(&parts.join("/"));
         Some(PublicUrl(public))
     }
 }
@@ -74,5 +78,17 @@ impl fmt::Display for Location {
             Self::Local(path) => path.display().fmt(f),
             Self::Web(_) => self.public_url().map_or(Ok(()), |url| url.fmt(f)),
         }
+    }
+}
+
+#[test]
+fn no_secret_is_shown_wherever_it_stands() {
+    for (given, shown) in [
+        ("http://me:secret@host/t/secret/channel?key=secret", "http://host/channel"),
+        ("http://host/conda/t/secret/channel/", "http://host/conda/channel/"),
+        ("http://host/conda/t/secret", "http://host/conda"),
+        ("http://host/os/Packages/t/tzdata.rpm", "http://host/os/Packages/t/tzdata.rpm"),
+    ] {
+        assert_eq!(given.parse::<Location>().unwrap().to_string(), shown);
     }
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod http;
+mod impostor;
 mod location;
 
 use std::fs::File;
@@ -9,7 +10,7 @@ use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
 
 pub use cache::Cache;
@@ -18,9 +19,9 @@ pub use location::Location;
 use crate::base::digest::{Sha256, copy_hashed};
 use crate::base::error::{self, Hint, advise, refuse};
 use crate::base::names::Name;
-use crate::base::{exclusive, parallel, text, ui};
+use crate::base::{parallel, text, ui};
 use crate::lock::{Archive, Source};
-use http::Http;
+use http::{Http, Size};
 
 const MAX_ARCHIVE_BYTES: u64 = 4 << 30;
 const PARALLEL_DOWNLOADS: usize = 4;
@@ -67,7 +68,7 @@ impl Store {
     }
 
     /// The verified file of each archive, in order.
-    pub fn archives(&self, archives: &[Archive]) -> Result<Vec<PathBuf>> {
+    pub fn archives(&self, archives: &[Archive]) -> Result<Vec<File>> {
         let missing: Vec<_> = archives.iter().filter(|archive| !self.cache.archive(archive.sha256).exists()).collect();
         if !missing.is_empty() {
             let megabytes = missing.iter().map(|archive| archive.size).fold(0, u64::saturating_add) / 1_000_000;
@@ -80,39 +81,45 @@ impl Store {
     }
 
     /// The cached copy of a file, fetched from the first mirror or origin that has the right bytes.
-    pub fn verified(&self, wanted: &Wanted, origins: &[Location]) -> Result<PathBuf> {
+    /// It is handed out open, so that `cache clean` cannot take it away.
+    pub fn verified(&self, wanted: &Wanted, origins: &[Location]) -> Result<File> {
         let Wanted { name, size, sha256 } = *wanted;
         if size > MAX_ARCHIVE_BYTES {
             refuse!("{name} has {size} bytes, more than the limit of 4 GiB"; "split it, or leave out what a compiler does not need");
         }
         let path = self.cache.archive(sha256);
-        let is_intact = || Sha256::of_file(&path).is_ok_and(|found| found == sha256);
-        if is_intact() {
-            return Ok(path);
+        let open_if_intact = || {
+            let mut file = File::open(&path).ok()?;
+            (copy_hashed(&file, io::sink()).ok()?.0 == sha256 && file.rewind().is_ok()).then_some(file)
+        };
+        if let Some(file) = open_if_intact() {
+            return Ok(file);
         }
         let partial = Cache::partial(&path);
         let mut file = self
             .cache
-            .prepare_for(&path)
-            .and_then(|()| exclusive::acquire_file(&partial, name))
+            .begin(&path, name)
             .context("cannot write to the cache")
             .hint("make it writable, or name another with --cache-dir")?;
-        if is_intact() {
+        if let Some(fetched_meanwhile) = open_if_intact() {
             fs_err::remove_file(&partial)?;
-            return Ok(path);
+            return Ok(fetched_meanwhile);
         }
         if path.exists() {
             ui::warn(format_args!("the cached {name} is damaged; fetching it again"));
         }
 
-        let result = self.fetch_into(&mut file, wanted, origins);
-        if result.is_ok() {
-            fs_err::rename(&partial, &path)?;
-        } else if file.metadata()?.len() == 0 {
+        if let Err(failure) = self.fetch_into(&mut file, wanted, origins) {
             // Anything else is the start of the file, which the next run resumes.
-            fs_err::remove_file(&partial)?;
+            if file.metadata()?.len() == 0 {
+                fs_err::remove_file(&partial)?;
+            }
+            return Err(failure);
         }
-        result.map(|()| path)
+        fs_err::rename(&partial, &path)?;
+        file.unlock()?;
+        file.rewind()?;
+        Ok(file)
     }
 
     /// A small file that has no digest to go by. `None` if the place does not have it.
@@ -120,7 +127,9 @@ impl Store {
         let mut file = tempfile::tempfile().context("cannot create a temporary file")?;
         let found = match location {
             Location::Local(path) => copy_local(path, &mut file, limit)?.is_some(),
-            Location::Web(url) => self.online()?.download(url, &mut file, limit, &ProgressBar::hidden())?,
+            Location::Web(url) => {
+                self.online()?.download(url, &mut file, Size::AtMost(limit), &ProgressBar::hidden())?
+            }
         };
         let mut bytes = Vec::new();
         file.rewind()?;
@@ -149,7 +158,9 @@ impl Store {
                 Err(failure) => report += &format!("\n  {location}: {}", error::one_line(&failure)),
             }
         }
-        let hint = if self.sources.offline {
+        let hint = if origins.is_empty() {
+            "it has no address of its own: pass --mirror with the folder that holds it, such as its catalog's"
+        } else if self.sources.offline {
             "drop --offline, or pass --mirror with a folder that `sysroot-forge mirror` filled"
         } else {
             "check the network and proxy settings, or pass --mirror with a place that has an intact copy"
@@ -163,7 +174,7 @@ impl Store {
             Location::Local(path) => copy_local(path, file, wanted.size)?.context("not found")?,
             Location::Web(url) => {
                 let bar = ui::progress(wanted.name, wanted.size);
-                ensure!(self.online()?.download(url, file, wanted.size, &bar)?, "not found");
+                ensure!(self.online()?.download(url, file, Size::Exactly(wanted.size), &bar)?, "not found");
                 file.rewind()?;
                 copy_hashed(&*file, io::sink())?
             }
@@ -171,7 +182,11 @@ impl Store {
         if sha256 == wanted.sha256 && size == wanted.size {
             return Ok(());
         }
+        let impostor = impostor::of(file);
         file.set_len(0)?;
+        if let Some(impostor) = impostor {
+            bail!("it is {impostor}");
+        }
         if resumed {
             // The fault may lie in the bytes that an earlier run left.
             return self.try_location(location, file, wanted);
@@ -191,6 +206,11 @@ fn copy_local(from: &Path, to: &mut File, limit: u64) -> Result<Option<(Sha256, 
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         other => other.map(|metadata| metadata.is_file().then_some(metadata.len()))?.context("not a file")?,
     };
+    if size > limit
+        && let Some(impostor) = impostor::of(fs_err::File::open(from)?.file())
+    {
+        bail!("it is {impostor}");
+    }
     ensure!(size <= limit, "it has {size} bytes, more than the {limit} expected");
     to.set_len(0)?;
     to.rewind()?;

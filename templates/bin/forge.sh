@@ -27,7 +27,7 @@ fail() {
 unset CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH OBJC_INCLUDE_PATH OBJCPLUS_INCLUDE_PATH \
   LIBRARY_PATH LPATH COMPILER_PATH GCC_EXEC_PREFIX GCC_ROOT BINUTILS_ROOT GCC_COMPARE_DEBUG \
   DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES LD_LIBRARY_PATH LD_RUN_PATH GNUTARGET LDEMULATION \
-  CCC_OVERRIDE_OPTIONS CONDA_BUILD_SYSROOT
+  CCC_OVERRIDE_OPTIONS COLLECT_GCC_OPTIONS COLLECT_LTO_WRAPPER CONDA_BUILD_SYSROOT
 
 # run_compiler gcc|g++|cpp ARGUMENT...
 # runtime/lib comes first: its linker scripts and stubs stand for libc, libstdc++ and libgcc_s.
@@ -43,7 +43,11 @@ run_compiler() {
     --gcc-install-dir="$payload/gcc/lib/gcc/{{ triple }}/{{ compiler.gcc }}" \
     -Wl,--undefined-version -Werror=implicit-function-declaration \
 {% else %}
-  case $bin in *%*) fail "GCC would misread the % in $bin. Call it by a path that has none." ;; esac
+  case $bin in
+    *%*) fail "GCC would misread the % in $bin. Call it by a path that has none." ;;
+    *\\* | *'
+'*) fail "GCC would misread the backslash or line break in $bin. Call it by a path that has none." ;;
+  esac
   exec "$payload/gcc/bin/{{ triple }}-$driver" -specs="$bin/gcc.specs" -fno-canonical-system-headers \
     -static-libasan -static-libtsan -static-libubsan \
 {% endif %}

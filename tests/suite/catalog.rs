@@ -51,7 +51,8 @@ fn a_sysroot_in_debians_layout_with_absolute_paths_is_repaired() {
     place.copy_in("examples/hello");
     for archive in ["plant.tar.gz", "plant.tar.xz", "plant.tar.zst"] {
         write_catalog(&place, archive, &compress(archive, &place.bytes("site.tar")));
-        place.forge("make PLANT --catalog site/catalog.toml --out plant").ok().says(&["--config=plant"]);
+        let made = place.forge("make PLANT --catalog site/catalog.toml --out plant").ok();
+        made.says(&["--config=plant", "libleak.so -> /etc/passwd", "loop.so -> loop"]);
     }
     place.command("plant/bin/c++ hello.cc greeting.cc motto.S -o hello").ok();
     place.command("./hello").ok().says(&["glibc 2.17"]);
@@ -75,7 +76,7 @@ fn escaping_cut_and_oversized_archives_are_refused_and_write_nothing() {
     ];
     for (tar, cause) in [
         (entry("top/../../../outside", Regular, "", 0), "escapes its folder"),
-        (entry(&outside, Regular, "", 0), "escapes its folder"),
+        (entry(&outside, Regular, "", 0), "glibc's headers"),
         (entry("top/usr/include/a.h", Link, "../../outside", 0), "escapes its folder"),
         (through_link.concat(), "glibc's headers"),
         (entry("top/usr/include/a.h", Regular, "", 5000), "cut short"),
@@ -86,6 +87,10 @@ fn escaping_cut_and_oversized_archives_are_refused_and_write_nothing() {
         write_catalog(&place, "bad.tar.zst", &compress("bad.tar.zst", &tar));
         place.make("plant --catalog site/catalog.toml").refuses(&[cause]);
         assert_eq!(place.names(""), ["site"], "{cause}");
+    }
+    for (name, cause) in [("bad.zip", "not a zip"), ("bad.deb", "not a Debian package"), ("bad.tar", "not a tar")] {
+        write_catalog(&place, name, &b"\x01\x02JUNK".repeat(200));
+        place.make("plant --catalog site/catalog.toml").refuses(&[cause]).never_says("JUNK");
     }
 }
 

@@ -81,6 +81,9 @@ fn each_bad_rpm_or_index_is_refused_with_its_cause() {
         change(script);
         is_refused(cause);
     }
+    // With that bad signature still in place, the next mirror is used.
+    vault.make("--package extra --centos-mirror good", "vault").ok().says(&["warning", "repomd.xml is refused"]);
+    place.command("rm -r toolchain").ok();
     // Here the index agrees with the files.
     for (script, cause) in [
         ("rpmsign --delsign $rpm", "it is unsigned"),

@@ -17,6 +17,8 @@ mod network;
 mod rendered;
 mod run;
 mod runtime;
+mod sharing;
+mod site_sysroot;
 mod support;
 mod sync;
 mod tensorflow;

@@ -18,6 +18,7 @@ fn makes_a_toolchain_that_builds_after_it_is_moved() {
     place.command("./hello").ok().says(&["compiler 12.3.0, glibc 2.17"]);
     place.forge("audit --target el7 hello").ok().never_says("warning");
     place.shell("mv a* 100% && 100%/bin/c++ hello.cc").exits(1).says(&["misread the % in 100%/bin"]);
+    place.shell(r"mv 100% 'a\b' && 'a\b/bin/c++' hello.cc").exits(1).says(&["misread the backslash"]);
 }
 
 #[test]
@@ -72,6 +73,13 @@ fn bad_input_is_refused_before_anything_is_written() {
         place.forge_alone(&format!("make {flags} --out toolchain")).refuses(&[cause]);
         assert!(place.names("").iter().all(|name| name == "cache"), "{flags}");
     }
+    for out in ["a\\b/toolchain", "a\nb/toolchain"] {
+        place.forge_alone("make el7 --out").arg(out).refuses(&["backslash or a line break"]);
+    }
+    place.forge_alone("make el7 --offline --out deep/er/toolchain").refuses(&["cannot get"]);
+    place.forge_alone("make el7 --out new --cache-dir new/cache").refuses(&["lies inside"]).never_says("Fetching");
+    assert_eq!(place.names(""), ["cache"]);
+    place.forge_alone("make el7").exits(2).says(&["--out <DIR>"]).never_says("--cache-dir");
     place.write("WORKSPACE", "");
     for out in ["a b", "a$b", "a%b", "é", "a\"b"] {
         place.forge_alone("make el7 --out").arg(out).refuses(&["cannot be a Bazel package"]);
@@ -127,6 +135,7 @@ fn edits_and_added_files_are_never_lost() {
 fn an_earlier_choice_is_not_dropped_silently() {
     let place = Place::with_toolchain("el7 --bazel 6.5 --host-python");
     place.make("el7").refuses(&["would drop --bazel 6.5 --host-python", "make el7 --bazel 6.5 --host-python --out"]);
+    place.make("el8").refuses(&["make el8 --bazel 6.5 --host-python --out"]);
     place.make("el7 --bazel 7").ok().says(&["warning: dropping --host-python"]);
 }
 
@@ -182,7 +191,7 @@ fn list_help_and_completions_work_and_a_closed_pipe_is_no_error() {
     assert_eq!(listing["targets"][0]["name"], "el6");
     assert_eq!(listing["targets"][0]["gcc"], serde_json::json!([7, 8, 9, 10, 11, 12, 13, 14, 15]));
     assert_eq!(listing["targets"][0]["devtoolset"], serde_json::json!([7, 8, 9]));
-    place.forge("list").ok().says(&["el9", "aarch64", "12.4", "2.21"]);
+    place.forge("list").ok().says(&["el9", "aarch64", "12.4", "2.22"]);
     for command in ["", "make", "sync", "verify", "audit", "run", "pack", "mirror", "completions"] {
         place.forge(&format!("{command} --help")).ok().says(&["Example"]);
     }

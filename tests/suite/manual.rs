@@ -69,7 +69,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
         let text = std::fs::read_to_string(&page).unwrap();
         for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = std::fs::read_to_string(page.with_file_name(file));
+            let target =
+                std::fs::read_to_string(if file.is_empty() { page.clone() } else { page.with_file_name(file) });
             let target = target.unwrap_or_else(|_| panic!("{}: {link}", page.display())).to_lowercase();
             let heading = format!("# {}\n", anchor.replace('-', " "));
             assert!(anchor.is_empty() || target.contains(&heading), "{}: {link}", page.display());

@@ -76,6 +76,19 @@ fn many_cuts_are_survived_while_each_brings_progress() {
 }
 
 #[test]
+fn an_answer_that_ends_early_without_saying_so_is_resumed() {
+    let server = Server::start(|request, _| match request.range_start() {
+        None => [b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n", &BODY[..1000]].concat(),
+        Some(1000) => response(206, "Content-Range: bytes 1000-4999/400000\r\n", &BODY[1000..5000]),
+        Some(_) => request.answer(&BODY),
+    });
+    let download = Download::new();
+    download.succeeds(&mut download.from(&server.url));
+    let starts: Vec<_> = server.requests().iter().map(Request::range_start).collect();
+    assert_eq!(starts, [None, Some(1000), Some(5000)]);
+}
+
+#[test]
 fn a_server_that_ignores_ranges_starts_again() {
     let server = Server::start(|request, _| {
         response(200, "", &BODY).into_iter().take(if request.number == 0 { 9999 } else { usize::MAX }).collect()
@@ -109,6 +122,8 @@ fn each_lasting_fault_is_named_and_the_next_mirror_is_used() {
     let reversed: Vec<u8> = BODY.iter().rev().copied().collect();
     for (answer, cause) in [
         (response(200, "", b"\n<!DOCTYPE html><title>Sign in</title>"), "a web page"),
+        (response(200, "", "\u{feff}<!-- sso -->\n<html>".as_bytes()), "a web page"),
+        (response(200, "", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n"), "Git LFS pointer"),
         (response(200, "", &BODY.repeat(2)), "more than the 400000 bytes"),
         (response(200, "", &BODY[..1000]), "cut short: 1000 of 400000"),
         (response(200, "", &reversed), "checksum mismatch"),
@@ -153,7 +168,7 @@ fn netrc_logs_in_and_secrets_go_nowhere_else() {
         _ => response(401, "", b""),
     });
     let download = Download::new();
-    let with_secrets = server.url.replace("//", "//me:sesame@") + "/t/sesame/channel?key=sesame";
+    let with_secrets = server.url.replace("//", "//me:sesame@") + "/conda/t/sesame/channel?key=sesame";
     download.from(&with_secrets).refuses(&["401"]).never_says("sesame");
     download.from("https://me:sesame@[bad").exits(2).never_says("sesame");
 

@@ -114,7 +114,10 @@ fn what_the_toolkit_lacks_is_named_and_cudnn_and_nccl_may_lie_apart() {
     place.make("el7 --tensorflow auto --cuda 12.4").refuses(&["needs a whole toolkit"]);
     make("--cudnn collective").refuses(&["cannot use cuDNN", "no cudnn.h"]);
     make("").env("TF_CUDA_PATHS", "nowhere,dnn").ok().says(&["Using cuDNN from"]);
+    place.write("kit/include/cusolver_common.h", "#if 1\n  #define CUSOLVER_VER_MAJOR 11\n  int a;\n");
     make("").envs([("CUDNN_INSTALL_PATH", "dnn/lib"), ("NCCL_INSTALL_PATH", "collective")]).ok();
+    let mended = place.read("toolchain/local/cuda/include/cusolver_common.h");
+    assert_eq!(mended, "#if 1\n#define CUSOLVER_VER_MAJOR 11\n  int a;\n");
     configure(&place).ok();
     assert_eq!(answers(&place)["TF_NCCL_VERSION"], "2");
     for file in ["bin/nvprune", "extras/CUPTI/include/generated_cuda_meta.h", "lib/libcudnn.so", "include/nccl.h"] {
@@ -182,6 +185,9 @@ fn tensorflows_own_configure_and_cuda_rules_accept_a_distributions_toolkit() {
     );
     place.forge("audit --target el7 bazel-bin/kernel/sum_squares").ok();
     place.forge("run --toolchain third_party/el7 bazel-bin/kernel/sum_squares").ran().says(&["running on 2.17"]);
+
+    place.write("dnn.c", "void cudnnCnnInferVersionCheck(void);\nint main(int count, char** words) { if (count > 1) cudnnCnnInferVersionCheck(); }");
+    place.command("third_party/el7/bin/cc dnn.c -l:libcudnn_cnn_infer.so.8 -o dnn").ok();
 
     for spelling in ["--config=el7", "--config=cuda --config=el7"] {
         let built = workspace.bazel(&format!("build --subcommands {spelling} //kernel:sum_squares")).ok();

@@ -96,6 +96,19 @@ fn command_lines_of_each_era_become_what_nvcc_and_the_host_compiler_need() {
         assert_eq!((recorder.host_words("host").join(" "), ran.out + &ran.err), (line.to_owned(), String::new()));
         assert!(!recorder.0.path("nvcc").exists());
     }
+    for (line, nvcc, host) in [
+        (
+            "-L lib -l m --offload-arch=sm_60,sm_80 -c",
+            "compute_60,code=sm_60 compute_80,code=sm_80 k.cc -objtemp -c",
+            "-L lib -l m",
+        ),
+        ("-M -MF k.d -std=gnu++23", &*format!("{default} -std=c++20 k.cc -M -o k.d"), "-std=gnu++20"),
+        ("-MM -E -std=c++98", &*format!("{default} -std=c++03 k.cc -MM"), "-std=c++98"),
+    ] {
+        recorder.wrapper(&format!("-x cuda {line} k.cc")).ok();
+        assert_eq!(recorder.nvcc(), nvcc);
+        assert_eq!(recorder.host_words("compiled").join(" "), format!("NVCC {host} -fPIC -fno-working-directory"));
+    }
     for (line, cause) in
         [("-o a$(id).o", "shell"), ("-nvcc_options=a;id", "shell"), ("-o", "needs a value"), ("@loop", "nested")]
     {
@@ -126,6 +139,74 @@ fn any_argument_arrives_unchanged_and_is_never_run() {
         assert_eq!(recorder.host_words("host")[2..], flags);
     }
     assert!(!recorder.0.path("ran").exists());
+}
+
+#[test]
+fn no_inherited_variable_is_run_or_reaches_a_compiler() {
+    let recorder = Recorder::new(12040, "");
+    let scripts = recorder.0.shell("cat toolchain/bin/{forge.sh,crosstool*,host_compiler*}").ok().out;
+    let assigned = scripts.split_whitespace().filter_map(|word| Some(word.split_once('=')?.0));
+    let lists = ["HOST", "PREPROCESSOR", "FORCED_HEADERS"]
+        .map(|list| ["", "_1", "_9", "_COUNT"].map(|end| format!("FORGE_{list}{end}")));
+    let names = assigned.filter(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_'));
+    let hostile: Vec<_> = names.map(String::from).chain(lists.concat()).map(|name| (name, "$(touch ran)")).collect();
+    assert!(hostile.len() > 40);
+    for (line, log) in [("-c a.cc", "host"), ("-x cuda -DA -g -c k.cc", "preprocessed")] {
+        recorder.wrapper(line).ok();
+        let clean = recorder.words(log);
+        recorder.wrapper(line).envs(hostile.clone()).ok();
+        assert_eq!(recorder.words(log), clean);
+    }
+    assert!(!recorder.0.path("ran").exists());
+}
+
+#[test]
+fn a_response_file_is_split_as_gcc_splits_it() {
+    let (real, recorder) = (Place::with_toolchain("el7"), Recorder::new(12040, ""));
+    let piece = r#"[a*]| -DB=|\\[ "'\\a]|"[a '\t]{0,3}"|'[a "]{0,3}'|"\\""|\r\n-DC=|\t\t-DD="#;
+    let files = proptest::string::string_regex(&format!("-DA=({piece}){{0,14}}")).unwrap();
+    let mut runner = TestRunner::deterministic();
+    real.write_script("record", RECORD);
+    for _ in 0..40 {
+        let file = files.new_tree(&mut runner).unwrap().current();
+        real.write("flags", &file);
+        real.command("toolchain/bin/cc -wrapper ./record -E -xc /dev/null @flags").env("RECORD_TO", "log").ok();
+        let log = real.read("log");
+        let words: Vec<_> = log.split('\0').collect();
+        let by_gcc: Vec<_> =
+            words.windows(2).filter(|pair| pair[0] == "-D").map(|pair| format!("-D{}", pair[1])).collect();
+        recorder.0.write("flags", &file);
+        recorder.wrapper("-x cuda -c k.cc @flags").ok();
+        let by_wrapper = recorder.host_words("preprocessed");
+        assert_eq!(by_wrapper[1..].split(|word| word == "-I").next().unwrap(), by_gcc, "{file:?}");
+    }
+}
+
+/// The first lines have the shape that rules_foreign_cc gives CMake's and libtool's links.
+#[test]
+fn cxx_links_whatever_else_the_command_names_and_c_stays_c() {
+    let place = Place::with_toolchain("el7");
+    place.write("pre.h", "");
+    place.write("a.cc", "#include <iostream>\nint main() { std::cout << 1; }");
+    place.write("c.c", "int class;");
+    place.command(&format!("{WRAPPER} -fPIC -c a.cc c.c")).ok();
+    place.write("link.rsp", "a.o\n-o\np");
+    place.write("compile.rsp", "-c c.c");
+    let guard = "Bazel-did-not-select-the-el7-toolchain";
+    for line in [
+        &*format!("-Wall --include={guard}.h -Wl,--build-id -lstdc++ -lm -l{guard} a.o -o p"),
+        &*format!("-fPIC -include{guard}.h -lstdc++ -lm -shared -Wl,-z,defs -Wl,-soname,libp.so -o p a.o"),
+        "-include pre.h a.o -o p",
+        "@link.rsp",
+        "a.o c.c -o p",
+    ] {
+        place.command(&format!("{WRAPPER} {line}")).ok();
+        place.forge("audit --target el7 p").ok().never_says("warning");
+    }
+    for line in ["@compile.rsp", "pre.h", "-E c.c", "-r c.c a.o -o p"] {
+        assert_eq!(place.command(&format!("{WRAPPER} {line}")).ok().err, "");
+    }
+    place.command("toolchain/bin/nm -u p").ok().says(&["_ZSt4cout"]);
 }
 
 #[test]

@@ -4,19 +4,22 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Args, plan_here};
+use super::{Args, command_for, plan_here};
 use crate::assemble::Change;
-use crate::base::text::shell_word;
 use crate::base::ui;
-use crate::catalog::{Catalog, TargetEntry};
+use crate::catalog::Catalog;
 use crate::centos;
-use crate::cli::Outcome;
+use crate::cli::{Global, Outcome};
 use crate::lock::{self, Choices, Role};
 use crate::output::{self, checked_in};
-use crate::store::Store;
 
-pub fn run(args: &Args, catalog: &Catalog, target: &TargetEntry, out: &Path, store: &Store) -> Result<Outcome> {
-    let Some(previous) = output::previous(out)? else {
+pub fn run(args: &Args, out: &Path, global: &Global) -> Result<Outcome> {
+    let previous = output::previous(out)?;
+    let locked: Vec<_> =
+        previous.iter().flat_map(|lock| &lock.catalogs).map(|catalog| catalog.file_from(out)).collect();
+    let catalog = &Catalog::load(if args.catalog.is_empty() { &locked } else { &args.catalog })?;
+    let (target, store) = (catalog.target(&args.target)?, &global.store(&catalog.site_folders())?);
+    let Some(previous) = previous else {
         plan_here(catalog, target, &args.choices, out)?;
         ui::result(format_args!("{}  {}", Change::Missing, lock::FILE_NAME))?;
         return Ok(Outcome::FoundProblem);
@@ -46,6 +49,6 @@ pub fn run(args: &Args, catalog: &Catalog, target: &TargetEntry, out: &Path, sto
         return Ok(Outcome::Fine);
     }
     ui::result(lines.join("\n"))?;
-    ui::hint(format_args!("to update these, run: {} --out {}", lock.make_command(), shell_word(args.out.display())));
+    ui::hint(format_args!("to update these, run: {}", command_for(&lock, args)));
     Ok(Outcome::FoundProblem)
 }

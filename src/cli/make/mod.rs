@@ -5,20 +5,22 @@ mod replace;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Global, Outcome};
+use crate::base::error::Hint;
 use crate::base::text::shell_word;
-use crate::base::ui;
+use crate::base::{modes, ui};
 use crate::catalog::{Catalog, TargetEntry};
-use crate::host::tensorflow;
 use crate::host::toolkit::Toolkit;
 use crate::host::workspace::Workspace;
-use crate::lock::{Addon, Choices, CudaChoice, Lock};
+use crate::host::{bazel_version, tensorflow};
+use crate::lock::{Addon, CatalogPath, Choices, CudaChoice, Lock};
 use crate::output::local::LocalFiles;
+use crate::output::set_aside::SetAside;
 use crate::output::staging::{self, Staging};
-use crate::output::users_files::{self, SetAside};
-use crate::output::{self, checked_in, payload};
+use crate::output::trial::{self, Language};
+use crate::output::{self, checked_in, owner, payload, script_dates, users_files};
 use crate::plan::{self, Plan, Surroundings};
 use crate::store::Store;
 use crate::{assemble, centos, render};
@@ -57,15 +59,15 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
-    let catalog = Catalog::load(&args.catalog)?;
-    let target = catalog.target(&args.target)?;
-    let store = global.store(&catalog.site_folders)?;
     let out = output::real_path(&args.out)?;
     if args.check {
-        return check::run(args, &catalog, target, &out, &store);
+        return check::run(args, &out, global);
     }
+    let catalog = Catalog::load(&args.catalog)?;
+    let target = catalog.target(&args.target)?;
+    let store = global.store(&catalog.site_folders())?;
 
-    replace::check_allowed(args, &out, output::previous(&out)?.as_ref())?;
+    replace::check_allowed(args, &out, &store.cache)?;
     let (plan, toolkit) = plan_here(&catalog, target, &args.choices, &out)?;
     let Plan { mut lock, rpms, bazel_chosen_by, warnings } = plan;
     ui::status(format_args!("Making {}: {}", lock.config_name(), lock.summary()));
@@ -78,7 +80,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         ui::warn("NVIDIA's licence applies to the CUDA files; it is in payload/licenses");
     }
 
-    output::use_standard_modes();
+    modes::use_standard();
     let staging = Staging::beside(&out)?;
     if !rpms.is_empty() {
         lock.archives.extend(centos::resolve(&target.repositories, &rpms, &args.choices.packages, &store)?);
@@ -102,7 +104,8 @@ fn plan_here(
     };
     let found = Surroundings {
         package: choices.bazel_package.clone().map_or_else(|| workspace.package(), Ok)?,
-        bazel_version: if choices.bazel.is_some() { None } else { workspace.bazel_version()? },
+        bazel_version: if choices.bazel.is_some() { None } else { bazel_version::pinned(workspace.root)? },
+        catalogs: catalog.site_files.iter().map(|file| CatalogPath::new(file, out, workspace.root)).collect(),
         in_tensorflow: tensorflow::is_checkout(workspace.root),
         tensorflow_release: tensorflow::release(workspace.root),
         toolkit: toolkit.as_ref().map(Toolkit::facts),
@@ -140,9 +143,17 @@ fn build(
     lock.payload_sha256 = Some(manifest.digest());
     let files = checked_in::render_all(lock)?;
     checked_in::write(&new, &files)?;
+    script_dates::apply(&new, lock);
+    if lock.has_site_sysroot() {
+        trial::build(&new, Language::Cxx, tempfile::tempdir()?.path())
+            .with_context(|| format!("the sysroot of {} does not work", lock.target.name))
+            .hint("pack glibc's development files and the kernel's headers, with usr/include, usr/lib, usr/lib64, lib and lib64")?;
+    }
+    owner::give_tree(&new, out)?;
 
     // The folder is looked at again, because it may have changed during the downloads.
     let _no_sync_meanwhile = out.is_dir().then(|| staging::lock_folder(out)).transpose()?;
+    staging::check_replaceable(out)?;
     let mut displaced = Vec::new();
     if let Some(previous) = output::previous(out)? {
         displaced = replace::files_in_the_way(args, out, &previous, files.keys())?;
@@ -179,4 +190,12 @@ fn next_steps(lock: &Lock, out: &Path, in_workspace: bool) -> Result<String> {
     Ok(format!(
         "\n{place}\n    {add_to_rc}\n    bazel test --config={config} //...\n\nWithout Bazel:\n    {compiler} main.cc -o main"
     ))
+}
+
+/// The command for this lock's choices, with the target and folder that were typed.
+fn command_for(lock: &Lock, args: &Args) -> String {
+    let locked: Vec<_> = lock.catalogs.iter().map(|catalog| catalog.file_from(&args.out)).collect();
+    let catalogs = if args.catalog.is_empty() { &locked } else { &args.catalog };
+    let command = lock.make_command(&shell_word(&args.target), catalogs.iter().map(|file| shell_word(file.display())));
+    format!("{command} --out {}", shell_word(args.out.display()))
 }

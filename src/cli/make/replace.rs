@@ -4,36 +4,52 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Args;
+use super::{Args, command_for};
 use crate::base::error::refuse;
 use crate::base::names::InnerPath;
 use crate::base::{text, ui};
 use crate::lock::{Choices, Lock};
-use crate::output::{staging, users_files};
+use crate::output::{self, payload, staging, users_files};
+use crate::store::Cache;
 
 /// Everything that can be refused before a download.
-pub fn check_allowed(args: &Args, out: &Path, previous: Option<&Lock>) -> Result<()> {
+pub fn check_allowed(args: &Args, out: &Path, cache: &Cache) -> Result<()> {
     if std::env::current_dir().is_ok_and(|here| here.starts_with(out)) {
         refuse!(
             "{} is replaced as a whole, and the working folder is inside it", out.display();
             "run this from its parent; for a new toolchain, name a new folder: --out ./toolchain"
         );
     }
-    if staging::is_mount_point(out) {
-        refuse!("{} is a mount point, so it cannot be replaced as a whole", out.display(); "use a folder inside it");
+    if out.to_string_lossy().contains(['\\', '\n']) {
+        refuse!(
+            "GCC cannot link from {}, because that path holds a backslash or a line break", ui::one_line(&out.to_string_lossy());
+            "choose another --out"
+        );
     }
-    let Some(previous) = previous else { return Ok(()) };
+    let previous = output::previous(out)?;
+    staging::check_replaceable(out)?;
+    // A cache among the user's own files is carried over with them.
+    output::check_cache_is_outside(
+        cache,
+        &if previous.is_some() { out.join(payload::FOLDER) } else { out.to_owned() },
+    )?;
+    let Some(previous) = &previous else { return Ok(()) };
     files_in_the_way(args, out, previous, [])?;
 
     let given = args.choices.flags();
     let name = |flag: &str| flag.split(' ').next().map(str::to_owned);
     let mut dropped = previous.choices.flags();
     dropped.retain(|earlier| given.iter().all(|flag| name(flag) != name(earlier)));
+    if args.catalog.is_empty() {
+        dropped.extend(
+            previous.catalogs.iter().map(|catalog| format!("--catalog {}", catalog.file_from(&args.out).display())),
+        );
+    }
     let (dropped, folder) = (dropped.join(" "), text::shell_word(args.out.display()));
     if !dropped.is_empty() && args.choices == Choices::default() && !args.force {
         refuse!(
             "this would drop {dropped}, with which {folder} was made: it is {}", previous.summary();
-            "to keep that, run `{} --out {folder}`; to drop it, add --force", previous.make_command()
+            "to keep that, run `{}`; to drop it, add --force", command_for(previous, args)
         );
     }
     if !dropped.is_empty() {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
-use crate::base::version::Version;
+use crate::catalog::ToolkitNeed;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,16 +21,8 @@ pub struct Layout {
     pub libraries: String,
     pub cupti_headers: String,
     pub cupti_libraries: String,
-    pub tensorflow_needs: Vec<Need>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Need {
-    pub name: String,
-    pub files: Vec<String>,
-    pub cuda_from: Option<Version>,
-    pub hermetic: Option<bool>,
+    pub version_headers: Vec<String>,
+    pub tensorflow_needs: Vec<ToolkitNeed>,
 }
 
 impl Layout {

@@ -12,6 +12,7 @@ use super::entries;
 use crate::base::error::Hint;
 use crate::base::text;
 use crate::base::version::Version;
+use crate::catalog::ToolkitNeed;
 use crate::elf::dynamic::Loadable;
 use crate::elf::source::FileSource;
 use crate::lock::{Addon, SymbolVersion};
@@ -88,20 +89,29 @@ impl Toolkit {
             newest_gcc: host_config.and_then(|header| number_after(&header, "#if __GNUC__ >")),
             libraries: libraries.filter_map(|(_, path)| needed_glibc(path)).collect(),
             addons: self.addons(),
-            lacks: self.lacks_for_tensorflow(false),
-            lacks_when_hermetic: self.lacks_for_tensorflow(true),
+            unmet_needs: self.unmet_needs(),
         }
     }
 
-    /// What a GPU build of TensorFlow needs and this toolkit lacks, such as `nvprune (bin/nvprune)`.
-    pub fn lacks_for_tensorflow(&self, hermetic: bool) -> Vec<String> {
+    /// Older releases of TensorFlow miss a library's version if its `#define` is indented, as
+    /// cuSOLVER's is in CUDA 11.8. This is such a header without those indents.
+    pub fn mended_for_tensorflow(&self, place: &str) -> Option<String> {
+        let header =
+            self.parts.get(place).filter(|_| self.layout.version_headers.iter().any(|known| known == place))?;
+        let header = text::read(header).ok()?;
+        let is_version = |line: &str| line.trim_start().starts_with("#define CU") && line.contains("_VER_");
+        let mended: String =
+            header.split_inclusive('\n').map(|line| if is_version(line) { line.trim_start() } else { line }).collect();
+        (mended != header).then_some(mended)
+    }
+
+    /// What some GPU build of TensorFlow needs and this toolkit lacks, each with only its missing files.
+    pub fn unmet_needs(&self) -> Vec<ToolkitNeed> {
         let has = |file: &str| matcher(file).is_ok_and(|file| self.parts.keys().any(|place| file.is_match(place)));
-        let needs = self.layout.tensorflow_needs.iter().filter(|need| {
-            need.cuda_from.is_none_or(|from| self.version >= from) && need.hermetic.is_none_or(|only| only == hermetic)
-        });
+        let mut needs = self.layout.tensorflow_needs.clone();
+        needs.iter_mut().for_each(|need| need.files.retain(|file| !has(file)));
+        needs.retain(|need| !need.files.is_empty() && need.cuda_from.is_none_or(|from| self.version >= from));
         needs
-            .filter_map(|need| Some(format!("{} ({})", need.name, need.files.iter().find(|file| !has(file))?)))
-            .collect()
     }
 }
 

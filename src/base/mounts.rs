@@ -1,0 +1,34 @@
+//! Mount points. Nothing may be removed or moved across one: what lies there belongs to someone else.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// A mount point at or below this real path.
+pub fn find_within(path: &Path) -> Option<PathBuf> {
+    let device = |path: &Path| path.symlink_metadata().ok().map(|found| found.dev());
+    let is_other_device =
+        device(path).is_some_and(|own| path.parent().and_then(device).is_some_and(|above| above != own));
+    if is_other_device && path.is_dir() {
+        return Some(path.to_owned());
+    }
+    // Only this table shows a bind mount from the same file system.
+    let table = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
+    in_table(&String::from_utf8_lossy(&table), Path::new(&*path.to_string_lossy()))
+}
+
+fn in_table(table: &str, path: &Path) -> Option<PathBuf> {
+    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+    let unescaped =
+        |field: &str| escapes.iter().fold(field.to_owned(), |text, (code, plain)| text.replace(code, plain));
+    let mut points =
+        table.lines().filter_map(|line| line.split(' ').nth(4)).map(|field| PathBuf::from(unescaped(field)));
+    points.find(|point| point.starts_with(path))
+}
+
+#[test]
+fn a_mount_is_found_by_whole_names_with_their_blanks() {
+    let table = "1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 8:1 /vol /my\\040t/sdk rw - ext4 /dev/a rw\n";
+    assert_eq!(in_table(table, Path::new("/my t")), Some("/my t/sdk".into()));
+    assert_eq!(in_table(table, Path::new("/my t/sd")), None);
+    assert_eq!(in_table(table, Path::new("/my t/sdk/below")), None);
+}

@@ -1,0 +1,131 @@
+//! A toolchain or a cache that is shared: with mounts, with other users, and through compiler caches.
+
+use std::process::Command;
+
+use crate::support::server::Server;
+use crate::support::{FORGE, Place, Run, el7_mirror};
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn nothing_is_removed_or_moved_across_a_mount_point() {
+    let place = Place::with_toolchain("el7");
+    place.write("volume/a", "mine");
+    let digest_named = format!("volume/{}", "0".repeat(64));
+    place.write(&digest_named, "mine too");
+    place.command("mkdir -p toolchain/sdk cache/v1/archives").ok();
+    let (volume, toolchain) = (place.tree("volume"), place.tree("toolchain"));
+    let mounted = |source: &str, point: &str, command: &str| {
+        let mut unshare = place.command("unshare -rm bash -euc");
+        unshare.arg(format!("mount --bind {source} {point}; sysroot-forge {command}"));
+        unshare
+    };
+    for (source, point, command) in [
+        ("volume", "toolchain/sdk", "make el7 --out toolchain"),
+        ("volume", "toolchain/payload", "make el7 --out toolchain --force"),
+        ("toolchain", "toolchain", "make el7 --out toolchain"),
+        ("volume/a", "toolchain/payload/MANIFEST", "sync toolchain"),
+        ("volume", "toolchain/payload", "sync toolchain"),
+        ("volume", "toolchain/payload/licenses", "sync toolchain"),
+        ("volume", "cache/v1/archives", "cache clean --cache-dir cache"),
+    ] {
+        mounted(source, point, command).refuses(&[point, "mount"]);
+        assert!(place.tree("volume") == volume && place.tree("toolchain") == toolchain, "{command}");
+    }
+    mounted("volume", "toolchain/sdk", "sync toolchain").ok();
+    place.write("pack.tar.zst", "");
+    mounted("volume/a", "pack.tar.zst", "pack toolchain --out pack.tar.zst").refuses(&["cannot write"]);
+    assert!(place.tree("volume") == volume);
+}
+
+/// With copies of the program and the archives, which lie where only root can read them.
+fn place_for_users() -> Place {
+    let place = Place::new();
+    let script = "cp \"$0\" forge; cp -R \"$1\" mirror; chmod -R a+rX .; install -d -o 1001 -g 1001 first; install -d -o 1002 second";
+    place.shell(script).args([FORGE, el7_mirror()]).ok();
+    place
+}
+
+fn as_user(place: &Place, user: u32, arguments: &str) -> Command {
+    let forge = format!("./forge {arguments} --offline --mirror mirror --cache-dir cache");
+    place.command(&format!("setpriv --reuid {user} --regid {user} --groups 2000 {forge}"))
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_cache_that_a_group_may_write_serves_each_of_its_users() {
+    for mode in ["2775", "770"] {
+        let place = place_for_users();
+        place.command(&format!("install -d -g 2000 -m {mode} cache")).ok();
+        as_user(&place, 1001, "make el7 --out first/toolchain").ok();
+        as_user(&place, 1002, "cache clean").ok();
+        assert!(place.names("cache/v1/archives").is_empty());
+        as_user(&place, 1002, "make el7 --out second/toolchain").ok();
+        assert!(place.tree("first/toolchain") == place.tree("second/toolchain"));
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_run_as_root_leaves_the_toolchain_with_its_owner() {
+    let place = place_for_users();
+    place.command("install -d -o 1001 -g 1001 cache").ok();
+    as_user(&place, 1001, "make el7 --out first/toolchain").ok();
+    place.command("install -d -o 1002 -g 1002 -m 777 first/toolchain/notes").ok();
+    let not_the_users = || place.command("find first cache ! -user 1001").ok().out;
+    as_user(&place, 0, "make el7 --out first/toolchain --host-python").ok();
+    assert_eq!(not_the_users(), "first/toolchain/notes\n");
+    place.shell("rm -r first/toolchain/local; echo >>first/toolchain/payload/sysroot/usr/include/math.h").ok();
+    as_user(&place, 0, "sync first/toolchain").ok().says(&["set-aside/1"]);
+    assert_eq!(not_the_users(), "first/toolchain/notes\n");
+
+    place.shell("chown -R 0 first/toolchain/payload; echo >>first/toolchain/payload/sysroot/usr/include/math.h").ok();
+    as_user(&place, 1001, "sync first/toolchain").refuses(&["another user", "chown -R"]).never_says("mount");
+    assert_eq!(place.names("first/toolchain/set-aside"), ["1"]);
+}
+
+#[test]
+fn cleaning_the_cache_does_not_disturb_a_running_make() {
+    let place = Place::new();
+    let cache = place.path("cache");
+    let server = Server::start(move |request, _| {
+        Command::new(FORGE).args(["cache", "clean", "--cache-dir"]).arg(&cache).ok();
+        request.answer(&std::fs::read(format!("{}{}", el7_mirror(), request.path)).unwrap())
+    });
+    place.forge_alone("make el7 --out toolchain --mirror").arg(&server.url).ok().never_says("warning");
+    assert!(place.names("cache/v1/archives").len() < server.requests().len());
+}
+
+#[test]
+#[ignore = "needs ccache and sccache"]
+fn compiler_caches_tell_toolchains_apart_and_share_between_equal_ones() {
+    let place = Place::new();
+    let packs = "for name in el7 el9; do
+          sysroot-forge make $name --out made-$name --bazel-package //t; sysroot-forge pack made-$name --out $name.tar.zst; tar xf $name.tar.zst
+        done
+        cp -R made-el7 cloned; sysroot-forge sync cloned";
+    place.shell(packs).ok();
+    place.write(
+        "a.c",
+        "#include <features.h>\n#define S(x) #x\n#define T(x) S(x)\nchar glibc[] = \"is-\" T(__GLIBC_MINOR__);\n",
+    );
+    let compile_with_each = "for each in el9:34 el7:17 made-el7:17 cloned:17; do
+          $0 ./${each%:*}/bin/cc -c a.c -o a.o; grep -q is-${each#*:} a.o
+        done";
+    for check in ["mtime", "content"] {
+        let mut ccache = place.shell(&format!("{compile_with_each}; ccache --print-stats"));
+        ccache.arg("ccache").env("CCACHE_DIR", place.path(check)).env("CCACHE_COMPILERCHECK", check);
+        ccache.ok().says(&["\ndirect_cache_hit\t2\n", "\ncache_miss\t2\n"]);
+    }
+
+    // This source is the same to every preprocessor, so only the compiler can tell the two apart.
+    place.write("b.c", "int b;\n");
+    let script = "ip link set lo up; sccache --start-server; trap 'sccache --stop-server' EXIT
+        for name in el9 el7 made-el7; do sccache ./$name/bin/cc -c b.c -o b.o; done
+        sccache --show-stats --stats-format json >stats";
+    place.command("unshare -rn bash -euc").arg(script).env("SCCACHE_DIR", place.path("sccache")).ok();
+    let stats: serde_json::Value = serde_json::from_str(&place.read("stats")).unwrap();
+    assert_eq!(
+        ["cache_misses", "cache_hits"].map(|kind| stats["stats"][kind]["counts"]["C/C++"].as_u64()),
+        [Some(2), Some(1)]
+    );
+}
