@@ -3,6 +3,8 @@
 mod model;
 mod tables;
 mod templates;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::Path;
