@@ -7,14 +7,18 @@ mod audit;
 mod base;
 mod catalog;
 mod centos;
+mod choices;
 mod cli;
+mod components;
 mod elf;
 mod host;
 mod lock;
 mod output;
 mod plan;
 mod render;
+mod resolve;
 mod run;
+mod spec;
 mod store;
 
 pub use cli::main;

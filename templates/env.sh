@@ -22,17 +22,17 @@ esac
 export CC="$forge_root/bin/cc" CXX="$forge_root/bin/c++" CPP="$forge_root/bin/cpp"
 export AR="$forge_root/bin/ar" RANLIB="$forge_root/bin/ranlib" NM="$forge_root/bin/nm" LD="$forge_root/bin/ld"
 export STRIP="$forge_root/bin/strip" OBJCOPY="$forge_root/bin/objcopy" OBJDUMP="$forge_root/bin/objdump"
-{% if cuda %}
-export CUDACXX="$forge_root/bin/nvcc" NVCC="$forge_root/bin/nvcc"
-{% endif %}
+{% for name, path in components.environment %}
+export {{ name }}="$forge_root/{{ path }}"
+{% endfor %}
 export LDSHARED="$CC -shared" LDCXXSHARED="$CXX -shared"
 export CMAKE_TOOLCHAIN_FILE="$forge_root/toolchain.cmake"
 export CARGO_TARGET_{{ target.arch | upper }}_UNKNOWN_LINUX_GNU_LINKER="$CC"
 {% if target.arch != "x86_64" %}
 export CARGO_BUILD_TARGET={{ target.arch }}-unknown-linux-gnu HOST_CC=cc HOST_CXX=c++
 {% endif %}
-export PKG_CONFIG_LIBDIR="{% for dir in pkg_config_dirs %}$forge_root/{{ dir }}{% if not loop.last %}:{% endif %}{% endfor %}"
+export PKG_CONFIG_LIBDIR="{% for dir in paths.pkg_config_dirs %}$forge_root/payload/{{ dir }}{% if not loop.last %}:{% endif %}{% endfor %}"
 {% if has_pkg_config_files %}
-export PKG_CONFIG_SYSROOT_DIR="$forge_root/payload/sysroot"
+export PKG_CONFIG_SYSROOT_DIR="$forge_root/payload/{{ paths.sysroot }}"
 {% endif %}
 unset forge_root PKG_CONFIG_PATH

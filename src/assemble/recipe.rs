@@ -1,4 +1,4 @@
-//! The versioned recipes of `sysroots/recipes/`, filled in for one lock.
+//! The versioned recipes of `sysroots/recipes/`, filled in for one toolchain.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,8 @@ use serde::Deserialize;
 use crate::base::error::refuse;
 use crate::base::names::InnerPath;
 use crate::base::version::Version;
-use crate::lock::{Archive, Lock, Role};
+use crate::elf::static_library::IndexPadding;
+use crate::spec::{Archive, Resolved, Role, Spec};
 
 const RECIPES: [&str; 2] =
     [include_str!("../../sysroots/recipes/1.toml"), include_str!("../../sysroots/recipes/2.toml")];
@@ -18,27 +19,33 @@ pub const NEWEST_RECIPE: u32 = RECIPES.len() as u32;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
-    #[serde(default)]
+    pub steps: Vec<Step>,
+    pub link_order: Vec<Role>,
     pub follow_site_links: bool,
-    #[serde(default)]
-    pub even_archive_index: bool,
+    pub index_padding: IndexPadding,
+    pub old_abi_guard: String,
     pub thread_symbols: Vec<String>,
     pub threads_in_libc_from: Version,
     pub shared_state_symbols: Vec<String>,
     pub shared_state_member: String,
     pub fit: Vec<Fit>,
-    pub files: BTreeMap<FileGroup, BTreeMap<InnerPath, String>>,
+    pub files: BTreeMap<String, BTreeMap<InnerPath, String>>,
+    pub links: BTreeMap<InnerPath, InnerPath>,
     common: Vec<Rule>,
     rules: BTreeMap<Role, Vec<Rule>>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+/// What follows unpacking. The code of each is in `steps/`.
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum FileGroup {
-    Always,
-    PrivateRuntime,
-    Devtoolset,
-    Cuda,
+pub enum Step {
+    BareLinkerScripts,
+    RecreateLinks,
+    CheckGlibc,
+    NeedThreads,
+    CxxRuntime,
+    FitArchives,
+    WriteFiles,
 }
 
 #[derive(Deserialize)]
@@ -88,27 +95,33 @@ pub fn text(number: u32) -> Result<&'static str> {
     }
 }
 
+/// Refuses a lock from a release that has newer recipes.
+pub fn check_recipe(resolved: &Resolved) -> Result<()> {
+    text(resolved.recipe).map(drop)
+}
+
 /// An installed toolkit is given the same layout as a downloaded one, and so the same profile.
-pub fn nvcc_profile(lock: &Lock) -> Result<String> {
-    let files = Recipe::for_lock(lock)?.files.remove(&FileGroup::Cuda);
+pub fn nvcc_profile(resolved: &Resolved) -> Result<String> {
+    let files = Recipe::filled_in(resolved)?.files.remove("cuda");
     files.and_then(|mut files| files.remove("cuda/bin/nvcc.profile")).context("the recipe has no nvcc.profile")
 }
 
 impl Recipe {
-    pub fn for_lock(lock: &Lock) -> Result<Self> {
-        let Lock { target, compiler, .. } = lock;
+    pub fn filled_in(resolved: &Resolved) -> Result<Self> {
+        let spec @ Spec { target, compiler, .. } = &resolved.spec;
         let library_dirs: Vec<&str> = target.library_dirs.iter().map(|dir| &**dir).collect();
         // Each value is a checked name or a number, so none can end a TOML string.
         let values = [
             ("{triple}", target.triple()),
-            ("{config}", lock.config_name()),
+            ("{config}", spec.config_name()),
             ("{library_dirs}", format!("{{{}}}", library_dirs.join(","))),
             ("{gcc}", compiler.gcc.to_string()),
             ("{gcc_major}", compiler.gcc.major().to_string()),
             ("{clang_major}", compiler.clang.map_or(0, Version::major).to_string()),
             ("{cxx_headers}", compiler.cxx_headers.to_string()),
         ];
-        let filled = values.iter().fold(text(lock.recipe)?.to_owned(), |text, (name, value)| text.replace(name, value));
+        let filled =
+            values.iter().fold(text(resolved.recipe)?.to_owned(), |text, (name, value)| text.replace(name, value));
         let mut recipe: Self = toml::from_str(&filled).context("the built-in recipe is invalid")?;
         recipe.fit.retain(|fit| {
             fit.glibc_from.is_none_or(|from| target.glibc >= from)
@@ -118,8 +131,13 @@ impl Recipe {
     }
 
     pub fn rules_for<'a>(&'a self, archive: &'a Archive) -> Result<Rules<'a>> {
-        let rules = self.rules.get(&archive.role).into_iter().flatten().chain(&self.common);
-        let rules = rules.map(|rule| Ok((rule, globs(&rule.keep)?, globs(&rule.drop)?)));
+        let Some(own) = self.rules.get(&archive.role) else {
+            refuse!(
+                "the recipe has no rules for {}, whose role is `{}`", archive.name, archive.role;
+                "if the lock was edited, restore it from version control; otherwise install a newer sysroot-forge"
+            );
+        };
+        let rules = own.iter().chain(&self.common).map(|rule| Ok((rule, globs(&rule.keep)?, globs(&rule.drop)?)));
         Ok(Rules { package: archive.package(), rules: rules.collect::<Result<_>>()? })
     }
 }

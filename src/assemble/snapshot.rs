@@ -9,7 +9,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use flate2::{CrcReader, CrcWriter};
+use crc32fast::Hasher;
 use fs_err::OpenOptions;
 use rustix::fs::{FallocateFlags, fallocate};
 
@@ -55,9 +55,11 @@ pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path)
             let mut writer = BufWriter::with_capacity(BUFFER_BYTES, OpenOptions::new().write(true).open(&partial)?);
             writer.seek(SeekFrom::Start(batch.start))?;
             for stored in &batch.files {
-                let mut data = CrcReader::new(fs_err::File::open(payload.join(stored.path))?);
-                io::copy(&mut data, &mut writer)?;
-                writer.write_all(&data.crc().sum().to_le_bytes())?;
+                let data = BufReader::with_capacity(BUFFER_BYTES, fs_err::File::open(payload.join(stored.path))?);
+                let mut summed = Summed { writer: &mut writer, crc: Hasher::new() };
+                copy_buffered(data, &mut summed)?;
+                let crc = summed.crc.finalize();
+                writer.write_all(&crc.to_le_bytes())?;
             }
             Ok(writer.flush()?)
         })?;
@@ -111,7 +113,8 @@ fn copy_out(snapshot: &Path, manifest: &Manifest, start: u64, is_locked: bool, p
         reader.seek(SeekFrom::Start(batch.start))?;
         for stored in &batch.files {
             let data = (&mut reader).take(stored.size);
-            let mut file = CrcWriter::new(create_file(&payload.join(stored.path), stored.executable)?);
+            let mut file =
+                Summed { writer: create_file(&payload.join(stored.path), stored.executable)?, crc: Hasher::new() };
             if is_locked {
                 ensure!(copy_hashed(data, &mut file)?.0 == stored.sha256, "it is damaged");
             } else {
@@ -119,11 +122,27 @@ fn copy_out(snapshot: &Path, manifest: &Manifest, start: u64, is_locked: bool, p
             }
             let mut crc = [0; CRC_BYTES as usize];
             reader.read_exact(&mut crc)?;
-            ensure!(crc == file.crc().sum().to_le_bytes(), "it is damaged");
+            ensure!(crc == file.crc.finalize().to_le_bytes(), "it is damaged");
         }
         Ok(())
     })?;
     manifest.write_links_and_self(payload)
+}
+
+/// Keeps the CRC of what is written.
+struct Summed<W> {
+    writer: W,
+    crc: Hasher,
+}
+
+impl<W: Write> Write for Summed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes).inspect(|count| self.crc.update(&bytes[..*count]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
 }
 
 /// `io::copy` would pass everything through a small buffer of its own.

@@ -12,7 +12,7 @@ use crate::elf::dynamic::Loadable;
 use crate::elf::relocatable::Object;
 use crate::elf::source::Source;
 use crate::elf::{is_64_bit_little_endian, machine};
-use crate::lock::SymbolVersion;
+use crate::spec::SymbolVersion;
 
 const MAX_NAME_BYTES: usize = 16 << 20;
 /// Code for GPUs and for the kernel's BPF, which no loader reads.
@@ -24,7 +24,7 @@ const RUNTIME_PREFIXES: [&[u8]; 6] = [b"_ZSt", b"_ZNSt", b"_ZNKSt", b"_ZNSs", b"
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum FileKind {
     Program,
     Library,
     Object,
@@ -33,7 +33,7 @@ pub enum Kind {
 pub struct Facts {
     /// With `!` before a member of a wheel, and a member of a static library in brackets.
     pub path: String,
-    pub kind: Kind,
+    pub kind: FileKind,
     /// The architecture, or how to name one that no target has.
     pub arch: Result<Arch, String>,
     /// Without its symbol tables.
@@ -67,9 +67,9 @@ impl Facts {
         let kind = match elf::FileType(file_type) {
             _ if DEVICES.contains(&number) => return Ok(None),
             elf::ET_CORE => return Ok(None),
-            elf::ET_REL => Kind::Object,
-            elf::ET_EXEC => Kind::Program,
-            elf::ET_DYN => Kind::Library,
+            elf::ET_REL => FileKind::Object,
+            elf::ET_EXEC => FileKind::Program,
+            elf::ET_DYN => FileKind::Library,
             _ => bail!("its ELF header is damaged"),
         };
         let arch = [Arch::X86_64, Arch::Aarch64]
@@ -87,7 +87,7 @@ impl Facts {
         };
         match (arch, kind) {
             (None, _) => {}
-            (_, Kind::Object) => facts.read_object(source, glibc)?,
+            (_, FileKind::Object) => facts.read_object(source, glibc)?,
             _ => facts.read_loadable(source, glibc)?,
         }
         Ok(Some(facts))
@@ -101,8 +101,13 @@ impl Facts {
         let mut names = BTreeSet::new();
         for symbol in Object::read(source)?.symbols() {
             let symbol = symbol?;
-            if glibc.has_name(symbol.name) && (symbol.defined || !symbol.weak) {
-                if symbol.defined { &mut self.replacements } else { &mut names }.insert(text(symbol.name));
+            if !glibc.has_name(symbol.name) {
+                continue;
+            }
+            if symbol.defined {
+                self.replacements.insert(text(symbol.name));
+            } else if !symbol.weak {
+                names.insert(text(symbol.name));
             }
         }
         self.imports = names.into_iter().map(|name| Import { name, version: None, weak: false }).collect();
@@ -144,7 +149,7 @@ impl Facts {
         }
         let is_static_pie = file.tags.get(&elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_PIE.0 != 0);
         if is_static_pie || file.interpreter.is_some() && file.soname.is_none() {
-            self.kind = Kind::Program;
+            self.kind = FileKind::Program;
         }
         self.loadable = file.without_symbols();
         Ok(())

@@ -14,7 +14,7 @@ pub enum Severity {
 /// In the order of the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum Problem {
     WrongArchitecture,
     WrongLoader,
     VersionTooNew,
@@ -37,7 +37,7 @@ pub enum Kind {
 }
 
 pub struct Finding<'a> {
-    pub kind: Kind,
+    pub kind: Problem,
     pub file: &'a str,
     /// As the file spells it.
     pub symbol: Option<&'a str>,
@@ -46,7 +46,7 @@ pub struct Finding<'a> {
 }
 
 impl<'a> Finding<'a> {
-    pub fn new(kind: Kind, file: &'a str, needs: impl Display, limit: impl Display) -> Self {
+    pub fn new(kind: Problem, file: &'a str, needs: impl Display, limit: impl Display) -> Self {
         Self { kind, file, symbol: None, needs: needs.to_string(), limit: limit.to_string() }
     }
 
@@ -55,9 +55,29 @@ impl<'a> Finding<'a> {
     }
 }
 
-impl Kind {
+impl Problem {
     pub fn severity(self) -> Severity {
-        if self <= Self::WheelTagUntrue { Severity::Error } else { Severity::Warning }
+        match self {
+            Self::WrongArchitecture
+            | Self::WrongLoader
+            | Self::VersionTooNew
+            | Self::UnknownVersion
+            | Self::MissingSymbol
+            | Self::MissingLibrary
+            | Self::LoaderFeature
+            | Self::KernelTooNew
+            | Self::WheelTagUntrue => Severity::Error,
+            Self::WheelTagTooNew
+            | Self::UnlinkedRuntime
+            | Self::MisnamedLibrary
+            | Self::PrivateVersion
+            | Self::HostSearchPath
+            | Self::ExportedCxxRuntime
+            | Self::InstructionSet
+            | Self::StaticTls
+            | Self::ExecutableStack
+            | Self::TextRelocations => Severity::Warning,
+        }
     }
 
     /// A sentence about `needs` and `limit`.

@@ -16,7 +16,7 @@ use crate::catalog::Catalog;
 use crate::elf::dynamic::Loadable;
 use crate::elf::relocatable::Object;
 use crate::elf::static_library;
-use crate::lock::{Role, SymbolVersion};
+use crate::spec::{Role, SymbolVersion};
 use crate::store::{Cache, Sources, Store};
 
 const HEADING: &str = "\
@@ -40,7 +40,7 @@ const LIBRARIES: [&str; 12] = [
 ];
 
 /// For each name: each version or marker, with the oldest sysroot that has it.
-type Table = BTreeMap<String, BTreeMap<String, Version>>;
+type SymbolHistory = BTreeMap<String, BTreeMap<String, Version>>;
 
 #[test]
 #[ignore = "downloads every sysroot"]
@@ -61,9 +61,9 @@ fn tables_match_the_sysroots() -> Result<()> {
         let of_targets =
             catalog.targets.iter().filter_map(|target| Some((target.glibc, &target.arch.get(arch)?.sysroot[0])));
         let sysroots: BTreeMap<Version, &Name> = of_targets.chain([(NEWEST, &tools.newest_sysroot)]).collect();
-        let mut table = Table::new();
+        let mut table = SymbolHistory::new();
         for (glibc, name) in &sysroots {
-            let file = store.archives(&[catalog.archive(name, Role::Sysroot)?])?.remove(0);
+            let file = store.archives(&[catalog.archive(name, Role::SYSROOT)?])?.remove(0);
             read_sysroot(&file, name, *glibc, &mut table)?;
         }
         check_or_update(*arch, &format_table(&table, &sysroots.into_keys().collect::<Vec<_>>())?)?;
@@ -71,7 +71,7 @@ fn tables_match_the_sysroots() -> Result<()> {
     Ok(())
 }
 
-fn read_sysroot(file: &std::fs::File, name: &str, glibc: Version, table: &mut Table) -> Result<()> {
+fn read_sysroot(file: &std::fs::File, name: &str, glibc: Version, table: &mut SymbolHistory) -> Result<()> {
     let mut note = |name: &[u8], word: &str| {
         table.entry(String::from_utf8_lossy(name).into()).or_default().entry(word.into()).or_insert(glibc);
     };
@@ -111,7 +111,7 @@ fn read_sysroot(file: &std::fs::File, name: &str, glibc: Version, table: &mut Ta
     })
 }
 
-fn format_table(table: &Table, sysroots: &[Version]) -> Result<String> {
+fn format_table(table: &SymbolHistory, sysroots: &[Version]) -> Result<String> {
     let mut text = HEADING.to_owned();
     for (name, words) in table {
         text += name;

@@ -25,7 +25,7 @@ pub use report::{Report, Verdict};
 
 use crate::base::error::Hint;
 use crate::catalog::Catalog;
-use crate::lock::Target;
+use crate::spec::Target;
 use finding::Severity;
 use glibc::GlibcSymbols;
 use rules::Judge;

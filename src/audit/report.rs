@@ -5,13 +5,13 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::facts;
-use super::finding::{Finding, Kind, Severity, demangle};
+use super::finding::{Finding, Problem, Severity, demangle};
 use super::scan::{Scan, Unreadable};
 use crate::base::names::{Arch, Name};
 use crate::base::text::count;
 use crate::base::ui::one_line;
 use crate::base::version::Version;
-use crate::lock::Target;
+use crate::spec::Target;
 
 const SCHEMA: u32 = 1;
 /// How many groups of a kind, files of a group and symbols of a file the short report shows.
@@ -33,7 +33,7 @@ pub struct Report {
     target: Name,
     arch: Arch,
     oldest_target: Option<Name>,
-    findings: Vec<Entry>,
+    findings: Vec<ReportedFinding>,
     pub unreadable: Vec<Unreadable>,
     pub files: Vec<File>,
 }
@@ -41,13 +41,13 @@ pub struct Report {
 #[derive(Serialize)]
 pub struct File {
     file: String,
-    kind: facts::Kind,
+    kind: facts::FileKind,
 }
 
 #[derive(PartialEq, Serialize)]
-struct Entry {
+struct ReportedFinding {
     severity: Severity,
-    kind: Kind,
+    kind: Problem,
     file: String,
     symbol: Option<String>,
     raw_symbol: Option<String>,
@@ -78,7 +78,8 @@ impl Report {
                 finding.symbol,
             )
         });
-        let mut findings: Vec<_> = findings.into_iter().map(|finding| Entry::new(finding, &target.name)).collect();
+        let mut findings: Vec<_> =
+            findings.into_iter().map(|finding| ReportedFinding::new(finding, &target.name)).collect();
         findings.dedup();
         let verdict = if findings.iter().any(|entry| entry.severity == Severity::Error) {
             Verdict::Fail
@@ -147,7 +148,7 @@ fn more(indent: &str, total: usize, shown: usize, noun: &str) -> Option<String> 
     (total > shown).then(|| format!("{indent}and {} (--all lists them)", count(total - shown, noun)))
 }
 
-impl Entry {
+impl ReportedFinding {
     fn new(Finding { kind, file, symbol, needs, limit }: Finding, target: &str) -> Self {
         let stated = |text: String| (!text.is_empty()).then_some(text);
         Self {

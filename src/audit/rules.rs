@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use object::elf::{self, DynamicTag};
 
 use super::Policy;
-use super::facts::{Facts, Import, Kind as FileKind, is_runtime_name, name_hash};
-use super::finding::{Finding, Kind};
+use super::facts::{Facts, FileKind, Import, is_runtime_name, name_hash};
+use super::finding::{Finding, Problem};
 use super::scan::Scan;
 use crate::base::version::Version;
 use crate::elf::dynamic::VersionEntry;
-use crate::lock::{SymbolVersion, Target};
+use crate::spec::{SymbolVersion, Target};
 
 /// Besides glibc, the smallest installation of every target has these.
 const SYSTEM_LIBRARIES: [&str; 4] = ["libstdc++.so.6", "libgcc_s.so.1", "libz.so.1", "libcrypt.so.1"];
@@ -72,11 +72,11 @@ impl<'a> Judge<'a> {
     pub fn findings(&self, file: &'a Facts, target: &Target) -> Vec<Finding<'a>> {
         if file.arch != Ok(target.arch) {
             let arch = file.arch.as_ref().map_or_else(Clone::clone, ToString::to_string);
-            return vec![Finding::new(Kind::WrongArchitecture, &file.path, arch, target.arch)];
+            return vec![Finding::new(Problem::WrongArchitecture, &file.path, arch, target.arch)];
         }
         let mut findings = self.too_new(file, target);
         let missing = file.loadable.needed.iter().filter(|library| !self.is_provided(library, target));
-        findings.extend(missing.map(|library| Finding::new(Kind::MissingLibrary, &file.path, library, "")));
+        findings.extend(missing.map(|library| Finding::new(Problem::MissingLibrary, &file.path, library, "")));
         findings.extend(file.loadable.needed.iter().filter_map(|needed| self.misnamed(file, needed, target)));
         findings.extend(self.unlinked_runtime(file));
         findings.extend(loader_problems(file, target));
@@ -126,7 +126,7 @@ impl<'a> Judge<'a> {
         };
         let needs = if since == NEVER { "another glibc".into() } else { format!("glibc {since}") };
         (since > target.glibc).then(|| {
-            Finding::new(Kind::MissingSymbol, &file.path, needs, format!("glibc {}", target.glibc)).blaming(name)
+            Finding::new(Problem::MissingSymbol, &file.path, needs, format!("glibc {}", target.glibc)).blaming(name)
         })
     }
 
@@ -134,7 +134,7 @@ impl<'a> Judge<'a> {
     fn misnamed(&self, file: &'a Facts, needed: &str, target: &Target) -> Option<Finding<'a>> {
         let name = self.libraries.get(needed)?.file_name();
         let is_found = name == needed || self.file_names.contains(needed) || self.is_on_server(needed, target);
-        (!is_found).then(|| Finding::new(Kind::MisnamedLibrary, &file.path, needed, name))
+        (!is_found).then(|| Finding::new(Problem::MisnamedLibrary, &file.path, needed, name))
     }
 
     fn unlinked_runtime(&self, file: &'a Facts) -> Option<Finding<'a>> {
@@ -145,7 +145,7 @@ impl<'a> Judge<'a> {
         let is_missing = |name: &[u8]| is_runtime_name(name) && !self.runtime_exports.contains(&name_hash(name));
         let import =
             file.imports.iter().find(|import| import.version.is_none() && is_missing(import.name.as_bytes()))?;
-        Some(Finding::new(Kind::UnlinkedRuntime, &file.path, "", "").blaming(&import.name))
+        Some(Finding::new(Problem::UnlinkedRuntime, &file.path, "", "").blaming(&import.name))
     }
 
     /// Whether the file looks beside itself for libraries, and one of the audited ones has this version.
@@ -172,14 +172,14 @@ impl<'a> Judge<'a> {
     }
 }
 
-fn version_problem(version: &VersionEntry, target: &Target) -> Option<(Kind, String)> {
+fn version_problem(version: &VersionEntry, target: &Target) -> Option<(Problem, String)> {
     version.needed_from.as_ref().filter(|_| !target.provides(&version.name))?;
     let SymbolVersion { family, number } = SymbolVersion::parse(&version.name)?;
     let limit = target.ceiling(family).map(|limit| format!("{family}_{limit}"))?;
     Some(match number {
-        Some(_) => (Kind::VersionTooNew, limit),
-        None if version.name == "GLIBC_PRIVATE" => (Kind::PrivateVersion, limit),
-        None => (Kind::UnknownVersion, limit),
+        Some(_) => (Problem::VersionTooNew, limit),
+        None if version.name == "GLIBC_PRIVATE" => (Problem::PrivateVersion, limit),
+        None => (Problem::UnknownVersion, limit),
     })
 }
 
@@ -189,19 +189,19 @@ fn loader_problems<'a>(file: &'a Facts, target: &Target) -> Vec<Finding<'a>> {
     if let Some(loader) =
         loadable.interpreter.as_ref().filter(|loader| file.kind == FileKind::Program && *loader != target.loader())
     {
-        findings.push(Finding::new(Kind::WrongLoader, path, loader, target.loader()));
+        findings.push(Finding::new(Problem::WrongLoader, path, loader, target.loader()));
     }
     for (_, feature, _) in
         LOADER_FEATURES.iter().filter(|(tag, _, since)| loadable.tags.contains_key(tag) && *since > target.glibc)
     {
         // A static program brings its own start-up code.
         if file.kind == FileKind::Library || loadable.interpreter.is_some() {
-            findings.push(Finding::new(Kind::LoaderFeature, path, feature, format!("glibc {}", target.glibc)));
+            findings.push(Finding::new(Problem::LoaderFeature, path, feature, format!("glibc {}", target.glibc)));
         }
     }
     if let Some((needed, kernel)) = loadable.oldest_kernel.zip(target.kernel).filter(|(needed, kernel)| needed > kernel)
     {
-        findings.push(Finding::new(Kind::KernelTooNew, path, format!("Linux {needed}"), format!("Linux {kernel}")));
+        findings.push(Finding::new(Problem::KernelTooNew, path, format!("Linux {needed}"), format!("Linux {kernel}")));
     }
     findings
 }
@@ -213,25 +213,25 @@ fn hazards<'a>(file: &'a Facts, target: &Target) -> Vec<Finding<'a>> {
     for entry in loadable.search_paths.iter().flat_map(|paths| paths.split(':')) {
         if !entry.starts_with("$ORIGIN") && !entry.starts_with("${ORIGIN}") {
             let place = if entry.is_empty() { "the working folder (an empty RPATH entry)" } else { entry };
-            findings.push(Finding::new(Kind::HostSearchPath, path, place, "$ORIGIN"));
+            findings.push(Finding::new(Problem::HostSearchPath, path, place, "$ORIGIN"));
         }
     }
     let is_runtime =
         CXX_RUNTIMES.iter().any(|name| loadable.soname.as_ref().is_some_and(|soname| soname.starts_with(name)));
     if let Some(symbol) = file.exported_cxx_runtime.as_ref().filter(|_| !is_runtime) {
-        findings.push(Finding::new(Kind::ExportedCxxRuntime, path, "", "").blaming(symbol));
+        findings.push(Finding::new(Problem::ExportedCxxRuntime, path, "", "").blaming(symbol));
     }
     let level = u32::BITS - loadable.isa_levels.leading_zeros();
     let (baseline, baseline_name) =
         if target.glibc >= X86_64_V2_REQUIRED_FROM { (2, "x86-64-v2") } else { (1, "baseline x86-64") };
     if level > baseline {
-        findings.push(Finding::new(Kind::InstructionSet, path, format!("x86-64-v{level}"), baseline_name));
+        findings.push(Finding::new(Problem::InstructionSet, path, format!("x86-64-v{level}"), baseline_name));
     }
     let has_flag = |flag: elf::DynamicFlags| loadable.tags.get(&elf::DT_FLAGS).is_some_and(|flags| flags & flag.0 != 0);
     let plain = [
-        (Kind::StaticTls, file.kind == FileKind::Library && has_flag(elf::DF_STATIC_TLS)),
-        (Kind::ExecutableStack, loadable.executable_stack),
-        (Kind::TextRelocations, has_flag(elf::DF_TEXTREL) || loadable.tags.contains_key(&elf::DT_TEXTREL)),
+        (Problem::StaticTls, file.kind == FileKind::Library && has_flag(elf::DF_STATIC_TLS)),
+        (Problem::ExecutableStack, loadable.executable_stack),
+        (Problem::TextRelocations, has_flag(elf::DF_TEXTREL) || loadable.tags.contains_key(&elf::DT_TEXTREL)),
     ];
     findings.extend(plain.into_iter().filter(|(_, found)| *found).map(|(kind, _)| Finding::new(kind, path, "", "")));
     findings

@@ -33,7 +33,7 @@ pub struct Unreadable {
 }
 
 /// A file, or one member of a zip.
-struct Job {
+struct Candidate {
     name: String,
     path: PathBuf,
     member: Option<ZipMember>,
@@ -42,22 +42,22 @@ struct Job {
 
 pub fn scan(paths: &[PathBuf], glibc: &GlibcSymbols) -> Result<Scan> {
     let mut scan = Scan::default();
-    let mut jobs = Vec::new();
+    let mut candidates = Vec::new();
     for (path, is_named) in scan.walk(paths) {
         let name = path.to_string_lossy().into_owned();
-        match jobs_for(&name, &path, is_named) {
+        match candidates_in(&name, &path, is_named) {
             Ok(found) => {
                 scan.wheels.extend(is_wheel(&name).then_some(name));
-                jobs.extend(found);
+                candidates.extend(found);
             }
             Err(failure) => scan.cannot_read(&name, &failure),
         }
     }
-    scan.file_names.extend(jobs.iter().filter_map(|job| library_name(&job.name)));
+    scan.file_names.extend(candidates.iter().filter_map(|candidate| library_name(&candidate.name)));
     // One member can be most of a wheel, so it must not start last.
-    jobs.sort_by_key(|job| std::cmp::Reverse(job.size));
-    let bar = ui::progress("Auditing", jobs.iter().map(|job| job.size).fold(0, u64::saturating_add));
-    for part in parallel::try_map(&jobs, parallel::cores(), |job| Ok(job.run(glibc, &bar)))? {
+    candidates.sort_by_key(|candidate| std::cmp::Reverse(candidate.size));
+    let bar = ui::progress("Auditing", candidates.iter().map(|candidate| candidate.size).fold(0, u64::saturating_add));
+    for part in parallel::try_map(&candidates, parallel::cores(), |candidate| Ok(candidate.run(glibc, &bar)))? {
         scan.files.extend(part.files);
         scan.unreadable.extend(part.unreadable);
     }
@@ -138,26 +138,26 @@ fn is_wheel(name: &str) -> bool {
     name.to_lowercase().ends_with(".whl")
 }
 
-fn jobs_for(name: &str, path: &Path, is_named: bool) -> Result<Vec<Job>> {
+fn candidates_in(name: &str, path: &Path, is_named: bool) -> Result<Vec<Candidate>> {
     let mut source = FileSource::open(path)?;
     let start = source.peek(0, 4)?;
     if start == b"PK\x03\x04" || is_wheel(name) {
-        let job = |(inner, member): (String, ZipMember)| Job {
+        let candidate = |(inner, member): (String, ZipMember)| Candidate {
             name: format!("{name}!{inner}"),
             path: path.to_owned(),
             size: member.size,
             member: Some(member),
         };
-        return Ok(zip_member::list(path)?.into_iter().map(job).collect());
+        return Ok(zip_member::list(path)?.into_iter().map(candidate).collect());
     }
     ensure!(!is_named || start.len() == 4 || !b"\x7fELF".starts_with(&start), "it is empty or cut short");
     if is_named && start != b"\x7fELF" && !start.starts_with(b"!<") {
         ui::warn(format_args!("{} is not ELF, a static library or a wheel, so it is skipped", ui::one_line(name)));
     }
-    Ok(vec![Job { name: name.to_owned(), path: path.to_owned(), member: None, size: source.size() }])
+    Ok(vec![Candidate { name: name.to_owned(), path: path.to_owned(), member: None, size: source.size() }])
 }
 
-impl Job {
+impl Candidate {
     fn run(&self, glibc: &GlibcSymbols, bar: &ProgressBar) -> Scan {
         let mut scan = Scan::default();
         if let Err(failure) = self.read_into(&mut scan, glibc, bar) {

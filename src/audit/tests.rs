@@ -12,7 +12,9 @@ fn samples() -> Vec<Vec<u8>> {
     let library = maps.lines().filter_map(|line| line.split_whitespace().nth(5)).find(|path| path.contains("libgcc_s"));
     let object = generate::forwarder(Arch::X86_64, "mine", "getrandom", false);
     let member = |name: &str| static_library::Member { name: name.into(), bytes: object.clone() };
-    let archive = static_library::write(&[member("a.o"), member("one-with-a-long-name.o")], true).unwrap();
+    let archive =
+        static_library::write(&[member("a.o"), member("one-with-a-long-name.o")], static_library::IndexPadding::Inside)
+            .unwrap();
     let mut samples =
         vec![fs_err::read(library.unwrap()).unwrap(), fs_err::read("/bin/true").unwrap(), object, archive];
     for method in [zip::CompressionMethod::Stored, zip::CompressionMethod::Deflated] {

@@ -1,11 +1,11 @@
 //! Compares the platform tags in a wheel's name with what its files need.
 
 use super::Policy;
-use super::facts::{Facts, Kind as FileKind};
-use super::finding::{Finding, Kind, Severity};
+use super::facts::{Facts, FileKind};
+use super::finding::{Finding, Problem, Severity};
 use super::rules::Judge;
 use crate::base::version::Version;
-use crate::lock::Target;
+use crate::spec::Target;
 
 pub fn findings<'a>(wheel: &'a str, files: &'a [Facts], judge: &Judge<'a>, policy: &Policy) -> Vec<Finding<'a>> {
     let name = wheel.rsplit('/').next().unwrap_or(wheel).to_lowercase();
@@ -19,13 +19,13 @@ pub fn findings<'a>(wheel: &'a str, files: &'a [Facts], judge: &Judge<'a>, polic
     for tag in tags.split('.') {
         for file in files.iter().filter(is_member) {
             if let Some(needs) = unmet_need(tag, file, judge, policy) {
-                findings.push(Finding::new(Kind::WheelTagUntrue, &file.path, needs, tag));
+                findings.push(Finding::new(Problem::WheelTagUntrue, &file.path, needs, tag));
             }
         }
     }
     let oldest = tags.split('.').map(|tag| (promised_glibc(tag), tag)).min();
     if let Some((_, tag)) = oldest.filter(|(glibc, _)| glibc.is_some_and(|glibc| glibc > policy.target.glibc)) {
-        findings.push(Finding::new(Kind::WheelTagTooNew, wheel, tag, &policy.target.name));
+        findings.push(Finding::new(Problem::WheelTagTooNew, wheel, tag, &policy.target.name));
     }
     findings
 }

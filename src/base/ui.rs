@@ -2,22 +2,29 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
+use std::time::Instant;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::error;
 
-static QUIET: AtomicBool = AtomicBool::new(false);
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verbosity {
+    Quiet,
+    Normal,
+    Verbose,
+}
+
+static VERBOSITY: OnceLock<Verbosity> = OnceLock::new();
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-pub fn set_quiet(quiet: bool) {
-    QUIET.store(quiet, Ordering::Relaxed);
+pub fn set_verbosity(verbosity: Verbosity) {
+    VERBOSITY.get_or_init(|| verbosity);
 }
 
 pub fn is_quiet() -> bool {
-    QUIET.load(Ordering::Relaxed)
+    VERBOSITY.get() == Some(&Verbosity::Quiet)
 }
 
 /// Writes a result. A reader that has gone away, such as `head`, is not an error.
@@ -34,6 +41,20 @@ pub fn status(text: impl Display) {
     if !is_quiet() {
         line("", text);
     }
+}
+
+/// Shown only with `--verbose`.
+pub fn detail(text: impl Display) {
+    if VERBOSITY.get() == Some(&Verbosity::Verbose) {
+        line(&label("detail", 90), text);
+    }
+}
+
+pub fn timed<T>(what: impl Display, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    detail(format_args!("{what} took {} ms", start.elapsed().as_millis()));
+    result
 }
 
 pub fn warn(text: impl Display) {

@@ -13,16 +13,16 @@ pub type Answers = BTreeMap<String, bool>;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Capabilities {
-    pub bazel: Table,
-    pub tensorflow: Table,
-    pub cuda: Table,
-    pub glibc: Table,
-    pub gcc: Table,
-    pub clang: Table,
+    pub bazel: Spans,
+    pub tensorflow: Spans,
+    pub cuda: Spans,
+    pub glibc: Spans,
+    pub gcc: Spans,
+    pub clang: Spans,
 }
 
 #[derive(Deserialize)]
-pub struct Table(BTreeMap<String, Span>);
+pub struct Spans(BTreeMap<String, Span>);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,7 +38,7 @@ impl Capabilities {
     }
 }
 
-impl Table {
+impl Spans {
     pub fn of(&self, version: Version) -> Answers {
         let holds =
             |span: &Span| span.from.is_none_or(|from| version >= from) && span.before.is_none_or(|end| version < end);

@@ -1,14 +1,25 @@
 //! The rows of the catalog's tables. The files in `sysroots/` explain each field.
 
+use std::collections::BTreeMap;
+use std::slice::from_ref;
+
 use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 
 use crate::base::digest::Sha256;
 use crate::base::names::{Arch, Name, NamePath};
 use crate::base::version::Version;
-use crate::lock::{Archive, CxxAbi, GpuArch, PublicUrl, Role, Source};
+use crate::choices::{CxxAbi, GpuArch};
+use crate::spec::{Archive, Origin, PublicUrl, Role};
 
 const CHANNEL: &str = "conda-forge";
+
+/// The archives that a row has for components, by their role.
+pub type Offers = BTreeMap<Role, Vec<Name>>;
+
+fn with_own(more: &Offers, own: &[(&'static str, &[Name])]) -> Offers {
+    own.iter().map(|(role, names)| (Role::named(role), names.to_vec())).chain(more.clone()).collect()
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,13 +42,13 @@ fn folder_in_archive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Optio
 
 impl Pin {
     pub fn archive(&self, name: &Name, role: Role) -> Result<Archive> {
-        let (role, source) = match &self.subdir {
-            Some(subdir) => (role, Source::Conda { channel: CHANNEL.parse()?, subdir: subdir.clone() }),
-            None if role == Role::Sysroot => (Role::SiteSysroot, Source::Site { url: self.url.clone() }),
-            None => (role, Source::Site { url: self.url.clone() }),
+        let (role, origin) = match &self.subdir {
+            Some(subdir) => (role, Origin::Conda { channel: CHANNEL.parse()?, subdir: subdir.clone() }),
+            None if role == Role::SYSROOT => (Role::SITE_SYSROOT, Origin::Site { url: self.url.clone() }),
+            None => (role, Origin::Site { url: self.url.clone() }),
         };
         let root = self.root.clone();
-        Ok(Archive { name: name.clone(), role, size: self.size, sha256: self.sha256, root, signer: None, source })
+        Ok(Archive { name: name.clone(), role, size: self.size, sha256: self.sha256, root, signer: None, origin })
     }
 }
 
@@ -52,9 +63,18 @@ pub struct Gcc {
     pub static_extras: bool,
     pub sanitizer_glibc: Option<Version>,
     pub cxx_headers: NamePath,
-    pub compiler: Vec<Name>,
+    compiler: Vec<Name>,
     pub libgcc: Name,
     pub libstdcxx: Name,
+    #[serde(default)]
+    offers: Offers,
+}
+
+impl Gcc {
+    pub fn offers(&self) -> Offers {
+        let Self { compiler, libgcc, libstdcxx, offers, .. } = self;
+        with_own(offers, &[("gcc", compiler), ("libgcc", from_ref(libgcc)), ("libstdcxx", from_ref(libstdcxx))])
+    }
 }
 
 #[derive(Deserialize)]
@@ -65,19 +85,34 @@ pub struct Clang {
     pub gcc_with_cuda: u32,
     pub sanitizer_glibc: Option<Version>,
     pub newest_cuda: Version,
-    pub archives: Vec<Name>,
+    archives: Vec<Name>,
+    #[serde(default)]
+    offers: Offers,
+}
+
+impl Clang {
+    pub fn offers(&self) -> Offers {
+        with_own(&self.offers, &[("clang", &self.archives)])
+    }
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tools {
-    pub binutils: Name,
+    binutils: Name,
     #[serde(default)]
     pub gold: bool,
-    pub stand_ins: Vec<Name>,
-    pub zlib: Option<Name>,
+    stand_ins: Vec<Name>,
+    #[serde(default)]
+    offers: Offers,
     #[cfg_attr(not(test), allow(dead_code, reason = "only the generator of the symbol tables reads it"))]
     pub newest_sysroot: Name,
+}
+
+impl Tools {
+    pub fn offers(&self) -> Offers {
+        with_own(&self.offers, &[("binutils", from_ref(&self.binutils)), ("stand-in", &self.stand_ins)])
+    }
 }
 
 #[derive(Deserialize)]
@@ -103,7 +138,15 @@ pub struct Gpu {
 #[serde(deny_unknown_fields)]
 pub struct CudaRelease {
     pub release: Version,
-    pub archives: Vec<Name>,
+    archives: Vec<Name>,
+    #[serde(default)]
+    offers: Offers,
+}
+
+impl CudaRelease {
+    pub fn offers(&self) -> Offers {
+        with_own(&self.offers, &[("cuda", &self.archives)])
+    }
 }
 
 #[derive(Deserialize)]

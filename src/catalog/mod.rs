@@ -11,13 +11,15 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 pub use capabilities::{Answers, Capabilities};
-pub use entries::{Clang, CudaEra, CudaRelease, Gcc, Gpu, TensorFlowRelease, TensorFlowTable, ToolkitNeed, Tools};
+pub use entries::{
+    Clang, CudaEra, CudaRelease, Gcc, Gpu, Offers, TensorFlowRelease, TensorFlowTable, ToolkitNeed, Tools,
+};
 pub use targets::{Repository, RepositoryPlace, TargetEntry};
 
 use crate::base::error::{Hint, refuse};
 use crate::base::names::{Arch, Name};
 use crate::base::text;
-use crate::lock::{Archive, Role};
+use crate::spec::{Archive, Role};
 use entries::Pin;
 use targets::WrittenTarget;
 

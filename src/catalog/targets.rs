@@ -11,7 +11,7 @@ use crate::base::error::refuse;
 use crate::base::names::{Arch, Name, NamePath};
 use crate::base::version::Version;
 use crate::base::{text, ui};
-use crate::lock::{Role, Target};
+use crate::spec::{Role, Target};
 use crate::store::Location;
 
 const KEYS: [(&str, &str); 3] = [
@@ -157,8 +157,8 @@ impl TargetEntry {
         let sysroot = self.sysroot(arch)?;
         let mut library_dirs = vec!["lib64".parse()?, "usr/lib64".parse()?];
         let mut include_dirs = Vec::new();
-        let archives = sysroot.sysroot.iter().map(|name| catalog.archive(name, Role::Sysroot));
-        if archives.collect::<Result<Vec<_>>>()?.iter().any(|archive| archive.role == Role::SiteSysroot) {
+        let archives = sysroot.sysroot.iter().map(|name| catalog.archive(name, Role::SYSROOT));
+        if archives.collect::<Result<Vec<_>>>()?.iter().any(|archive| archive.role == Role::SITE_SYSROOT) {
             // A site's sysroot may have Debian's layout.
             for dir in
                 [format!("lib/{arch}-linux-gnu"), format!("usr/lib/{arch}-linux-gnu"), "lib".into(), "usr/lib".into()]

@@ -14,7 +14,7 @@ use crate::base::error::{Hint, refuse};
 use crate::base::names::Name;
 use crate::base::{parallel, text, ui};
 use crate::catalog::{Repository, RepositoryPlace};
-use crate::lock::{Archive, Role, Source};
+use crate::spec::{Archive, Origin, Role};
 use crate::store::{Location, Store, Wanted};
 use index::Package;
 use select::Index;
@@ -55,6 +55,9 @@ pub fn resolve(repositories: &[Repository], base: &[Name], extra: &[Name], store
         );
     }
     let chosen = index.choose(base, extra);
+    for (_, package) in &chosen {
+        ui::detail(format_args!("{} {}: the newest in the repositories", package.name, package.version));
+    }
     select::mismatches(&chosen).iter().for_each(ui::warn);
     parallel::try_map(&chosen, 4, |(repository, package)| served[*repository].pin(package, store))
 }
@@ -78,11 +81,11 @@ impl<'a> Served<'a> {
         let signer = verify_rpm(&file, package, &self.keys)
             .with_context(|| format!("{name} is refused"))
             .hint("use a mirror of CentOS's own RPMs; a site's repository and key go in a --catalog file")?;
-        let source = match &self.repository.place {
-            RepositoryPlace::Vault(base) => Source::CentosVault { path: format!("{base}/{path}").parse()? },
-            RepositoryPlace::Site(base) => Source::Site { url: base.join(&path).public_url() },
+        let origin = match &self.repository.place {
+            RepositoryPlace::Vault(base) => Origin::CentosVault { path: format!("{base}/{path}").parse()? },
+            RepositoryPlace::Site(base) => Origin::Site { url: base.join(&path).public_url() },
         };
-        Ok(Archive { name, role: Role::Rpm, size: package.size, sha256, root: None, signer: Some(signer), source })
+        Ok(Archive { name, role: Role::RPM, size: package.size, sha256, root: None, signer: Some(signer), origin })
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{Format, Outcome};
 use crate::audit::{self, Policy, Verdict};
-use crate::base::names::Arch;
+use crate::base::names::{Arch, InnerPath};
 use crate::base::{error, ui};
 use crate::catalog::Catalog;
 use crate::lock::Lock;
@@ -22,7 +22,7 @@ Exit status: 0 all will load, 1 something will not, 2 a file could not be read o
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct AuditArgs {
     /// The system that the files must load on, such as el7
     #[arg(long, short, required_unless_present = "toolchain")]
     target: Option<String>,
@@ -56,12 +56,13 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Result<Outcome> {
+pub fn run(args: &AuditArgs) -> Result<Outcome> {
     let catalog = Catalog::load(&args.catalog)?;
     let policy = match &args.toolchain {
         Some(toolchain) => {
             let lock = Lock::read(toolchain)?;
-            Policy::new(lock.target.clone(), &catalog, &args.allow)?.with_libraries(site_libraries(toolchain, &lock))
+            Policy::new(lock.spec().target.clone(), &catalog, &args.allow)?
+                .with_libraries(site_libraries(toolchain, &lock))
         }
         None => {
             let target = catalog.target(args.target.as_deref().unwrap_or_default())?;
@@ -95,17 +96,11 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 /// A site's sysroot is a copy of its servers, so they have its libraries. That is not so of `--package`.
 fn site_libraries(toolchain: &Path, lock: &Lock) -> HashSet<String> {
-    match lock.has_site_sysroot().then(|| payload::manifest(toolchain, lock)) {
+    match lock.resolved().has_site_sysroot().then(|| payload::manifest(toolchain, lock)) {
         None => HashSet::new(),
         Some(Ok(manifest)) => {
-            let is_searched =
-                |folder: &str| lock.target.library_dirs.iter().any(|dir| folder.strip_prefix("sysroot/") == Some(dir));
-            manifest
-                .entries
-                .keys()
-                .filter(|path| is_searched(path.folder()))
-                .map(|path| path.file_name().into())
-                .collect()
+            let is_searched = |path: &&InnerPath| lock.spec().target.library_dir_at(path.folder()).is_some();
+            manifest.entries.keys().filter(is_searched).map(|path| path.file_name().into()).collect()
         }
         Some(Err(failure)) => {
             ui::warn(format_args!("{}, so the sysroot's own libraries are not known", error::one_line(&failure)));

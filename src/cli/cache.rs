@@ -6,18 +6,18 @@ use super::{Global, Outcome};
 use crate::base::ui;
 
 #[derive(clap::Subcommand)]
-pub enum Args {
+pub enum CacheCommand {
     /// Print the cache's folder
     Dir,
     /// Remove everything that was downloaded; toolchains keep working
     Clean,
 }
 
-pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
+pub fn run(args: &CacheCommand, global: &Global) -> Result<Outcome> {
     let cache = global.cache()?;
     match args {
-        Args::Dir => ui::result(cache.root().display())?,
-        Args::Clean => {
+        CacheCommand::Dir => ui::result(cache.root().display())?,
+        CacheCommand::Clean => {
             ui::result(format_args!("Freed {} MB in {}", cache.clean()? / 1_000_000, cache.root().display()))?
         }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::builder::FalseyValueParser;
 
+use crate::base::ui::Verbosity;
 use crate::store::{Cache, Location, Sources, Store};
 
 // Addresses stay plain text here, because clap would print a bad one with its password.
@@ -22,7 +23,11 @@ pub struct Global {
 
     /// Print only results, warnings and errors
     #[arg(long, short, global = true, env = "SYSROOT_FORGE_QUIET", hide_env_values = true, value_parser = FalseyValueParser::new())]
-    pub quiet: bool,
+    quiet: bool,
+
+    /// Also print why each version was chosen, each source tried, cache hits and timings
+    #[arg(long, short, global = true, env = "SYSROOT_FORGE_VERBOSE", hide_env_values = true, value_parser = FalseyValueParser::new())]
+    verbose: bool,
 
     /// A flat folder of archives, tried first (repeatable)
     #[arg(long, global = true, value_name = "URL|FOLDER", env = "SYSROOT_FORGE_MIRROR", hide_env_values = true)]
@@ -43,6 +48,14 @@ pub struct Global {
 }
 
 impl Global {
+    pub fn verbosity(&self) -> Verbosity {
+        match (self.verbose, self.quiet) {
+            (true, _) => Verbosity::Verbose,
+            (false, true) => Verbosity::Quiet,
+            (false, false) => Verbosity::Normal,
+        }
+    }
+
     pub fn cache(&self) -> Result<Cache> {
         Cache::locate(self.cache_dir.as_ref().filter(|dir| !dir.is_empty()).map(AsRef::as_ref))
     }

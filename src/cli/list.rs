@@ -11,11 +11,12 @@ use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
 use crate::base::{text, ui};
 use crate::catalog::{Catalog, TargetEntry};
-use crate::lock::{Choices, CudaChoice, CxxAbi, Lock};
+use crate::choices::{Choices, CudaChoice, CxxAbi};
 use crate::plan::{self, Surroundings};
+use crate::spec::Spec;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ListArgs {
     /// How to print it
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
@@ -65,18 +66,18 @@ struct TensorFlowRow {
     standard: u32,
 }
 
-pub fn run(args: &Args) -> Result<Outcome> {
+pub fn run(args: &ListArgs) -> Result<Outcome> {
     let catalog = Catalog::load(&args.catalog)?;
-    let offers = Offers { catalog: &catalog, found: Surroundings::plain()? };
+    let accepted = Accepted { catalog: &catalog, found: Surroundings::plain()? };
     let presets = catalog.tensorflow.iter().flat_map(|table| table.each());
     let listing = Listing {
         schema: 1,
         targets: catalog
             .targets
             .iter()
-            .flat_map(|target| target.arch.keys().map(|arch| offers.target(target, *arch)))
+            .flat_map(|target| target.arch.keys().map(|arch| accepted.target(target, *arch)))
             .collect(),
-        cuda: catalog.cudas.iter().filter_map(|cuda| offers.cuda(cuda.release.series())).collect(),
+        cuda: catalog.cudas.iter().filter_map(|cuda| accepted.cuda(cuda.release.series())).collect(),
         tensorflow: presets
             .map(|(version, row)| TensorFlowRow {
                 version,
@@ -95,14 +96,14 @@ pub fn run(args: &Args) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-struct Offers<'a> {
+struct Accepted<'a> {
     catalog: &'a Catalog,
     found: Surroundings,
 }
 
-impl<'a> Offers<'a> {
-    fn lock(&self, target: &TargetEntry, choices: &Choices) -> Option<Lock> {
-        plan::plan(self.catalog, target, choices, &self.found).ok().map(|plan| plan.lock)
+impl<'a> Accepted<'a> {
+    fn spec(&self, target: &TargetEntry, choices: &Choices) -> Option<Spec> {
+        plan::plan(self.catalog, target, choices, &self.found).ok().map(|plan| plan.spec)
     }
 
     /// The major versions that `make` accepts for the flag that `set` sets.
@@ -113,7 +114,7 @@ impl<'a> Offers<'a> {
         let is_accepted = |major: &u32| {
             let mut choices = base.clone();
             *set(&mut choices) = Some(*major);
-            self.lock(target, &choices).is_some()
+            self.spec(target, &choices).is_some()
         };
         known.into_iter().filter(is_accepted).collect()
     }
@@ -126,7 +127,7 @@ impl<'a> Offers<'a> {
             title: &target.title,
             aliases: &target.aliases,
             glibc: target.glibc,
-            default_gcc: self.lock(target, &base).map(|lock| lock.compiler.gcc.major()),
+            default_gcc: self.spec(target, &base).map(|spec| spec.compiler.gcc.major()),
             gcc: self.majors(target, &base, |choices| &mut choices.gcc),
             clang: self.majors(target, &base, |choices| &mut choices.clang),
             devtoolset: self.majors(target, &base, |choices| &mut choices.devtoolset),

@@ -11,11 +11,12 @@ use crate::base::digest::Sha256;
 use crate::base::error::{Hint, refuse};
 use crate::base::text::{self, shell_word};
 use crate::base::{exclusive, modes, ui};
-use crate::lock::{Archive, Lock};
+use crate::lock::Lock;
+use crate::spec::Archive;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge mirror ./toolchain --out /mnt/archives")]
-pub struct Args {
+pub struct MirrorArgs {
     /// The folders that hold a forge.lock
     #[arg(required = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     dirs: Vec<PathBuf>,
@@ -25,9 +26,10 @@ pub struct Args {
     out: PathBuf,
 }
 
-pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
+pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
     let locks = args.dirs.iter().map(|dir| Lock::read(dir)).collect::<Result<Vec<_>>>()?;
-    let site_folders: Vec<_> = locks.iter().zip(&args.dirs).flat_map(|(lock, dir)| lock.site_folders(dir)).collect();
+    let site_folders: Vec<_> =
+        locks.iter().zip(&args.dirs).flat_map(|(lock, dir)| lock.spec().site_folders(dir)).collect();
     let archives = distinct_archives(locks)?;
     let is_there =
         |archive: &Archive| Sha256::of_file(&args.out.join(&archive.name)).is_ok_and(|found| found == archive.sha256);
@@ -57,7 +59,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
 fn distinct_archives(locks: Vec<Lock>) -> Result<Vec<Archive>> {
     let mut by_name = BTreeMap::new();
     for lock in locks {
-        for archive in lock.archives {
+        for archive in lock.payload.resolved.archives {
             let known: &Archive = by_name.entry(archive.name.clone()).or_insert_with(|| archive.clone());
             if known.sha256 != archive.sha256 {
                 refuse!("two locks give {} different contents", archive.name; "mirror them to separate folders, or rename one in its catalog");

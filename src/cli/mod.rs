@@ -41,24 +41,24 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Download, verify and assemble a toolchain, and write its Bazel and CMake files
-    Make(Box<make::Args>),
+    Make(Box<make::MakeArgs>),
     /// Restore a toolchain's payload from its forge.lock
-    Sync(sync::Args),
+    Sync(sync::SyncArgs),
     /// Check a toolchain against its lock, then build and audit a small program
-    Verify(verify::Args),
+    Verify(verify::VerifyArgs),
     /// Tell whether binaries, folders or wheels will load on a target
-    Audit(audit::Args),
+    Audit(audit::AuditArgs),
     /// Run a program on the target's own glibc
-    Run(run::Args),
+    Run(run::RunArgs),
     /// Write a toolchain as one reproducible archive
-    Pack(pack::Args),
+    Pack(pack::PackArgs),
     /// Copy the archives that toolchains need into one folder
-    Mirror(mirror::Args),
+    Mirror(mirror::MirrorArgs),
     /// Show the targets, compilers, CUDA and TensorFlow versions
-    List(list::Args),
+    List(list::ListArgs),
     /// Show or empty the download cache
     #[command(subcommand)]
-    Cache(cache::Args),
+    Cache(cache::CacheCommand),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(sysroot-forge completions bash)")]
     Completions {
@@ -86,8 +86,8 @@ enum Format {
 #[must_use]
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| as_typed(error).exit());
-    ui::set_quiet(global.quiet);
-    let outcome = dispatch(command, &global).unwrap_or_else(|failure| {
+    ui::set_verbosity(global.verbosity());
+    let outcome = ui::timed("the command", || dispatch(command, &global)).unwrap_or_else(|failure| {
         ui::fail(&failure);
         Outcome::Incomplete
     });

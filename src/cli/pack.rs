@@ -17,7 +17,7 @@ use crate::render;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge pack ./toolchain --out el7.tar.zst")]
-pub struct Args {
+pub struct PackArgs {
     /// The folder that holds forge.lock
     #[arg(value_hint = clap::ValueHint::DirPath)]
     dir: PathBuf,
@@ -31,10 +31,10 @@ pub struct Args {
     url: Option<String>,
 }
 
-pub fn run(args: &Args) -> Result<Outcome> {
+pub fn run(args: &PackArgs) -> Result<Outcome> {
     let compression = Compression::of(&args.out)?;
     let lock = Lock::read(&args.dir)?;
-    if let Some(toolkit) = lock.installed_cuda() {
+    if let Some(toolkit) = lock.spec().installed_cuda() {
         refuse!(
             "this toolchain uses the CUDA toolkit at {}, which an archive cannot carry", toolkit.display();
             "make it with --cuda VERSION, or check it in and run `sync --cuda PATH` on each machine"
@@ -59,6 +59,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let name = args.out.file_name().unwrap_or_default().to_string_lossy();
     let url = args.url.clone().unwrap_or(format!("https://example.com/{name}"));
     let rc = text::read(&args.dir.join("toolchain.bazelrc"))?;
-    ui::result(render::http_archive(&lock, &rc, &ui::one_line(&name), &url, Sha256::of_file(&args.out)?)?.trim_end())?;
+    ui::result(
+        render::http_archive(&lock.payload, &rc, &ui::one_line(&name), &url, Sha256::of_file(&args.out)?)?.trim_end(),
+    )?;
     Ok(Outcome::Fine)
 }

@@ -20,7 +20,7 @@ The exit status is the program's, or 2 if it could not be started.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct RunArgs {
     /// The folder that holds forge.lock
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     toolchain: PathBuf,
@@ -42,10 +42,13 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> Result<Outcome> {
-    let Args { toolchain, bind, follow_links, gpu, command } = args;
+pub fn run(args: RunArgs) -> Result<Outcome> {
+    let RunArgs { toolchain, bind, follow_links, gpu, command } = args;
     let lock = Lock::read(&toolchain)?;
     let manifest = payload::manifest(&toolchain, &lock)?;
     let payload = output::real_path(&toolchain.join(payload::FOLDER))?;
-    match run::exec(&Request { target: lock.target, manifest, payload, bind, follow_links, gpu, command })? {}
+    let stand_ins =
+        lock.resolved().components().into_iter().flat_map(|component| &component.stand_ins).cloned().collect();
+    let target = lock.payload.resolved.spec.target;
+    match run::exec(&Request { target, stand_ins, manifest, payload, bind, follow_links, gpu, command })? {}
 }

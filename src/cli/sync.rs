@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::{Global, Outcome};
 use crate::assemble::Change;
 use crate::base::{modes, ui};
-use crate::lock::{AddonFolders, Lock};
+use crate::choices::AddonFolders;
+use crate::lock::Lock;
 use crate::output::local::LocalFiles;
 use crate::output::staging::{self, Staging};
 use crate::output::{self, checked_in, payload, script_dates, toolkit};
@@ -16,7 +17,7 @@ use crate::output::{self, checked_in, payload, script_dates, toolkit};
 #[command(
     after_help = "Examples:\n  sysroot-forge sync ./toolchain\n  sysroot-forge sync ./toolchain --mirror /mnt/archives --offline"
 )]
-pub struct Args {
+pub struct SyncArgs {
     /// The folder that holds forge.lock
     #[arg(value_hint = clap::ValueHint::DirPath)]
     dir: PathBuf,
@@ -29,7 +30,7 @@ pub struct Args {
     addons: AddonFolders,
 }
 
-pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
+pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
     let folder = output::real_path(&args.dir)?;
     if Staging::scratch_for(&folder).exists() {
         // Waits for a running `make`, or clears up after a killed one if this user may.
@@ -37,13 +38,13 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     }
     let _no_make_meanwhile = folder.is_dir().then(|| staging::lock_folder(&folder)).transpose()?;
     let lock = Lock::read(&args.dir)?;
-    let toolkit = toolkit::find(&folder, &lock, args.cuda.as_deref(), &args.addons)?;
-    if let Some(problem) = toolkit.as_ref().and_then(|found| toolkit::shortfall(&lock, found)) {
+    let toolkit = toolkit::find(&folder, lock.spec(), args.cuda.as_deref(), &args.addons)?;
+    if let Some(problem) = toolkit.as_ref().and_then(|found| toolkit::shortfall(lock.spec(), found)) {
         ui::warn(problem);
     }
     let local_files = LocalFiles::new(&lock, &folder, toolkit.as_ref())?;
 
-    let store = global.store(&lock.site_folders(&folder))?;
+    let store = global.store(&lock.spec().site_folders(&folder))?;
     output::check_cache_is_outside(&store.cache, &folder.join(payload::FOLDER))?;
     modes::use_standard();
     let changed = payload::restore(&folder, &lock, &store)? | local_files.write(&folder)?;
@@ -58,6 +59,6 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         ui::warn(format_args!("{} is {change}; it is checked in, so {remedy}", path.display()));
     }
     let state = if changed { "is restored" } else { "is up to date" };
-    ui::status(format_args!("{} {state}: {}", args.dir.display(), lock.summary()));
+    ui::status(format_args!("{} {state}: {}", args.dir.display(), lock.spec().summary()));
     Ok(Outcome::Fine)
 }

@@ -11,27 +11,29 @@ use crate::audit::{self, Policy, Verdict};
 use crate::base::text::shell_word;
 use crate::base::{error, ui};
 use crate::catalog::Catalog;
+use crate::choices::{AddonFolders, GpuArch};
 use crate::host::tensorflow;
 use crate::host::toolkit::Toolkit;
 use crate::host::workspace::Workspace;
-use crate::lock::{AddonFolders, GpuArch, Lock};
+use crate::lock::Lock;
 use crate::output::local::LocalFiles;
 use crate::output::trial::{self, Language};
 use crate::output::{self, checked_in, payload, toolkit};
+use crate::spec::Spec;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge verify ./toolchain")]
-pub struct Args {
+pub struct VerifyArgs {
     /// The folder that holds forge.lock
     #[arg(value_hint = clap::ValueHint::DirPath)]
     dir: PathBuf,
 }
 
-pub fn run(args: &Args) -> Result<Outcome> {
+pub fn run(args: &VerifyArgs) -> Result<Outcome> {
     let lock = Lock::read(&args.dir)?;
-    let folder = output::real_path(&args.dir)?;
+    let (spec, folder) = (lock.spec(), output::real_path(&args.dir)?);
     let checked_in = checked_in::compare(&folder, &lock);
-    let toolkit = toolkit::find(&folder, &lock, None, &AddonFolders::default())?;
+    let toolkit = toolkit::find(&folder, spec, None, &AddonFolders::default())?;
     let restorable = restorable_differences(&folder, &lock, toolkit.as_ref())?;
     for Difference { change, path } in checked_in.iter().chain(&restorable) {
         ui::result(format_args!("{change:7}  {}", ui::one_line(&path.to_string_lossy())))?;
@@ -46,32 +48,32 @@ pub fn run(args: &Args) -> Result<Outcome> {
         return Ok(Outcome::FoundProblem);
     }
 
-    if let Some(problem) = toolkit.and_then(|found| toolkit::shortfall(&lock, &found)) {
+    if let Some(problem) = toolkit.and_then(|found| toolkit::shortfall(spec, &found)) {
         ui::result(problem)?;
         ui::hint("install them, then run `sysroot-forge sync`; for a cuDNN in another folder, add --cudnn PATH");
         return Ok(Outcome::FoundProblem);
     }
-    if let Some(answer) = contrary_gpu_answer(&folder, &lock) {
+    if let Some(answer) = contrary_gpu_answer(&folder, spec) {
         ui::result(format_args!("./configure was given the GPUs {answer}, which are not the toolchain's"))?;
         ui::hint("only --gpu-arch chooses them: run configure-tensorflow again");
         return Ok(Outcome::FoundProblem);
     }
 
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-    if let Err(failure) = build_and_audit(&folder, &lock, scratch.path()) {
+    if let Err(failure) = build_and_audit(&folder, spec, scratch.path()) {
         ui::result(format_args!("The files match the lock, but {}", error::one_line(&failure)))?;
         return Ok(Outcome::FoundProblem);
     }
     ui::result(format_args!(
         "{} matches its lock, and builds a program that loads on {}",
         args.dir.display(),
-        lock.target.name
+        spec.target.name
     ))?;
     Ok(Outcome::Fine)
 }
 
-fn contrary_gpu_answer(folder: &Path, lock: &Lock) -> Option<String> {
-    let cuda = lock.cuda.as_ref().filter(|_| lock.tensorflow.as_ref().is_some_and(|tensorflow| tensorflow.fork))?;
+fn contrary_gpu_answer(folder: &Path, spec: &Spec) -> Option<String> {
+    let cuda = spec.tensorflow_fork().and(spec.cuda.as_ref())?;
     let answer = tensorflow::configured_gpus(Workspace::around(folder).root)?;
     let answered: BTreeSet<_> =
         answer.split(',').filter_map(|gpu| Some(gpu.parse::<GpuArch>().ok()?.model())).collect();
@@ -80,7 +82,7 @@ fn contrary_gpu_answer(folder: &Path, lock: &Lock) -> Option<String> {
 
 fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>) -> Result<Vec<Difference>> {
     let payload = folder.join(payload::FOLDER);
-    let mut differences = match Manifest::read(&payload, lock.payload_sha256) {
+    let mut differences = match Manifest::read(&payload, Some(lock.payload.digest)) {
         Some(manifest) => manifest.compare(&payload)?,
         None => {
             let change = if payload.join(Manifest::FILE_NAME).exists() { Change::Changed } else { Change::Missing };
@@ -97,9 +99,9 @@ fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>)
     Ok(differences)
 }
 
-fn build_and_audit(folder: &Path, lock: &Lock, scratch: &Path) -> Result<()> {
-    let program = trial::build(folder, if lock.cuda.is_some() { Language::Cuda } else { Language::Cxx }, scratch)?;
-    let policy = Policy::new(lock.target.clone(), &Catalog::load(&[])?, &[])?;
+fn build_and_audit(folder: &Path, spec: &Spec, scratch: &Path) -> Result<()> {
+    let program = trial::build(folder, if spec.cuda.is_some() { Language::Cuda } else { Language::Cxx }, scratch)?;
+    let policy = Policy::new(spec.target.clone(), &Catalog::load(&[])?, &[])?;
     let report = audit::audit(&[program], &policy)?;
     ensure!(report.verdict == Verdict::Pass, "what it builds fails the audit:\n{}", report.text(false));
     Ok(())

@@ -43,7 +43,7 @@ pub struct VersionEntry {
     pub weak: bool,
 }
 
-pub struct Symbol<'a> {
+pub struct DynamicSymbol<'a> {
     pub name: &'a [u8],
     pub info: elf::SymbolInfo,
     pub defined: bool,
@@ -52,7 +52,7 @@ pub struct Symbol<'a> {
     pub compatibility_only: bool,
 }
 
-impl Symbol<'_> {
+impl DynamicSymbol<'_> {
     /// True also for a variable that a program copies out of a library.
     pub fn is_import(&self) -> bool {
         !self.defined || self.version.is_some_and(|version| version.needed_from.is_some())
@@ -118,12 +118,12 @@ impl Loadable {
     }
 
     /// Every symbol that other files can see or must supply.
-    pub fn symbols(&self) -> impl Iterator<Item = Result<Symbol<'_>>> {
+    pub fn symbols(&self) -> impl Iterator<Item = Result<DynamicSymbol<'_>>> {
         let versions = records::<Versym<LittleEndian>>(&self.symbol_versions);
         let symbols = records::<Sym64<LittleEndian>>(&self.symbols).iter().enumerate();
         symbols.filter(|(_, symbol)| symbol.st_bind() != elf::STB_LOCAL).map(move |(index, symbol)| {
             let version = versions.get(index).map_or(0, |version| version.0.get(LE).0);
-            Ok(Symbol {
+            Ok(DynamicSymbol {
                 name: name_at(&self.strings, symbol.st_name.get(LE).into())?,
                 info: symbol.st_info,
                 defined: symbol.st_shndx.get(LE) != elf::SHN_UNDEF,

@@ -1,8 +1,10 @@
 //! The few tiny ELF files that a payload needs. They are laid out here, not by a crate, because a
 //! lock's digest depends on every byte and must outlive crate upgrades.
 
-use object::elf::{self, SectionType, SymbolInfo};
+use object::elf::{self, SectionFlags, SectionHeader64, SectionType, SymbolInfo};
+use object::{LittleEndian, U16, U32, U64};
 
+use super::{Header, LE};
 use crate::base::names::Arch;
 
 const ALLOC: u64 = 2;
@@ -166,23 +168,53 @@ fn lay_out(arch: Arch, kind: elf::FileType, mut sections: Vec<Section>) -> Vec<u
     let names: String = names.map(|name| format!("\0{name}")).chain(["\0".into()]).collect();
     sections.push(Section::new(".shstrtab", elf::SHT_STRTAB, 0, names.into_bytes()));
 
-    let (mut body, mut headers) = (Vec::new(), vec![0; 64]);
+    const HEADER_BYTES: u16 = size_of::<Header>() as u16;
+    let mut headers = vec![0; size_of::<SectionHeader64<LittleEndian>>()];
+    let mut body = Vec::new();
     let mut name_offset = 1;
     for section in &sections {
-        headers.extend([name_offset, section.kind.0].map(u32::to_le_bytes).concat());
-        headers.extend(
-            [section.flags, 0, 64 + body.len() as u64, section.bytes.len() as u64].map(u64::to_le_bytes).concat(),
-        );
-        headers.extend([section.link, section.info].map(u32::to_le_bytes).concat());
-        headers.extend([8, section.entry_size].map(u64::to_le_bytes).concat());
+        let header = SectionHeader64 {
+            sh_name: U32::new(LE, name_offset),
+            sh_type: U32::new(LE, section.kind),
+            sh_flags: U64::new(LE, SectionFlags(section.flags)),
+            sh_addr: U64::new(LE, 0),
+            sh_offset: U64::new(LE, u64::from(HEADER_BYTES) + body.len() as u64),
+            sh_size: U64::new(LE, section.bytes.len() as u64),
+            sh_link: U32::new(LE, section.link),
+            sh_info: U32::new(LE, section.info),
+            sh_addralign: U64::new(LE, 8),
+            sh_entsize: U64::new(LE, section.entry_size),
+        };
+        headers.extend(object::bytes_of(&header));
         body.extend(&section.bytes);
         body.resize(body.len().next_multiple_of(8), 0);
         name_offset += section.name.len() as u32 + 1;
     }
-    let last = sections.len() as u16;
-    let mut file = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
-    file.extend([kind.0, super::machine(arch).0, 1, 0].map(u16::to_le_bytes).concat());
-    file.extend([0, 0, 64 + body.len() as u64].map(u64::to_le_bytes).concat());
-    file.extend([0, 0, 64, 56, 0, 64, last + 1, last].map(u16::to_le_bytes).concat());
-    [file, body, headers].concat()
+
+    let last_section = sections.len() as u16;
+    let header = Header {
+        e_ident: elf::Ident {
+            magic: elf::ELFMAG,
+            class: elf::ELFCLASS64,
+            data: elf::ELFDATA2LSB,
+            version: elf::EV_CURRENT,
+            os_abi: elf::ELFOSABI_NONE,
+            abi_version: 0,
+            padding: [0; 7],
+        },
+        e_type: U16::new(LE, kind),
+        e_machine: U16::new(LE, super::machine(arch)),
+        e_version: U32::new(LE, 1),
+        e_entry: U64::new(LE, 0),
+        e_phoff: U64::new(LE, 0),
+        e_shoff: U64::new(LE, u64::from(HEADER_BYTES) + body.len() as u64),
+        e_flags: U32::new(LE, elf::FileFlags(0)),
+        e_ehsize: U16::new(LE, HEADER_BYTES),
+        e_phentsize: U16::new(LE, size_of::<elf::ProgramHeader64<LittleEndian>>() as u16),
+        e_phnum: U16::new(LE, 0),
+        e_shentsize: U16::new(LE, size_of::<SectionHeader64<LittleEndian>>() as u16),
+        e_shnum: U16::new(LE, last_section + 1),
+        e_shstrndx: U16::new(LE, elf::SymbolSection(last_section)),
+    };
+    [object::bytes_of(&header), &body, &headers].concat()
 }

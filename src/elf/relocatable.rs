@@ -7,7 +7,7 @@ use object::elf::{self, SectionHeader64, Sym64};
 use super::source::Source;
 use super::{Header, LE, name_at, record, records};
 
-type Section = SectionHeader64<LittleEndian>;
+type SectionHeader = SectionHeader64<LittleEndian>;
 
 #[derive(Default)]
 pub struct Object {
@@ -16,7 +16,7 @@ pub struct Object {
     strings: Vec<u8>,
 }
 
-pub struct Symbol<'a> {
+pub struct ObjectSymbol<'a> {
     pub name: &'a [u8],
     pub defined: bool,
     pub weak: bool,
@@ -28,28 +28,28 @@ impl Object {
     pub fn read(source: &mut dyn Source) -> Result<Self> {
         let start = source.table(0, size_of::<Header>() as u64)?;
         let header: &Header = record(&start, 0)?;
-        let (offset, entry_size) = (header.e_shoff.get(LE), size_of::<Section>() as u64);
+        let (offset, entry_size) = (header.e_shoff.get(LE), size_of::<SectionHeader>() as u64);
         let count = match header.e_shnum.get(LE) {
             // A count that overflows the header is kept in the first section.
-            0 if offset != 0 => record::<Section>(&source.table(offset, entry_size)?, 0)?.sh_size.get(LE),
+            0 if offset != 0 => record::<SectionHeader>(&source.table(offset, entry_size)?, 0)?.sh_size.get(LE),
             count => count.into(),
         };
         let table = source.table(offset, count.saturating_mul(entry_size))?;
-        let sections = records::<Section>(&table);
+        let sections = records::<SectionHeader>(&table);
         let Some(symbols) = sections.iter().find(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB) else {
             return Ok(Self::default());
         };
         let strings = sections.get(symbols.sh_link.get(LE) as usize).context("its symbol table has no names")?;
-        let mut read = |section: &Section| source.table(section.sh_offset.get(LE), section.sh_size.get(LE));
+        let mut read = |section: &SectionHeader| source.table(section.sh_offset.get(LE), section.sh_size.get(LE));
         Ok(Self { symbols_offset: symbols.sh_offset.get(LE), symbols: read(symbols)?, strings: read(strings)? })
     }
 
     /// Every symbol that other objects can see or must supply.
-    pub fn symbols(&self) -> impl Iterator<Item = Result<Symbol<'_>>> {
+    pub fn symbols(&self) -> impl Iterator<Item = Result<ObjectSymbol<'_>>> {
         type Record = Sym64<LittleEndian>;
         let symbols = records::<Record>(&self.symbols).iter().enumerate();
         symbols.filter(|(_, symbol)| symbol.st_bind() != elf::STB_LOCAL).map(|(index, symbol)| {
-            Ok(Symbol {
+            Ok(ObjectSymbol {
                 name: name_at(&self.strings, symbol.st_name.get(LE).into())?,
                 defined: symbol.st_shndx.get(LE) != elf::SHN_UNDEF,
                 weak: symbol.st_bind() == elf::STB_WEAK,

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use object::archive::{Header, MAGIC, TERMINATOR};
+use serde::Deserialize;
 
 use super::record;
 use super::relocatable::Object;
@@ -57,8 +58,17 @@ pub fn members(source: &mut dyn Source) -> Result<Vec<Member>> {
     Ok(members)
 }
 
+/// Where the byte goes that brings an index of odd size to an even one.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IndexPadding {
+    /// Linkers read this, and readelf does not.
+    After,
+    Inside,
+}
+
 /// A library with a symbol index, and no dates or owners.
-pub fn write(members: &[Member], even_index: bool) -> Result<Vec<u8>> {
+pub fn write(members: &[Member], padding: IndexPadding) -> Result<Vec<u8>> {
     let mut index_names: Vec<u8> = Vec::new();
     let mut owners = Vec::new();
     for (position, member) in members.iter().enumerate() {
@@ -70,12 +80,10 @@ pub fn write(members: &[Member], even_index: bool) -> Result<Vec<u8>> {
             }
         }
     }
-    if even_index {
-        index_names.resize(index_names.len().next_multiple_of(2), 0);
-    }
     let mut long_names: String = members.iter().map(|member| format!("{}/\n", member.name)).collect();
-    if even_index && long_names.len() % 2 == 1 {
-        long_names.push('\n');
+    if padding == IndexPadding::Inside {
+        index_names.resize(index_names.len().next_multiple_of(2), 0);
+        long_names += &"\n".repeat(long_names.len() % 2);
     }
 
     let stored = |size: usize| HEADER_BYTES as usize + size.next_multiple_of(2);

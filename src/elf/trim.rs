@@ -29,10 +29,24 @@ fn drop_sections(start: &mut [u8]) -> Option<u64> {
 }
 
 #[test]
-fn mutated_programs_never_panic_or_grow() {
-    crate::base::mutation::of_bytes(&[fs_err::read("/bin/true").unwrap()], |mut bytes| {
-        let size = bytes.len() as u64;
-        let copied = trimmed(&mut bytes).and_then(|mut file| io::copy(&mut file, &mut io::sink()));
-        assert!(copied.unwrap() <= size);
+fn a_trimmed_program_is_smaller_and_still_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    let (whole, mut cut) = (fs_err::read("/bin/echo").unwrap(), Vec::new());
+    trimmed(&mut whole.as_slice()).unwrap().read_to_end(&mut cut).unwrap();
+    assert!(cut.len() < whole.len());
+    fs_err::write(folder.path().join("bytes"), cut).unwrap();
+    // A file that this process has had open for writing may be busy in a child forked meanwhile.
+    let mut shell = std::process::Command::new("sh");
+    let ran = shell.args(["-c", "install bytes echo && ./echo runs"]).current_dir(&folder).output().unwrap();
+    assert_eq!(ran.stdout, b"runs\n");
+}
+
+#[test]
+fn mutated_programs_change_only_in_their_header_and_length() {
+    crate::base::mutation::of_bytes(&[fs_err::read("/bin/true").unwrap()], |whole| {
+        let mut cut = Vec::new();
+        trimmed(&mut &*whole).unwrap().read_to_end(&mut cut).unwrap();
+        let after_header = size_of::<Header>().min(cut.len());
+        assert!(cut[after_header..] == whole[after_header..cut.len()]);
     });
 }

@@ -12,25 +12,8 @@ use crate::base::text;
 use crate::lock::{self, Lock};
 use crate::render::{self, Files};
 
-/// Renders every checked-in file, and records their digests in the lock, which is one of them.
-pub fn render_all(lock: &mut Lock) -> Result<Files> {
-    let mut files = render::files(lock)?;
-    let name: InnerPath = lock::FILE_NAME.parse()?;
-    lock.files = files.iter().map(|(path, text)| (path.clone(), digest(path, text))).collect();
-    lock.files.insert(name.clone(), digest(&name, &lock.to_toml()?));
-    files.insert(name, lock.to_toml()?);
-    Ok(files)
-}
-
-fn digest(path: &str, text: &str) -> Sha256 {
-    if path != lock::FILE_NAME {
-        return Sha256::of(text);
-    }
-    // The lock cannot hold a digest of its own digest.
-    Sha256::of(text.split_inclusive('\n').filter(|line| !line.starts_with("\"forge.lock\" = ")).collect::<String>())
-}
-
-pub fn write(folder: &Path, files: &Files) -> Result<()> {
+pub fn write(folder: &Path, files: &Files, lock: &Lock) -> Result<()> {
+    fs_err::write(folder.join(lock::FILE_NAME), lock.to_toml()?)?;
     for (path, text) in files {
         fs_err::create_dir_all(folder.join(path.folder()))?;
         fs_err::write(folder.join(path), text)?;
@@ -45,7 +28,7 @@ pub fn write(folder: &Path, files: &Files) -> Result<()> {
 pub fn is_edited(folder: &Path, path: &InnerPath, recorded: Sha256) -> bool {
     let on_disk = folder.join(path);
     on_disk.symlink_metadata().is_ok()
-        && !(on_disk.is_file() && text::read(&on_disk).is_ok_and(|text| digest(path, &text) == recorded))
+        && !(on_disk.is_file() && text::read(&on_disk).is_ok_and(|text| lock::digest_of_file(path, &text) == recorded))
 }
 
 /// The lock's files that are missing, edited, or saved in a way that stops them from working.

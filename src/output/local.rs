@@ -18,48 +18,52 @@ use crate::{assemble, render};
 const INDEX: &str = "local/WRITTEN";
 
 #[derive(PartialEq)]
-enum Content {
-    File(Vec<u8>),
+enum LocalFile {
+    Bytes(Vec<u8>),
     Link(PathBuf),
 }
 
 /// In this order, a killed run leaves no file that the index does not list.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
+enum Stage {
     RemoveLeftOvers,
     UpdateIndex,
     WriteFiles,
 }
 
-pub struct LocalFiles(BTreeMap<InnerPath, Content>);
+pub struct LocalFiles(BTreeMap<InnerPath, LocalFile>);
 
 impl LocalFiles {
     /// For a toolchain that lives in `folder`.
     pub fn new(lock: &Lock, folder: &Path, toolkit: Option<&Toolkit>) -> Result<Self> {
-        let mut files = Vec::new();
+        let (spec, mut files) = (lock.spec(), Vec::new());
         if let Some(toolkit) = toolkit {
             // nvcc reads the profile beside the name that it was started by, so links give any
             // toolkit the layout of a downloaded one.
             for (place, real) in &toolkit.parts {
-                let mended = lock.tensorflow.as_ref().and_then(|_| toolkit.mended_for_tensorflow(place));
-                let content = mended.map_or_else(|| Content::Link(real.clone()), |text| Content::File(text.into()));
+                let mended = spec.tensorflow.as_ref().and_then(|_| toolkit.mended_for_tensorflow(place));
+                let content =
+                    mended.map_or_else(|| LocalFile::Link(real.clone()), |text| LocalFile::Bytes(text.into()));
                 files.push((format!("local/cuda/{place}"), content));
             }
-            files.push(("local/cuda/bin/nvcc.profile".into(), Content::File(assemble::nvcc_profile(lock)?.into())));
+            files.push((
+                "local/cuda/bin/nvcc.profile".into(),
+                LocalFile::Bytes(assemble::nvcc_profile(lock.resolved())?.into()),
+            ));
             // TensorFlow's LOCAL_CUDA_PATH wants this name.
-            files.push(("local/cuda/lib".into(), Content::Link("lib64".into())));
-            files.push((toolkit::RECORD.into(), Content::File(toolkit::record(toolkit).into())));
+            files.push(("local/cuda/lib".into(), LocalFile::Link("lib64".into())));
+            files.push((toolkit::RECORD.into(), LocalFile::Bytes(toolkit::record(toolkit).into())));
         }
-        if lock.uses_host_python() {
-            let headers = python::multiarch_headers(lock.target.arch).into_iter();
-            files.extend(headers.map(|(path, bytes)| (format!("local/include/{path}"), Content::File(bytes))));
+        if spec.uses_host_python() {
+            let headers = python::multiarch_headers(spec.target.arch).into_iter();
+            files.extend(headers.map(|(path, bytes)| (format!("local/include/{path}"), LocalFile::Bytes(bytes))));
         }
-        if render::needs_local_rc(lock) {
-            files.push(("local.bazelrc".into(), Content::File(render::local_rc(lock, folder)?.into())));
+        if let Some(rc) = render::local_rc(&lock.payload, folder)? {
+            files.push(("local.bazelrc".into(), LocalFile::Bytes(rc.into())));
         }
         if !files.is_empty() {
             let index: String = files.iter().map(|(path, _)| format!("{path}\n")).collect();
-            files.push((INDEX.into(), Content::File(index.into())));
+            files.push((INDEX.into(), LocalFile::Bytes(index.into())));
         }
         Ok(Self(files.into_iter().map(|(path, content)| Ok((path.parse()?, content))).collect::<Result<_>>()?))
     }
@@ -68,7 +72,7 @@ impl LocalFiles {
     pub fn stale(&self, folder: &Path) -> Vec<InnerPath> {
         let found = |path: &InnerPath| {
             let path = folder.join(path);
-            path.read_link().map(Content::Link).or_else(|_| std::fs::read(&path).map(Content::File)).ok()
+            path.read_link().map(LocalFile::Link).or_else(|_| std::fs::read(&path).map(LocalFile::Bytes)).ok()
         };
         let differing = self.0.iter().filter(|(path, content)| found(path).as_ref() != Some(content));
         let left_over = written(folder).into_iter().filter(|path| !self.0.contains_key(path));
@@ -85,9 +89,9 @@ impl LocalFiles {
             refuse!("{path} in the toolchain's folder is yours, and sysroot-forge needs that name"; "rename it");
         }
         stale.sort_by_key(|path| match (self.0.contains_key(path), **path == *INDEX) {
-            (false, false) => Step::RemoveLeftOvers,
-            (_, true) => Step::UpdateIndex,
-            (true, false) => Step::WriteFiles,
+            (false, false) => Stage::RemoveLeftOvers,
+            (_, true) => Stage::UpdateIndex,
+            (true, false) => Stage::WriteFiles,
         });
         for path in &stale {
             let on_disk = folder.join(path);
@@ -97,8 +101,8 @@ impl LocalFiles {
             let Some(content) = self.0.get(path) else { continue };
             fs_err::create_dir_all(folder.join(path.folder()))?;
             match content {
-                Content::File(bytes) => fs_err::write(&on_disk, bytes)?,
-                Content::Link(target) => fs_err::os::unix::fs::symlink(target, &on_disk)?,
+                LocalFile::Bytes(bytes) => fs_err::write(&on_disk, bytes)?,
+                LocalFile::Link(target) => fs_err::os::unix::fs::symlink(target, &on_disk)?,
             }
             on_disk.ancestors().take_while(|made| *made != folder).for_each(|made| owner::give(made, &toolchains));
         }

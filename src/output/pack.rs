@@ -59,7 +59,7 @@ pub fn write(toolchain: &Path, lock: &Lock, manifest: &Manifest, compression: Co
 }
 
 fn write_tar(toolchain: &Path, lock: &Lock, manifest: &Manifest, stream: &mut dyn Write) -> Result<()> {
-    let top = Path::new(&lock.config_name()).to_owned();
+    let top = Path::new(&lock.spec().config_name()).to_owned();
     let mut tar = tar::Builder::new(stream);
     let mut texts = BTreeMap::new();
     for path in lock.files.keys().map(|path| &**path).chain([lock::FILE_NAME]) {

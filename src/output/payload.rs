@@ -11,8 +11,8 @@ use super::staging::{self, Staging};
 use crate::assemble::{self, Change, Manifest};
 use crate::base::digest::Sha256;
 use crate::base::error::refuse;
-use crate::base::parallel;
 use crate::base::text::shell_word;
+use crate::base::{parallel, ui};
 use crate::lock::Lock;
 use crate::store::{Cache, Store};
 
@@ -20,7 +20,7 @@ pub const FOLDER: &str = "payload";
 
 /// The manifest of a payload that is the lock's. The files themselves are not read.
 pub fn manifest(toolchain: &Path, lock: &Lock) -> Result<Manifest> {
-    match Manifest::read(&toolchain.join(FOLDER), lock.payload_sha256) {
+    match Manifest::read(&toolchain.join(FOLDER), Some(lock.payload.digest)) {
         Some(manifest) => Ok(manifest),
         None => refuse!(
             "the payload of {} is missing or stale", toolchain.display();
@@ -35,9 +35,10 @@ pub fn restore(toolchain: &Path, lock: &Lock, store: &Store) -> Result<bool> {
     if Staging::scratch_for(&payload).exists() {
         drop(Staging::beside(&payload)?);
     }
-    assemble::check_recipe(lock)?;
+    assemble::check_recipe(lock.resolved())?;
     let looks = fingerprint(&payload, lock);
     if looks.is_some() && fs_err::read(store.cache.checked(&payload)).ok() == looks {
+        ui::detail("no file of the payload has been touched since it was last checked");
         return Ok(false);
     }
     let is_intact =
@@ -45,7 +46,7 @@ pub fn restore(toolchain: &Path, lock: &Lock, store: &Store) -> Result<bool> {
     if !is_intact {
         staging::check_replaceable(&payload)?;
         let staging = Staging::beside(&payload)?;
-        let manifest = assemble::assemble(lock, store, &staging.path())?;
+        let manifest = assemble::assemble(lock.resolved(), Some(lock.payload.digest), store, &staging.path())?;
         owner::give_tree(&staging.path(), toolchain)?;
         let set_aside = SetAside::new(toolchain, foreign_files(toolchain, &manifest)?).copy_into(toolchain)?;
         staging.swap_in().inspect_err(|_| set_aside.discard(toolchain))?;
@@ -76,7 +77,7 @@ pub fn remember_intact(toolchain: &Path, lock: &Lock, cache: &Cache) {
 }
 
 fn fingerprint(payload: &Path, lock: &Lock) -> Option<Vec<u8>> {
-    let mut seen = format!("{} {}", lock.payload_sha256?, assemble::inputs_digest(lock).ok()?).into_bytes();
+    let mut seen = format!("{} {}", lock.payload.digest, assemble::inputs_digest(lock.resolved()).ok()?).into_bytes();
     let mut folders = vec![payload.to_owned()];
     while !folders.is_empty() {
         let listed = parallel::try_map(&folders, parallel::cores(), |folder| look_at(folder)).ok()?;

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 
 use crate::base::error::{Hint, refuse};
 use crate::catalog::ToolkitNeed;
+use crate::choices::{Addon, AddonFolders};
 use crate::host::toolkit::Toolkit;
-use crate::lock::{Addon, AddonFolders, AddonPlace, Lock};
+use crate::spec::{AddonPlace, Spec};
 
 /// The toolkit's version and folders. As an input of every compile, it makes Bazel notice a change.
 pub const RECORD: &str = "local/cuda/TOOLKIT";
@@ -19,8 +20,8 @@ pub fn record(toolkit: &Toolkit) -> String {
 }
 
 /// Each folder is the one given, the one last used here, or the lock's own.
-pub fn find(folder: &Path, lock: &Lock, given: Option<&Path>, given_addons: &AddonFolders) -> Result<Option<Toolkit>> {
-    let (Some(cuda), Some(default)) = (&lock.cuda, lock.installed_cuda()) else {
+pub fn find(folder: &Path, spec: &Spec, given: Option<&Path>, given_addons: &AddonFolders) -> Result<Option<Toolkit>> {
+    let (Some(cuda), Some(default)) = (&spec.cuda, spec.installed_cuda()) else {
         if given.is_some() || !given_addons.is_empty() {
             refuse!("this toolchain uses no installed CUDA toolkit"; "drop --cuda, --cudnn and --nccl, or run `make` with --cuda PATH");
         }
@@ -70,8 +71,8 @@ fn check_addon(toolkit: &Toolkit, addon: Addon, locked: &AddonPlace) -> Result<(
 }
 
 /// What stops this toolkit from building the lock's TensorFlow fork.
-pub fn shortfall(lock: &Lock, toolkit: &Toolkit) -> Option<String> {
-    let fork = lock.tensorflow.as_ref().filter(|tensorflow| tensorflow.fork)?;
+pub fn shortfall(spec: &Spec, toolkit: &Toolkit) -> Option<String> {
+    let fork = spec.tensorflow_fork()?;
     let lacks = ToolkitNeed::list(&toolkit.unmet_needs(), fork.version, fork.hermetic_cuda)?;
     Some(format!(
         "TensorFlow {} needs what the CUDA toolkit at {} lacks: {lacks}",

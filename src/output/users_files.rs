@@ -11,7 +11,6 @@ use super::staging::Staging;
 use super::{checked_in, local, payload};
 use crate::base::names::InnerPath;
 use crate::lock::{self, Lock};
-use crate::render::Files;
 
 /// Rendered files that were edited by hand, and the user's own files where a rendered one must go.
 pub fn in_the_way<'a>(folder: &Path, previous: &Lock, wanted: impl IntoIterator<Item = &'a InnerPath>) -> Vec<PathBuf> {
@@ -22,8 +21,9 @@ pub fn in_the_way<'a>(folder: &Path, previous: &Lock, wanted: impl IntoIterator<
 }
 
 /// Gives `new` everything in `old` that sysroot-forge did not write and is not about to.
-pub fn carry_over(old: &Path, previous: &Lock, files: &Files, new: &Path) -> Result<()> {
-    let mut ours: BTreeSet<PathBuf> = previous.files.keys().chain(files.keys()).map(|path| old.join(path)).collect();
+pub fn carry_over(old: &Path, previous: &Lock, next: &Lock, new: &Path) -> Result<()> {
+    let mut ours: BTreeSet<PathBuf> =
+        previous.files.keys().chain(next.files.keys()).map(|path| old.join(path)).collect();
     ours.extend(local::written(old).iter().map(|path| old.join(path)));
     let payload = old.join(payload::FOLDER);
     ours.extend([Staging::scratch_for(&payload), payload]);

@@ -2,86 +2,117 @@
 
 use anyhow::Result;
 
-use super::Request;
 use super::cuda::ChosenCuda;
 use super::tensorflow::Preset;
+use super::{Notes, Question};
 use crate::base::error::refuse;
 use crate::base::names::Arch;
 use crate::base::text;
-use crate::base::version::Version;
-use crate::catalog::{Clang, Gcc};
-use crate::lock::{Compiler, CudaCompiler, CxxAbi};
+use crate::catalog::{Clang, Gcc, Offers, Tools};
+use crate::choices::{CudaCompiler, CxxAbi};
+use crate::spec::Compiler;
 
-pub struct ChosenCompiler<'a> {
-    pub gcc: &'a Gcc,
-    pub clang: Option<&'a Clang>,
-    pub locked: Compiler,
+pub struct ChosenCompiler {
+    pub spec: Compiler,
+    pub offers: Offers,
 }
 
-pub fn choose<'a>(
-    request: &Request<'a>,
+pub fn choose(
+    question: &Question,
+    tools: &Tools,
     preset: Option<&Preset>,
     cuda: Option<&ChosenCuda>,
-) -> Result<ChosenCompiler<'a>> {
-    let Request { catalog, choices, .. } = *request;
-    let arch = choices.arch.unwrap_or_default();
-    let clang = choose_clang(request, cuda)?;
-    let from_rpms = wants_rpms(request, preset)?;
+    notes: &mut Notes,
+) -> Result<ChosenCompiler> {
+    let Question { catalog, target, choices, .. } = *question;
+    let clang = choose_clang(question, cuda)?;
+    let from_rpms = wants_rpms(question, preset)?;
     let offered: Vec<&Gcc> = catalog
-        .gccs_for(arch)
-        .filter(|gcc| !from_rpms || request.target.devtoolsets.contains(&gcc.version.major()))
+        .gccs_for(choices.arch.unwrap_or_default())
+        .filter(|gcc| !from_rpms || target.devtoolsets.contains(&gcc.version.major()))
         .collect();
-    let majors = text::list(offered.iter().map(|gcc| gcc.version.major()));
-    let limit = cuda.map_or(u32::MAX, |cuda| cuda.newest_gcc);
-
-    // A site's catalog comes after the built-in one, so its default wins.
-    let default = catalog.gccs_for(arch).filter(|gcc| gcc.default).last().map(|gcc| gcc.version);
-    let gcc = if let Some(major) = choices.devtoolset.or(choices.gcc) {
-        match offered.iter().rfind(|gcc| gcc.version.major() == major) {
-            Some(gcc) => gcc,
-            None if from_rpms => refuse!(
-                "{} has no devtoolset-{major}, and the old string ABI comes only from a devtoolset", request.target.name;
-                "choose one of {majors}, or use GCC {major} with --cxx-abi new and without --devtoolset"
-            ),
-            None => refuse!("there is no GCC {major} for {arch}"; "choose one of {majors}"),
-        }
-    } else {
-        let wish =
-            preset.map(|preset| preset.release.gcc).or(clang.map(|clang| clang.gcc)).or(default.map(Version::major));
-        let with_cuda = cuda.and(clang).map(|clang| clang.gcc_with_cuda);
-        let wish = wish.into_iter().chain(with_cuda).fold(limit, u32::min);
-        let old_enough = offered.iter().filter(|gcc| gcc.version.major() <= wish);
-        let nearest = old_enough.max_by_key(|gcc| (gcc.version.major(), Some(gcc.version) == default, gcc.version));
-        match nearest.or(offered.first()) {
-            Some(gcc) => gcc,
-            None => refuse!("the catalog has no compiler for this target"; "see `sysroot-forge list`"),
-        }
+    let (gcc, reason) = match choices.devtoolset.or(choices.gcc) {
+        Some(major) => (named_gcc(question, &offered, major, from_rpms)?, "you asked for it".into()),
+        None => fitting_gcc(question, &offered, preset, clang, cuda)?,
     };
     let major = gcc.version.major();
-    if let Some(cuda) = cuda.filter(|_| major > limit) {
+    if let Some(cuda) = cuda.filter(|cuda| major > cuda.newest_gcc) {
         refuse!(
-            "nvcc {} accepts GCC up to {limit}, not {major}", cuda.locked.version.series();
+            "nvcc {} accepts GCC up to {}, not {major}", cuda.spec.version.series(), cuda.newest_gcc;
             "leave the compiler out and `make` picks one that fits, or use a newer CUDA"
         );
+    }
+    notes.reasons.extend(clang.map(|clang| format!("Clang {}: you asked for it", clang.version)));
+    notes.reasons.push(format!("GCC {}: {reason}", gcc.version));
+    if from_rpms && choices.devtoolset.is_none() {
+        notes.reasons.push(format!("devtoolset-{major}: the old string ABI comes only from a devtoolset"));
     }
 
     let has_package = |suffix: &str| choices.packages.iter().any(|package| package.ends_with(suffix));
     let sanitizer_glibc = clang.map_or(gcc.sanitizer_glibc, |clang| clang.sanitizer_glibc);
-    let sanitizers_link = sanitizer_glibc.is_none_or(|oldest| oldest <= request.target.glibc);
-    let locked = Compiler {
+    let sanitizers_link = sanitizer_glibc.is_none_or(|oldest| oldest <= target.glibc);
+    let spec = Compiler {
         gcc: gcc.version,
         clang: clang.map(|clang| clang.version),
         devtoolset: from_rpms.then_some(major),
         cxx_headers: gcc.cxx_headers.clone(),
-        gold: false,
+        gold: tools.gold,
         sanitizers: sanitizers_link && (clang.is_some() || gcc.static_extras || has_package("san-devel")),
         openmp: clang.is_none() && (gcc.static_extras || has_package("libgomp")),
     };
-    Ok(ChosenCompiler { gcc, clang, locked })
+    let offers = gcc.offers().into_iter().chain(clang.into_iter().flat_map(Clang::offers)).collect();
+    Ok(ChosenCompiler { spec, offers })
 }
 
-fn wants_rpms(request: &Request, preset: Option<&Preset>) -> Result<bool> {
-    let Request { target, choices, .. } = *request;
+fn named_gcc<'a>(question: &Question, offered: &[&'a Gcc], major: u32, from_rpms: bool) -> Result<&'a Gcc> {
+    let majors = text::list(offered.iter().map(|gcc| gcc.version.major()));
+    match offered.iter().rfind(|gcc| gcc.version.major() == major) {
+        Some(gcc) => Ok(gcc),
+        None if from_rpms => refuse!(
+            "{} has no devtoolset-{major}, and the old string ABI comes only from a devtoolset", question.target.name;
+            "choose one of {majors}, or use GCC {major} with --cxx-abi new and without --devtoolset"
+        ),
+        None => refuse!(
+            "there is no GCC {major} for {}", question.choices.arch.unwrap_or_default();
+            "choose one of {majors}"
+        ),
+    }
+}
+
+/// The newest GCC that is within every limit, and the reason for it.
+fn fitting_gcc<'a>(
+    question: &Question,
+    offered: &[&'a Gcc],
+    preset: Option<&Preset>,
+    clang: Option<&Clang>,
+    cuda: Option<&ChosenCuda>,
+) -> Result<(&'a Gcc, String)> {
+    // A site's catalog comes after the built-in one, so its default wins.
+    let defaults = question.catalog.gccs_for(question.choices.arch.unwrap_or_default()).filter(|gcc| gcc.default);
+    let default = defaults.last().map(|gcc| gcc.version);
+    let wish = preset
+        .map(|preset| (preset.release.gcc, "that TensorFlow's preset"))
+        .or(clang.map(|clang| (clang.gcc, "the C++ library that goes with that Clang")))
+        .or(default.map(|version| (version.major(), "the catalog's default")));
+    let limits = [
+        wish,
+        cuda.map(|cuda| (cuda.newest_gcc, "the newest that this nvcc accepts")),
+        cuda.and(clang).map(|clang| (clang.gcc_with_cuda, "the newest whose headers nvcc can read with Clang")),
+    ];
+    let (limit, reason) =
+        limits.into_iter().flatten().min_by_key(|(major, _)| *major).unwrap_or((u32::MAX, "the newest"));
+
+    let old_enough = offered.iter().filter(|gcc| gcc.version.major() <= limit);
+    let nearest = old_enough.max_by_key(|gcc| (gcc.version.major(), Some(gcc.version) == default, gcc.version));
+    match nearest.or(offered.first()) {
+        Some(gcc) if gcc.version.major() == limit || limit == u32::MAX => Ok((gcc, reason.into())),
+        Some(gcc) => Ok((gcc, format!("of those offered here, the nearest to {limit}, which is {reason}"))),
+        None => refuse!("the catalog has no compiler for this target"; "see `sysroot-forge list`"),
+    }
+}
+
+fn wants_rpms(question: &Question, preset: Option<&Preset>) -> Result<bool> {
+    let Question { target, choices, .. } = *question;
     if let Some(number) = choices.devtoolset {
         if choices.cxx_abi == Some(CxxAbi::New) {
             refuse!(
@@ -105,9 +136,9 @@ fn wants_rpms(request: &Request, preset: Option<&Preset>) -> Result<bool> {
     Ok(wanted)
 }
 
-fn choose_clang<'a>(request: &Request<'a>, cuda: Option<&ChosenCuda>) -> Result<Option<&'a Clang>> {
-    let Request { catalog, choices, .. } = *request;
-    let compiles_cuda = cuda.filter(|cuda| cuda.locked.compiler == CudaCompiler::Clang);
+fn choose_clang<'a>(question: &Question<'a>, cuda: Option<&ChosenCuda>) -> Result<Option<&'a Clang>> {
+    let Question { catalog, choices, .. } = *question;
+    let compiles_cuda = cuda.filter(|cuda| cuda.spec.compiler == CudaCompiler::Clang);
     let known = text::list(catalog.clangs.iter().map(|clang| clang.version.major()));
     let Some(major) = choices.clang else {
         if compiles_cuda.is_some() {
@@ -118,12 +149,9 @@ fn choose_clang<'a>(request: &Request<'a>, cuda: Option<&ChosenCuda>) -> Result<
     let Some(clang) = catalog.clangs.iter().rfind(|clang| clang.version.major() == major) else {
         refuse!("there is no Clang {major}"; "choose one of {known}");
     };
-    if let Some(arch) = choices.arch.filter(|arch| *arch != Arch::X86_64) {
-        refuse!("Clang is offered only for x86_64, not {arch}"; "drop --clang to use GCC");
-    }
-    if let Some(cuda) = cuda.filter(|cuda| cuda.locked.version.series() > clang.newest_cuda) {
+    if let Some(cuda) = cuda.filter(|cuda| cuda.spec.version.series() > clang.newest_cuda) {
         refuse!(
-            "Clang {major} works with CUDA up to {}, not {}", clang.newest_cuda, cuda.locked.version.series();
+            "Clang {major} works with CUDA up to {}, not {}", clang.newest_cuda, cuda.spec.version.series();
             "use an older CUDA, or drop --clang to use GCC"
         );
     }

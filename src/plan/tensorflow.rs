@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result};
 
-use super::Request;
+use super::{Notes, Question};
 use crate::base::error::{advise, refuse};
 use crate::base::text;
 use crate::base::version::Version;
 use crate::catalog::{Capabilities, Catalog, TensorFlowRelease, ToolkitNeed};
-use crate::lock::{Cuda, GpuArch, Lock, TensorFlow, TensorFlowChoice};
+use crate::choices::{GpuArch, TensorFlowChoice};
+use crate::spec::{Cuda, Spec, TensorFlow};
 
 pub struct Preset<'a> {
     pub version: Version,
@@ -17,18 +18,21 @@ pub struct Preset<'a> {
 }
 
 impl<'a> Preset<'a> {
-    pub fn choose(request: &Request<'a>, warnings: &mut Vec<String>) -> Result<Option<Self>> {
-        let Request { catalog, choices, found, .. } = *request;
+    pub fn choose(question: &Question<'a>, notes: &mut Notes) -> Result<Option<Self>> {
+        let Question { catalog, choices, found, .. } = *question;
         let wanted = match (choices.tensorflow, found.tensorflow_release) {
             (None, _) => return Ok(None),
-            (Some(TensorFlowChoice::Auto), Some(checked_out)) => checked_out,
+            (Some(TensorFlowChoice::Auto), Some(checked_out)) => {
+                notes.reasons.push(format!("TensorFlow {checked_out}: the checkout says so"));
+                checked_out
+            }
             (Some(TensorFlowChoice::Auto), None) => refuse!(
                 "--tensorflow auto found no TensorFlow checkout that states its release around the toolchain's folder";
                 "give --out a folder inside the checkout, such as third_party/el7, or name the release: --tensorflow 2.15"
             ),
             (Some(TensorFlowChoice::Release(stated)), checked_out) => {
                 if let Some(other) = checked_out.filter(|release| *release != stated.series()) {
-                    warnings.push(format!(
+                    notes.warnings.push(format!(
                         "this checkout is TensorFlow {other}, not {stated}; --tensorflow auto would follow it"
                     ));
                 }
@@ -51,8 +55,8 @@ impl<'a> Preset<'a> {
     }
 
     /// Refuses what this release cannot use, and completes the list of GPUs as it would.
-    pub fn fit_cuda(&self, request: &Request, cuda: &mut Cuda, warnings: &mut Vec<String>) -> Result<()> {
-        self.check_toolkit(request, cuda, warnings)?;
+    pub fn fit_cuda(&self, question: &Question, cuda: &mut Cuda, warnings: &mut Vec<String>) -> Result<()> {
+        self.check_toolkit(question, cuda, warnings)?;
         if !self.fork {
             return Ok(());
         }
@@ -70,9 +74,9 @@ impl<'a> Preset<'a> {
         Ok(())
     }
 
-    fn check_toolkit(&self, request: &Request, cuda: &Cuda, warnings: &mut Vec<String>) -> Result<()> {
+    fn check_toolkit(&self, question: &Question, cuda: &Cuda, warnings: &mut Vec<String>) -> Result<()> {
         let Self { version, release, .. } = self;
-        let (problem, hint) = match &request.found.toolkit {
+        let (problem, hint) = match &question.found.toolkit {
             None if release.hermetic_cuda => return Ok(()),
             None => (
                 "needs a whole toolkit with cuBLAS, cuDNN and CUPTI; the downloaded one builds only custom ops".into(),
@@ -106,17 +110,17 @@ impl<'a> Preset<'a> {
         in_series.max().copied().filter(|_| cuda.path.is_some())
     }
 
-    pub fn locked(&self, cuda: Option<&Cuda>) -> TensorFlow {
+    pub fn spec(&self, cuda: Option<&Cuda>) -> TensorFlow {
         let TensorFlowRelease { standard, hermetic_cuda, .. } = *self.release;
         let cuda_release = cuda.and_then(|cuda| self.cuda_release(cuda));
         TensorFlow { version: self.version, standard, hermetic_cuda, cuda_release, fork: self.fork }
     }
 
-    pub fn review(&self, lock: &Lock, catalog: &Catalog, warnings: &mut Vec<String>) -> Result<()> {
+    pub fn review(&self, spec: &Spec, catalog: &Catalog, warnings: &mut Vec<String>) -> Result<()> {
         let Self { version, release, fork } = self;
         let mut warn = |problem: String| warnings.push(format!("TensorFlow {version} {problem}"));
-        let gcc = lock.compiler.gcc.major();
-        if lock.compiler.clang.is_some() {
+        let gcc = spec.compiler.gcc.major();
+        if spec.compiler.clang.is_some() {
             if !release.clang {
                 warn("was not built with Clang upstream, and is not known to compile with it".into());
             }
@@ -127,17 +131,17 @@ impl<'a> Preset<'a> {
         } else if release.only_clang && *fork {
             warn("is supported upstream only with Clang; add --clang 18".into());
         }
-        if lock.cxx_abi() != release.cxx_abi {
+        if spec.cxx_abi() != release.cxx_abi {
             warn(format!(
                 "wheels have the {} string ABI, so ops built with this toolchain will not load into them",
                 release.cxx_abi
             ));
         }
-        if let Some(glibc) = release.glibc.filter(|glibc| *glibc > lock.target.glibc) {
-            warn(format!("wheels need glibc {glibc}, so on {} you must build TensorFlow itself", lock.target.name));
+        if let Some(glibc) = release.glibc.filter(|glibc| *glibc > spec.target.glibc) {
+            warn(format!("wheels need glibc {glibc}, so on {} you must build TensorFlow itself", spec.target.name));
         }
-        if lock.bazel.version.major() != release.bazel.major() {
-            warn(format!("itself builds with Bazel {}, not {}", release.bazel, lock.bazel.version));
+        if spec.bazel.version.major() != release.bazel.major() {
+            warn(format!("itself builds with Bazel {}, not {}", release.bazel, spec.bazel.version));
         }
         if catalog.cuda_eras.first().is_some_and(|oldest| release.cuda < oldest.from) {
             warn(format!(
@@ -145,7 +149,7 @@ impl<'a> Preset<'a> {
                 release.cuda
             ));
         }
-        if let Some(cuda) = lock.cuda.as_ref().filter(|cuda| cuda.version.major() != release.cuda.major()) {
+        if let Some(cuda) = spec.cuda.as_ref().filter(|cuda| cuda.version.major() != release.cuda.major()) {
             warn(format!(
                 "was released for CUDA {}, and may not build or load with {}",
                 release.cuda,
@@ -153,7 +157,7 @@ impl<'a> Preset<'a> {
             ));
         }
         match &release.package {
-            Some(package) if lock.bazel.package.path.as_ref() != Some(package) && lock.cuda.is_some() => refuse!(
+            Some(package) if spec.bazel.package.path.as_ref() != Some(package) && spec.cuda.is_some() => refuse!(
                 "TensorFlow {version} turns CUDA on only for a toolchain at //{package}";
                 "move that folder away, then use --out {package}"
             ),

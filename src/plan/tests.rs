@@ -1,8 +1,11 @@
 use clap::Parser;
 
 use super::*;
+use crate::base::digest::Sha256;
 use crate::base::error;
 use crate::catalog::Gcc;
+use crate::lock::Lock;
+use crate::spec::Payload;
 
 #[derive(Parser)]
 struct Flags {
@@ -11,16 +14,58 @@ struct Flags {
     choices: Choices,
 }
 
+fn planned(catalog: &Catalog, flags: &str, found: &Surroundings) -> Result<Plan> {
+    let Flags { target, choices } = Flags::parse_from(["make"].into_iter().chain(flags.split_whitespace()));
+    plan(catalog, catalog.target(&target).unwrap(), &choices, found)
+}
+
+/// What these flags would make, with a made-up digest.
+pub fn payload_for(flags: &str, found: &Surroundings) -> Payload {
+    let plan = planned(&Catalog::load(&[]).unwrap(), flags, found).unwrap();
+    Payload { resolved: crate::resolve::with_rpms(plan, Vec::new()), digest: Sha256::of("payload") }
+}
+
 /// The summary and warnings of a plan, or its refusal and hints.
 fn outcome(catalog: &Catalog, flags: &str) -> Result<String, String> {
-    let Flags { target, choices } = Flags::parse_from(["make"].into_iter().chain(flags.split_whitespace()));
-    let planned = plan(catalog, catalog.target(&target).unwrap(), &choices, &Surroundings::plain().unwrap());
-    match planned {
-        Ok(plan) => Ok(format!("{}. {}", plan.lock.summary(), plan.warnings.join(". "))),
+    match planned(catalog, flags, &Surroundings::plain().unwrap()) {
+        Ok(plan) => Ok(format!("{}. {}", plan.spec.summary(), plan.notes.warnings.join(". "))),
         Err(failure) => {
             assert!(!error::hints(&failure).is_empty(), "{flags} is refused with no next step");
             Err(format!("{}; {}", error::one_line(&failure), error::hints(&failure).join("; ")))
         }
+    }
+}
+
+#[test]
+fn each_version_comes_with_its_reason() {
+    let catalog = Catalog::load(&[]).unwrap();
+    for (flags, expected) in [
+        ("el7", "GCC 12.3.0: the catalog's default"),
+        ("el7 --gcc 9", "GCC 9.5.0: you asked for it"),
+        ("el6 --cxx-abi old", "GCC 9.5.0: of those offered here, the nearest to 12, which is the catalog's default"),
+        ("el7 --tensorflow 2.2", "GCC 7.5.0: that TensorFlow's preset"),
+        ("el7 --tensorflow 2.2", "devtoolset-7: the old string ABI comes only from a devtoolset"),
+        ("el7 --clang 18 --cuda 12.4", "GCC 12.3.0: the newest whose headers nvcc can read with Clang"),
+        ("el7 --clang 18 --cuda 12.0", "GCC 12.3.0: the newest that this nvcc accepts"),
+        ("el7 --tensorflow 2.18 --cuda 12", "CUDA 12.4.1: the newest pinned 12 that fits"),
+        ("el7 --cuda 12.4 --gpu-arch 8.0", "GPUs sm_80: from --gpu-arch"),
+    ] {
+        let reasons = planned(&catalog, flags, &Surroundings::plain().unwrap()).unwrap().notes.reasons;
+        assert!(reasons.iter().any(|reason| reason == expected), "{flags}: {reasons:?}");
+    }
+}
+
+#[test]
+fn components_bring_their_archives_in_the_tables_order() {
+    for (flags, expected) in [
+        ("el7", "sysroot binutils gcc libgcc libstdcxx stand-in zlib"),
+        ("el7 --devtoolset 7", "sysroot binutils gcc libgcc zlib"),
+        ("el7 --clang 18 --cuda 12.4", "sysroot binutils libgcc libstdcxx stand-in zlib clang cuda"),
+    ] {
+        let archives = payload_for(flags, &Surroundings::plain().unwrap()).resolved.archives;
+        let mut roles: Vec<_> = archives.iter().map(|archive| archive.role.to_string()).collect();
+        roles.dedup();
+        assert_eq!(roles.join(" "), expected);
     }
 }
 
@@ -109,20 +154,15 @@ fn every_preset_plans_renders_and_survives_its_lock() {
     let found =
         Surroundings { package: "//third_party/gpus/crosstool".parse().unwrap(), ..Surroundings::plain().unwrap() };
     for release in &catalog.tensorflow.as_ref().unwrap().releases {
-        let choices = Choices {
-            tensorflow: Some(lock::TensorFlowChoice::Release(release.from)),
-            cuda: "12.4".parse().ok(),
-            ..Choices::default()
-        };
-        let mut lock = plan(&catalog, catalog.target("el7").unwrap(), &choices, &found).unwrap().lock;
-        lock.payload_sha256 = Some(crate::base::digest::Sha256::of(""));
-        let files = crate::render::files(&lock).unwrap();
+        let payload = payload_for(&format!("el7 --tensorflow {} --cuda 12.4", release.from), &found);
+        let files = crate::render::files(&payload).unwrap();
+        let lock = Lock::new(payload, &files).unwrap();
         let rc = &files["toolchain.bazelrc"];
         assert!(files.values().any(|text| text.contains(&format!("\"-std=c++{}\"", release.standard))));
         assert!(rc.contains("\nbuild:cuda --") && !rc.contains("build:cuda --config"));
         assert_eq!(rc.contains("HERMETIC_CUDA_VERSION=12.4.1"), release.from >= Version::new(2, 18));
         assert_eq!(files.contains_key("CROSSTOOL"), release.from < Version::new(1, 15));
-        assert_eq!(lock.compiler.devtoolset.is_some(), release.from <= Version::new(2, 8));
+        assert_eq!(lock.spec().compiler.devtoolset.is_some(), release.from <= Version::new(2, 8));
         assert_eq!(Lock::parse(&lock.to_toml().unwrap()).unwrap(), lock);
     }
 }

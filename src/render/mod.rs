@@ -1,6 +1,8 @@
-//! From a lock to the text files that a project checks in. The text itself is in `templates/`.
+//! From a payload to the text files that a project checks in. The text itself is in `templates/`.
 
 mod model;
+mod paths;
+mod renderer;
 mod tables;
 mod templates;
 #[cfg(test)]
@@ -10,50 +12,24 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use tera::Context;
 
 use crate::base::digest::Sha256;
 use crate::base::error::refuse;
 use crate::base::names::InnerPath;
 use crate::base::text::shell_word;
-use crate::lock::{CudaCompiler, Lock};
+use crate::spec::Payload;
 use model::RenderModel;
-use templates::Templates;
+use renderer::Renderer;
 
 pub const CONFIGURE_TENSORFLOW: &str = "configure-tensorflow";
-const WRAPPER: &str = "crosstool_wrapper_driver_is_not_gcc";
-const COMPILERS: [&str; 9] = ["cc", "c++", "gcc", "g++", "cpp", "clang", "clang++", "nvcc", WRAPPER];
-const TOOLS: [&str; 19] = [
-    "cc",
-    "c++",
-    "gcc",
-    "g++",
-    "cpp",
-    "gcov",
-    "addr2line",
-    "ar",
-    "as",
-    "c++filt",
-    "ld",
-    "nm",
-    "objcopy",
-    "objdump",
-    "ranlib",
-    "readelf",
-    "size",
-    "strings",
-    "strip",
-];
 
 pub type Files = BTreeMap<InnerPath, String>;
 
 /// Every checked-in file but the lock.
-pub fn files(lock: &Lock) -> Result<Files> {
-    let model = RenderModel::new(lock)?;
+pub fn files(payload: &Payload) -> Result<Files> {
+    let model = RenderModel::new(payload)?;
     let mut renderer = Renderer::new(&model)?;
-    let Lock { compiler, bazel, cuda, .. } = lock;
     let has_starlark_config = model.bazel.can("has_starlark_config");
-    let has_nvcc = cuda.as_ref().is_some_and(|cuda| cuda.compiler == CudaCompiler::Nvcc);
     let outputs = [
         (".gitattributes", "gitattributes", true),
         (".gitignore", "gitignore", true),
@@ -62,105 +38,85 @@ pub fn files(lock: &Lock) -> Result<Files> {
         ("toolchain.cmake", "toolchain.cmake", true),
         ("toolchain.bazelrc", "bazel/toolchain.bazelrc", true),
         ("BUILD", "bazel/BUILD.tera", true),
-        ("WORKSPACE", "bazel/WORKSPACE.tera", bazel.package.path.is_none()),
+        ("WORKSPACE", "bazel/WORKSPACE.tera", payload.resolved.spec.bazel.package.path.is_none()),
         ("defs.bzl", "bazel/defs.bzl", model.bazel.can("has_starlark_rules")),
         ("cc_toolchain_config.bzl", "bazel/cc_toolchain_config.bzl", has_starlark_config),
         ("CROSSTOOL", "bazel/CROSSTOOL", !has_starlark_config),
         (CONFIGURE_TENSORFLOW, "tensorflow/configure.sh", model.configures_tensorflow),
         ("default.bazelrc", "tensorflow/default.bazelrc", model.configures_tensorflow),
-        ("bin/forge.sh", "bin/forge.sh", true),
-        ("bin/gcc.specs", "bin/gcc.specs", compiler.clang.is_none()),
-        ("bin/host_compiler_for_nvcc", "wrapper/callback.sh", has_nvcc),
     ];
     let mut files = Files::new();
     for (path, template, _) in outputs.into_iter().filter(|(.., wanted)| *wanted) {
         files.insert(path.parse()?, renderer.render(template)?);
     }
+    for (path, template) in model.components.iter().flat_map(|component| &component.files) {
+        files.insert(path.clone(), renderer.render(template)?);
+    }
 
-    let shared_by_tools: String =
-        files.iter().filter(|(path, _)| path.folder() == "bin").map(|(_, text)| &**text).collect();
-    let cuda_version = cuda.as_ref().map(|cuda| cuda.version.to_string()).unwrap_or_default();
-    let identity = Sha256::of(shared_by_tools + &cuda_version);
-    let has_clang = compiler.clang.is_some();
-    let optional = [
-        ("clang", has_clang),
-        ("clang++", has_clang),
-        ("dwp", compiler.gold),
-        ("nvcc", cuda.is_some()),
-        (WRAPPER, true),
-    ];
-    for tool in TOOLS.into_iter().chain(optional.into_iter().filter_map(|(tool, wanted)| wanted.then_some(tool))) {
-        renderer.context.insert("tool", tool);
-        renderer.context.insert("identity", &COMPILERS.contains(&tool).then_some(identity));
-        let template = if tool == WRAPPER { "wrapper/main.sh" } else { "bin/tool.sh" };
-        files.insert(format!("bin/{tool}").parse()?, renderer.render(template)?);
+    let identity = compiler_identity(&files, payload);
+    for tool in model.components.iter().flat_map(|component| &component.tools) {
+        renderer.set("identity", &tool.compiles.then_some(identity));
+        for name in &tool.names {
+            renderer.set("tool", name);
+            let script =
+                format!("{}{}\n", renderer.render("bin/prologue.sh")?, renderer.fill_in(&tool.run)?.trim_end());
+            files.insert(format!("bin/{name}").parse()?, script);
+        }
     }
     Ok(files)
+}
+
+/// Differs between any two toolchains whose compilers could give different objects.
+fn compiler_identity(files: &Files, payload: &Payload) -> Sha256 {
+    let shared_by_tools: String =
+        files.iter().filter(|(path, _)| path.folder() == "bin").map(|(_, text)| &**text).collect();
+    let cuda_version = payload.resolved.spec.cuda.as_ref().map(|cuda| cuda.version.to_string());
+    Sha256::of(shared_by_tools + &cuda_version.unwrap_or_default())
 }
 
 pub fn is_script(text: &str) -> bool {
     text.starts_with("#!")
 }
 
-pub fn is_compiler(path: &str) -> bool {
-    path.strip_prefix("bin/").is_some_and(|tool| COMPILERS.contains(&tool))
-}
-
 /// The line for `.bazelrc`. `None` for an external repository, from which nothing can be imported.
-pub fn import_line(lock: &Lock) -> Result<Option<String>> {
-    Ok(RenderModel::new(lock)?.rc.import_line)
+pub fn import_line(payload: &Payload) -> Result<Option<String>> {
+    Ok(RenderModel::new(payload)?.rc.import_line)
 }
 
 /// What to build after `configure-tensorflow`, if the toolchain has one.
-pub fn tensorflow_build_steps(lock: &Lock) -> Result<Option<String>> {
-    let model = RenderModel::new(lock)?;
+pub fn tensorflow_build_steps(payload: &Payload) -> Result<Option<String>> {
+    let model = RenderModel::new(payload)?;
     model.configures_tensorflow.then(|| Renderer::new(&model)?.render("tensorflow/build-steps.txt")).transpose()
 }
 
-pub fn needs_local_rc(lock: &Lock) -> bool {
-    lock.tensorflow.is_some() && lock.cuda.is_some()
-}
-
-/// `local.bazelrc`, for a toolchain that lives in `folder`.
-pub fn local_rc(lock: &Lock, folder: &Path) -> Result<String> {
+/// `local.bazelrc`, if it is needed, for a toolchain that lives in `folder`.
+pub fn local_rc(payload: &Payload, folder: &Path) -> Result<Option<String>> {
+    let spec = &payload.resolved.spec;
+    if spec.tensorflow.is_none() || spec.cuda.is_none() {
+        return Ok(None);
+    }
     let Some(text) = folder.to_str().filter(|text| !text.contains(|c: char| c.is_control() || c == '\\')) else {
         refuse!(
             "the path {} cannot be written in a Bazel rc file", folder.display();
             "use a folder whose name is UTF-8, with no backslash or control character"
         );
     };
-    let mut renderer = Renderer::new(&RenderModel::new(lock)?)?;
-    renderer.context.insert("folder", &shell_word(text));
-    renderer.render("bazel/local.bazelrc")
+    let mut renderer = Renderer::new(&RenderModel::new(payload)?)?;
+    renderer.set("folder", &shell_word(text));
+    renderer.render("bazel/local.bazelrc").map(Some)
 }
 
 /// What to paste into a workspace that uses a packed toolchain. `rc` is its `toolchain.bazelrc`.
-pub fn http_archive(lock: &Lock, rc: &str, file: &str, url: &str, sha256: Sha256) -> Result<String> {
-    let repository = lock.config_name().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    let rc = rc.replace(&format!("={}:", lock.bazel.package), &format!("=@{repository}//:"));
+pub fn http_archive(payload: &Payload, rc: &str, file: &str, url: &str, sha256: Sha256) -> Result<String> {
+    let spec = &payload.resolved.spec;
+    let repository = spec.config_name().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let rc = rc.replace(&format!("={}:", spec.bazel.package), &format!("=@{repository}//:"));
     let is_flags = |line: &&str| !line.is_empty() && !line.starts_with('#') && !line.starts_with("try-import");
-    let mut renderer = Renderer::new(&RenderModel::new(lock)?)?;
-    renderer.context.insert("rc", &rc.lines().filter(is_flags).collect::<Vec<_>>().join("\n"));
-    renderer.context.insert("repository", &repository);
-    renderer.context.insert("file", file);
-    renderer.context.insert("url", url);
-    renderer.context.insert("sha256", &sha256);
+    let mut renderer = Renderer::new(&RenderModel::new(payload)?)?;
+    renderer.set("rc", &rc.lines().filter(is_flags).collect::<Vec<_>>().join("\n"));
+    renderer.set("repository", &repository);
+    renderer.set("file", &file);
+    renderer.set("url", &url);
+    renderer.set("sha256", &sha256);
     renderer.render("bazel/http_archive.txt")
-}
-
-struct Renderer {
-    templates: Templates,
-    context: Context,
-}
-
-impl Renderer {
-    fn new(model: &RenderModel) -> Result<Self> {
-        let (templates, mut context) = (Templates::load()?, Context::from_serialize(model)?);
-        tables::add(&mut context, &templates)?;
-        Ok(Self { templates, context })
-    }
-
-    fn render(&self, template: &str) -> Result<String> {
-        self.templates.render(template, &self.context)
-    }
 }

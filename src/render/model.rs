@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 
-use super::WRAPPER;
+use super::paths::PayloadPaths;
 use crate::assemble::STAMP_PREFIX;
 use crate::base::names::{Arch, NamePath};
 use crate::base::text;
 use crate::base::version::Version;
 use crate::catalog::{Answers, Capabilities};
-use crate::lock::{
-    Addon, AddonPlace, Bazel, CatalogPath, Compiler, Cuda, CudaCompiler, GpuArch, Lock, Target, TensorFlow,
-};
+use crate::choices::{Addon, CudaCompiler, GpuArch};
+use crate::components::Component;
+use crate::spec::{AddonPlace, Bazel, CatalogPath, Compiler, Cuda, Payload, Spec, Target, TensorFlow};
 
+const WRAPPER: &str = "crosstool_wrapper_driver_is_not_gcc";
 const NOTICE: &str = "Written by `sysroot-forge make`, which refuses to overwrite edits made here.";
 
 #[derive(Serialize)]
@@ -31,8 +32,10 @@ pub struct RenderModel<'a> {
     compiler_name: &'static str,
     clang_major: Option<u32>,
     has_pkg_config_files: bool,
-    pkg_config_dirs: Vec<String>,
-    host_python: bool,
+    cxx_headers_are_in_gcc_lib: bool,
+    paths: PayloadPaths,
+    #[serde(skip)]
+    pub components: Vec<&'static Component>,
     pub bazel: Capable<BazelModel<'a>>,
     cuda: Option<Capable<CudaModel<'a>>>,
     cuda_dir: &'static str,
@@ -59,14 +62,14 @@ pub struct Capable<T> {
 #[derive(Serialize)]
 pub struct BazelModel<'a> {
     #[serde(flatten)]
-    locked: &'a Bazel,
+    chosen: &'a Bazel,
     package_path: Option<&'a NamePath>,
 }
 
 #[derive(Serialize)]
 struct CudaModel<'a> {
     #[serde(flatten)]
-    locked: &'a Cuda,
+    chosen: &'a Cuda,
     series: Version,
     addons: &'a BTreeMap<Addon, AddonPlace>,
 }
@@ -74,7 +77,7 @@ struct CudaModel<'a> {
 #[derive(Serialize)]
 struct TensorFlowModel<'a> {
     #[serde(flatten)]
-    locked: &'a TensorFlow,
+    chosen: &'a TensorFlow,
     gpu_variable: &'static str,
     /// The toolchain's GPUs, as this release spells them.
     gpus: String,
@@ -103,24 +106,23 @@ struct ActionsModel {
 }
 
 impl<'a> RenderModel<'a> {
-    pub fn new(lock: &'a Lock) -> Result<Self> {
-        let Lock { target, compiler, bazel, .. } = lock;
+    pub fn new(payload: &'a Payload) -> Result<Self> {
+        let spec @ Spec { target, compiler, bazel, .. } = &payload.resolved.spec;
         let tables = Capabilities::load()?;
-        let gpu_archs = lock.cuda.as_ref().map_or(&[][..], |cuda| &cuda.gpu_archs);
+        let gpu_archs = spec.cuda.as_ref().map_or(&[][..], |cuda| &cuda.gpu_archs);
         let models = |ptx| gpu_archs.iter().filter(|arch| arch.ptx == ptx).map(GpuArch::model).collect::<Vec<_>>();
         let bazel = Capable {
-            part: BazelModel { locked: bazel, package_path: bazel.package.path.as_ref() },
+            part: BazelModel { chosen: bazel, package_path: bazel.package.path.as_ref() },
             answers: tables.bazel.of(bazel.version),
         };
-        let rc = RcModel::new(lock, bazel.can("has_repo_env"));
-        let is_fork = lock.tensorflow.as_ref().is_some_and(|tensorflow| tensorflow.fork);
+        let rc = RcModel::new(spec, bazel.can("has_repo_env"));
         Ok(Self {
             notice: NOTICE,
-            summary: lock.summary(),
-            command: lock.make_command(&lock.target.name, lock.catalogs.iter().map(CatalogPath::in_readme)),
-            config: lock.config_name(),
+            summary: spec.summary(),
+            command: spec.make_command(&spec.target.name, spec.catalogs.iter().map(CatalogPath::in_readme)),
+            config: spec.config_name(),
             triple: target.triple(),
-            stamp: format!("{STAMP_PREFIX}{}", lock.payload_sha256.context("the payload's digest is not known yet")?),
+            stamp: format!("{STAMP_PREFIX}{}", payload.digest),
             target,
             glibc: tables.glibc.of(target.glibc),
             compiler: Capable {
@@ -129,19 +131,20 @@ impl<'a> RenderModel<'a> {
             },
             compiler_name: if compiler.clang.is_some() { "clang" } else { "gcc" },
             clang_major: compiler.clang.map(Version::major),
-            has_pkg_config_files: !lock.choices.packages.is_empty() || lock.has_site_sysroot(),
-            pkg_config_dirs: pkg_config_dirs(target),
-            host_python: lock.uses_host_python(),
+            has_pkg_config_files: payload.resolved.has_more_libraries(),
+            cxx_headers_are_in_gcc_lib: compiler.cxx_headers.starts_with("lib/"),
+            paths: PayloadPaths::new(spec),
+            components: payload.resolved.components(),
             bazel,
-            cuda: lock.cuda.as_ref().map(|cuda| Capable {
-                part: CudaModel { locked: cuda, series: cuda.version.series(), addons: &cuda.addons },
+            cuda: spec.cuda.as_ref().map(|cuda| Capable {
+                part: CudaModel { chosen: cuda, series: cuda.version.series(), addons: &cuda.addons },
                 answers: tables.cuda.of(cuda.version),
             }),
-            cuda_dir: if lock.installed_cuda().is_some() { "local/cuda" } else { "payload/cuda" },
+            cuda_dir: if spec.installed_cuda().is_some() { "local/cuda" } else { "payload/cuda" },
             gpu_machine_code: models(false).join(" "),
             gpu_ptx: models(true).join(" "),
-            tensorflow: lock.tensorflow.as_ref().map(|preset| tensorflow(preset, gpu_archs, &tables)),
-            configures_tensorflow: is_fork && rc.in_workspace.is_some(),
+            tensorflow: spec.tensorflow.as_ref().map(|preset| tensorflow(preset, gpu_archs, &tables)),
+            configures_tensorflow: spec.tensorflow_fork().is_some() && rc.in_workspace.is_some(),
             rc,
             actions: ActionsModel::new(target.arch),
         })
@@ -154,13 +157,8 @@ impl<T> Capable<T> {
     }
 }
 
-fn pkg_config_dirs(target: &Target) -> Vec<String> {
-    let in_usr = target.library_dirs.iter().map(|dir| &**dir).filter(|dir| dir.starts_with("usr/"));
-    in_usr.chain(["usr/share"]).map(|dir| format!("payload/sysroot/{dir}/pkgconfig")).collect()
-}
-
-fn tensorflow<'a>(locked: &'a TensorFlow, archs: &[GpuArch], tables: &Capabilities) -> Capable<TensorFlowModel<'a>> {
-    let answers = tables.tensorflow.of(locked.version);
+fn tensorflow<'a>(chosen: &'a TensorFlow, archs: &[GpuArch], tables: &Capabilities) -> Capable<TensorFlowModel<'a>> {
+    let answers = tables.tensorflow.of(chosen.version);
     let mut gpus: Vec<String> = if answers.get("has_gpu_flags") == Some(&true) {
         // To TensorFlow, compute_80 is both the PTX and the machine code.
         let is_implied = |arch: &GpuArch| !arch.ptx && archs.contains(&GpuArch { ptx: true, ..*arch });
@@ -170,16 +168,16 @@ fn tensorflow<'a>(locked: &'a TensorFlow, archs: &[GpuArch], tables: &Capabiliti
     };
     gpus.dedup();
     let gpu_variable =
-        if locked.hermetic_cuda { "HERMETIC_CUDA_COMPUTE_CAPABILITIES" } else { "TF_CUDA_COMPUTE_CAPABILITIES" };
-    Capable { part: TensorFlowModel { locked, gpu_variable, gpus: text::list(gpus).replace(' ', "") }, answers }
+        if chosen.hermetic_cuda { "HERMETIC_CUDA_COMPUTE_CAPABILITIES" } else { "TF_CUDA_COMPUTE_CAPABILITIES" };
+    Capable { part: TensorFlowModel { chosen, gpu_variable, gpus: text::list(gpus).replace(' ', "") }, answers }
 }
 
 impl RcModel {
-    fn new(lock: &Lock, has_repo_env: bool) -> Self {
-        let package = &lock.bazel.package;
+    fn new(spec: &Spec, has_repo_env: bool) -> Self {
+        let package = &spec.bazel.package;
         let path = package.path.as_ref().filter(|_| package.repository.is_none());
         let in_workspace = path.map(|path| format!("%workspace%/{path}"));
-        let cuda_configs = match (&lock.cuda, &lock.tensorflow) {
+        let cuda_configs = match (&spec.cuda, &spec.tensorflow) {
             (None, None) => vec![],
             (Some(cuda), Some(_)) if cuda.compiler == CudaCompiler::Clang => vec!["cuda", "cuda_clang"],
             _ => vec!["cuda"],
@@ -187,7 +185,7 @@ impl RcModel {
         Self {
             import_line: in_workspace.as_ref().map(|folder| format!("import {folder}/toolchain.bazelrc")),
             in_workspace,
-            guard: format!("Bazel-did-not-select-the-{}-toolchain", lock.config_name()),
+            guard: format!("Bazel-did-not-select-the-{}-toolchain", spec.config_name()),
             env_flag: if has_repo_env { "--repo_env" } else { "--action_env" },
             cuda_configs,
         }

@@ -1,60 +1,28 @@
 //! The embedded templates.
 
-use anyhow::{Context as _, Result};
-use tera::{Context, Tera};
+use std::sync::LazyLock;
 
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../templates/", $name)))),*] };
+use anyhow::{Result, anyhow};
+use include_dir::{Dir, include_dir};
+use tera::{Kwargs, State, Tera};
+
+static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
+
+pub fn parsed() -> Result<&'static Tera> {
+    static PARSED: LazyLock<Result<Tera, tera::Error>> = LazyLock::new(|| {
+        let mut tera = Tera::default();
+        // Starlark and CROSSTOOL read JSON's strings.
+        tera.register_filter("quoted", |text: &str, _: Kwargs, _: &State| serde_json::Value::from(text).to_string());
+        tera.add_raw_templates(sources(&FOLDER).into_iter().map(|(name, source)| (name, without_tag_lines(source))))?;
+        Ok(tera)
+    });
+    PARSED.as_ref().map_err(|error| anyhow!("the built-in templates are invalid: {error}"))
 }
 
-const SOURCES: &[(&str, &str)] = &embed![
-    "README.md.tera",
-    "bazel/BUILD.tera",
-    "bazel/CROSSTOOL",
-    "bazel/WORKSPACE.tera",
-    "bazel/cc_toolchain_config.bzl",
-    "bazel/defs.bzl",
-    "bazel/features.toml",
-    "bazel/guard.bazelrc",
-    "bazel/http_archive.txt",
-    "bazel/inputs.toml",
-    "bazel/local.bazelrc",
-    "bazel/settings.toml",
-    "bazel/toolchain.bazelrc",
-    "bin/forge.sh",
-    "bin/gcc.specs",
-    "bin/tool.sh",
-    "env.sh",
-    "gitattributes",
-    "gitignore",
-    "tensorflow/build-steps.txt",
-    "tensorflow/configure.sh",
-    "tensorflow/default.bazelrc",
-    "tensorflow/gpus.sh",
-    "tensorflow/variables.toml",
-    "toolchain.cmake",
-    "wrapper/arguments.sh",
-    "wrapper/callback.sh",
-    "wrapper/clang.sh",
-    "wrapper/gpus.sh",
-    "wrapper/items.sh",
-    "wrapper/lists.sh",
-    "wrapper/main.sh",
-    "wrapper/nvcc.sh",
-];
-
-pub struct Templates(Tera);
-
-impl Templates {
-    pub fn load() -> Result<Self> {
-        let mut tera = Tera::default();
-        tera.add_raw_templates(SOURCES.iter().map(|(name, source)| (*name, without_tag_lines(source))))?;
-        Ok(Self(tera))
-    }
-
-    pub fn render(&self, name: &str, context: &Context) -> Result<String> {
-        self.0.render(name, context).with_context(|| format!("cannot render {name}"))
-    }
+/// Each file's path and text.
+fn sources(folder: &'static Dir) -> Vec<(&'static str, &'static str)> {
+    let here = folder.files().filter_map(|file| Some((file.path().to_str()?, file.contents_utf8()?)));
+    here.chain(folder.dirs().flat_map(sources)).collect()
 }
 
 /// A line that starts and ends with a tag, and prints nothing itself, leaves no empty line behind.
@@ -67,7 +35,9 @@ fn without_tag_lines(source: &str) -> String {
 #[test]
 fn templates_ask_only_for_capabilities_that_exist() {
     let table = include_str!("../../sysroots/capabilities.toml");
-    let words = SOURCES.iter().flat_map(|(_, text)| text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.'));
+    let words = sources(&FOLDER)
+        .into_iter()
+        .flat_map(|(_, text)| text.split(|c: char| !c.is_alphanumeric() && !"_.?".contains(c)));
     let asked: Vec<_> = words.filter_map(|word| word.split_once('.')).map(|(_, name)| name).collect();
     let asked: Vec<_> =
         asked.into_iter().filter(|name| name.starts_with("has_") || name.starts_with("needs_")).collect();

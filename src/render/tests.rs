@@ -1,29 +1,15 @@
 //! Whole rendered toolchains, so that a change of a template is a diff that can be read.
 
-use clap::Parser;
-
-use crate::base::digest::Sha256;
-use crate::catalog::Catalog;
-use crate::lock::{Addon, AddonPlace, Choices};
-use crate::plan::{self, Surroundings, ToolkitFacts};
-
-#[derive(Parser)]
-struct Flags {
-    target: String,
-    #[command(flatten)]
-    choices: Choices,
-}
+use crate::choices::Addon;
+use crate::plan::tests::payload_for;
+use crate::plan::{Surroundings, ToolkitFacts};
+use crate::spec::AddonPlace;
 
 fn rendered(flags: &str, found: &Surroundings) -> String {
-    let catalog = Catalog::load(&[]).unwrap();
-    let Flags { target, choices } = Flags::parse_from(["make"].into_iter().chain(flags.split_whitespace()));
-    let mut lock = plan::plan(&catalog, catalog.target(&target).unwrap(), &choices, found).unwrap().lock;
-    lock.payload_sha256 = Some(Sha256::of("payload"));
+    let payload = payload_for(flags, found);
     let mut files: Vec<_> =
-        super::files(&lock).unwrap().into_iter().map(|(path, text)| (path.to_string(), text)).collect();
-    if super::needs_local_rc(&lock) {
-        files.push(("local.bazelrc".into(), super::local_rc(&lock, "/fork/toolchain".as_ref()).unwrap()));
-    }
+        super::files(&payload).unwrap().into_iter().map(|(path, text)| (path.to_string(), text)).collect();
+    files.extend(super::local_rc(&payload, "/fork/toolchain".as_ref()).unwrap().map(|rc| ("local.bazelrc".into(), rc)));
     files.iter().map(|(path, text)| format!("======== {path}\n{text}")).collect()
 }
 

@@ -21,7 +21,7 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
     root.bind(payload.clone(), PAYLOAD.into());
     let mut by_name = BTreeMap::new();
     for path in manifest.entries.keys().filter(|path| path.file_name().contains(".so")) {
-        if let Some(dir) = target.library_dirs.iter().find(|dir| path.folder().strip_prefix("sysroot/") == Some(dir)) {
+        if let Some(dir) = target.library_dir_at(path.folder()) {
             root.links.insert(Path::new("/").join(dir).join(path.file_name()), Path::new(PAYLOAD).join(path));
             by_name.entry(path.file_name()).or_insert((dir, path));
         }
@@ -33,7 +33,7 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
 
     let is_stand_in =
         |name: &&str| !by_name.contains_key(name) && manifest.entries.contains_key(&*format!("stand-ins/{name}"));
-    let stand_ins: Vec<_> = ["libstdc++.so.6", "libgcc_s.so.1", "libz.so.1"].into_iter().filter(is_stand_in).collect();
+    let stand_ins: Vec<_> = request.stand_ins.iter().map(String::as_str).filter(is_stand_in).collect();
     root.links
         .extend(stand_ins.iter().map(|name| (libc_dir.join(name), Path::new(PAYLOAD).join("stand-ins").join(name))));
     if !stand_ins.is_empty() {

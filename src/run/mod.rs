@@ -18,7 +18,7 @@ use crate::assemble::Manifest;
 use crate::base::error::{Hint, refuse};
 use crate::elf::dynamic::Loadable;
 use crate::elf::source::FileSource;
-use crate::lock::Target;
+use crate::spec::Target;
 use root::Root;
 
 const EMULATOR: &str = "/.emulator";
@@ -26,6 +26,8 @@ const EMULATOR: &str = "/.emulator";
 pub struct Request {
     pub target: Target,
     pub manifest: Manifest,
+    /// The libraries to take from `payload/stand-ins`, if the sysroot lacks them.
+    pub stand_ins: Vec<String>,
     pub payload: PathBuf,
     pub bind: Vec<PathBuf>,
     pub follow_links: Vec<PathBuf>,

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::base::error::{Hint, refuse};
-use crate::lock::Target;
+use crate::spec::Target;
 
 const MAX_LINKS: usize = 40;
 

@@ -20,7 +20,7 @@ use crate::base::digest::{Sha256, copy_hashed};
 use crate::base::error::{self, Hint, advise, refuse};
 use crate::base::names::Name;
 use crate::base::{parallel, text, ui};
-use crate::lock::{Archive, Source};
+use crate::spec::{Archive, Origin};
 use http::{Http, Size};
 
 const MAX_ARCHIVE_BYTES: u64 = 4 << 30;
@@ -93,6 +93,7 @@ impl Store {
             (copy_hashed(&file, io::sink()).ok()?.0 == sha256 && file.rewind().is_ok()).then_some(file)
         };
         if let Some(file) = open_if_intact() {
+            ui::detail(format_args!("{name} is in the cache"));
             return Ok(file);
         }
         let partial = Cache::partial(&path);
@@ -131,6 +132,7 @@ impl Store {
                 self.online()?.download(url, &mut file, Size::AtMost(limit), &ProgressBar::hidden())?
             }
         };
+        ui::detail(format_args!("{location}: {}", if found { "fetched" } else { "not found" }));
         let mut bytes = Vec::new();
         file.rewind()?;
         file.read_to_end(&mut bytes)?;
@@ -138,13 +140,13 @@ impl Store {
     }
 
     fn origins(&self, archive: &Archive) -> Result<Vec<Location>> {
-        Ok(match &archive.source {
-            Source::Conda { channel, subdir } => {
+        Ok(match &archive.origin {
+            Origin::Conda { channel, subdir } => {
                 let channel = self.sources.conda_channel.clone().map_or_else(|| channel_address(channel), Ok)?;
                 vec![channel.join(subdir).join(&archive.name)]
             }
-            Source::CentosVault { path } => self.vault_mirrors()?.iter().map(|mirror| mirror.join(path)).collect(),
-            Source::Site { url } => url.iter().map(|url| Location::Web(url.0.clone())).collect(),
+            Origin::CentosVault { path } => self.vault_mirrors()?.iter().map(|mirror| mirror.join(path)).collect(),
+            Origin::Site { url } => url.iter().map(|url| Location::Web(url.0.clone())).collect(),
         })
     }
 
@@ -152,7 +154,12 @@ impl Store {
         let mirrored = self.sources.mirrors.iter().map(|mirror| mirror.join(wanted.name));
         let mut report = format!("cannot get {}", wanted.name);
         for location in mirrored.chain(origins.iter().cloned()) {
-            match self.try_location(&location, file, wanted) {
+            let tried = self.try_location(&location, file, wanted);
+            ui::detail(format_args!(
+                "{location}: {}",
+                tried.as_ref().map_or_else(error::one_line, |()| "fetched".into())
+            ));
+            match tried {
                 Ok(()) => return Ok(()),
                 Err(failure) if error::is_disk_full(&failure) => return Err(failure.context(report)),
                 Err(failure) => report += &format!("\n  {location}: {}", error::one_line(&failure)),

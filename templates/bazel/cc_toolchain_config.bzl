@@ -59,7 +59,7 @@ _FEATURES = [
 {% endif %}
 {% for kind in ["compile", "cxx", "link"] %}
 {% if feature[kind] %}
-        {{ kind }} = [{% for flag in feature[kind] %}{{ flag | json_encode }}{% if not loop.last %}, {% endif %}{% endfor %}],
+        {{ kind }} = [{% for flag in feature[kind] %}{{ flag | quoted }}{% if not loop.last %}, {% endif %}{% endfor %}],
 {% endif %}
 {% endfor %}
     ),

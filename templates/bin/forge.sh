@@ -10,7 +10,7 @@ case $bin in
   *) root=$bin/../ ;;
 esac
 payload=${root}payload
-sysroot=$payload/sysroot
+sysroot=$payload/{{ paths.sysroot }}
 {% if cuda %}
 cuda=${root}{{ cuda_dir }}
 {% endif %}
@@ -38,9 +38,9 @@ run_compiler() {
   driver=$1
   shift
 {% if compiler.clang %}
-  exec "$payload/clang/bin/clang-{{ clang_major }}" --driver-mode="$driver" --no-default-config \
+  exec "$payload/{{ paths.clang_bin }}/clang-{{ clang_major }}" --driver-mode="$driver" --no-default-config \
     --start-no-unused-arguments --target={{ triple }} -fuse-ld=lld \
-    --gcc-install-dir="$payload/gcc/lib/gcc/{{ triple }}/{{ compiler.gcc }}" \
+    --gcc-install-dir="$payload/{{ paths.gcc_lib }}" \
     -Wl,--undefined-version -Werror=implicit-function-declaration \
 {% else %}
   case $bin in
@@ -48,27 +48,27 @@ run_compiler() {
     *\\* | *'
 '*) fail "GCC would misread the backslash or line break in $bin. Call it by a path that has none." ;;
   esac
-  exec "$payload/gcc/bin/{{ triple }}-$driver" -specs="$bin/gcc.specs" -fno-canonical-system-headers \
+  exec "$payload/{{ paths.gcc_bin }}/{{ triple }}-$driver" -specs="$bin/gcc.specs" -fno-canonical-system-headers \
     -static-libasan -static-libtsan -static-libubsan \
 {% endif %}
-    -no-canonical-prefixes --sysroot="$sysroot" -L"$payload/runtime/lib" \
+    -no-canonical-prefixes --sysroot="$sysroot" -L"$payload/{{ paths.runtime_lib }}" \
 {% for dir in target.library_dirs %}
     -B"$sysroot/{{ dir }}" \
 {% endfor %}
 {% for dir in target.include_dirs %}
     -idirafter "$sysroot/{{ dir }}" \
 {% endfor %}
-{% if cuda %}
-    -B"$cuda/lib64" -B"$cuda/lib64/stubs" -idirafter "$cuda/include" -idirafter "$cuda/include/cccl" \
-{% endif %}
-{% if host_python %}
-    -idirafter "${root}local/include" \
-{% endif %}
+{% for dir in components.library_dirs %}
+    -B"${root}{{ dir }}" \
+{% endfor %}
+{% for dir in components.include_dirs %}
+    -idirafter "${root}{{ dir }}" \
+{% endfor %}
 {% if compiler.clang %}
-    -idirafter "$payload/runtime/include" --end-no-unused-arguments "$@" --start-no-unused-arguments \
-    {% for dir in target.library_dirs %}-L"$sysroot/{{ dir }}" {% endfor %}{% if cuda %}-L"$cuda/lib64" -L"$cuda/lib64/stubs" {% endif %}--end-no-unused-arguments
+    -idirafter "$payload/{{ paths.runtime_include }}" --end-no-unused-arguments "$@" --start-no-unused-arguments \
+    {% for dir in target.library_dirs %}-L"$sysroot/{{ dir }}" {% endfor %}{% for dir in components.library_dirs %}-L"${root}{{ dir }}" {% endfor %}--end-no-unused-arguments
 {% else %}
-    -idirafter "$payload/runtime/include" "$@"
+    -idirafter "$payload/{{ paths.runtime_include }}" "$@"
 {% endif %}
 }
 {% if cuda %}

@@ -79,7 +79,7 @@ cd "$fork"
 mkdir -p "$toolchain/local"
 printf '%s\n' "$overrides" >"$toolchain/local/overrides.bazelrc"
 printf '\n%s\n' 'import {{ in_workspace }}/default.bazelrc' >>.tf_configure.bazelrc
-grep -Eqs '^[[:space:]]*(try-)?import[[:space:]]+.?{{ in_workspace | replace(from=".", to="\.") | replace(from="+", to="\+") }}/toolchain\.bazelrc' .bazelrc ||
+grep -Eqs '^[[:space:]]*(try-)?import[[:space:]]+.?{{ in_workspace | replace(from=".", to="[.]") | replace(from="+", to="[+]") }}/toolchain\.bazelrc' .bazelrc ||
   printf '\n%s\n' '{{ import_line }}' >>.bazelrc
 
 cat <<'STEPS'

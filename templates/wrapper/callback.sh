@@ -1,5 +1,4 @@
-{% extends "bin/tool.sh" %}
-{% block command %}
+{% include "bin/prologue.sh" %}
 
 # crosstool_wrapper_driver_is_not_gcc names this script as nvcc's host compiler, and sets every list
 # that it reads. It adds the flags that were kept from nvcc.
@@ -11,4 +10,3 @@ case " $* " in
 esac
 eval "set -- \"\$@\" $(items HOST)"
 run_compiler gcc "$@"
-{% endblock command %}

@@ -22,14 +22,14 @@ gpu_option() {
     set -- "$1" "${2#*,}"
   done
 }
-{% if tensorflow.fork %}
+{% if tensorflow?.fork %}
 
 {% include "tensorflow/gpus.sh" %}
 {% endif %}
 
 settle_gpus() {
   case "$ptx " in *" all "*) ptx=${machine_code:-'{{ gpu_machine_code }}'} ;; esac
-{% if tensorflow.fork %}
+{% if tensorflow?.fork %}
   # TensorFlow links and describes its kernels by its own list, so the two must be the same.
   asked=''
   for arch in $machine_code; do asked="$asked,sm_$arch"; done

@@ -1,5 +1,3 @@
-{% extends "bin/tool.sh" %}
-{% block command %}
 
 # The compiler of every Bazel action, for C and C++ alike, and a -ccbin for nvcc.
 # A call whose last -x is `cuda` compiles CUDA. Any other call becomes the host compiler.
@@ -70,4 +68,3 @@ fail "this toolchain has no CUDA. Run \`sysroot-forge make {{ target.name }}\` a
 {% include "wrapper/clang.sh" %}
 {% endif %}
 {% endif %}
-{% endblock command %}

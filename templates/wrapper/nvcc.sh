@@ -54,7 +54,7 @@ option() {
 append PREPROCESSOR -D_FORCE_INLINES
 read_arguments option "$@"
 append PREPROCESSOR -I .
-{% if tensorflow.needs_experimental_nvcc_flags %}
+{% if tensorflow?.needs_experimental_nvcc_flags %}
 nvcc_option --expt-extended-lambda
 nvcc_option --expt-relaxed-constexpr
 {% endif %}

@@ -40,6 +40,8 @@ const GETTID: &str = "#include <unistd.h>\nextern \"C\" int f() { return gettid(
 const BY_NAME: &str =
     "extern \"C\" { int getrandom(), PyLong_FromLong(); int f() { return getrandom() + PyLong_FromLong(); } }";
 const WEAK: &str = "extern \"C\" { __attribute__((weak)) int getrandom(); int f() { return getrandom ? 1 : 0; } }";
+const NEEDS_LINUX_5: &str =
+    r#"asm(".section .note.ABI-tag, \"a\", @note; .balign 4; .long 4, 16, 1; .asciz \"GNU\"; .long 0, 5, 4, 0");"#;
 const PLAIN: &str = "#include <stdio.h>\nextern \"C\" int f() { return puts(\"f\"); }";
 
 #[test]
@@ -65,12 +67,13 @@ fn each_kind_of_problem_is_found() {
     build(&place, "libown.so", PLAIN, "-shared");
     place.write(
         "versions",
-        "GLIBC_PRIVATE { odd; }; GLIBCXX_3.4.30 { _Z*; }; CXXABI_1.3.9 { sized; }; GCC_7.0.0 { wide; };",
+        "GLIBC_PRIVATE { odd; }; GLIBCXX_3.4.30 { _Z*; }; CXXABI_1.3.9 { sized; }; GCC_7.0.0 { wide; };
+        CXXABI_NOVEL { novel; };",
     );
     build(
         &place,
         "fake.so",
-        "namespace std { void newer(int) {} } extern \"C\" { void odd() {} void sized() {} void wide() {} }",
+        "namespace std { void newer(int) {} } extern \"C\" { void odd() {} void sized() {} void wide() {} void novel() {} }",
         "-shared -Wl,-soname,libstdc++.so.6,--version-script=versions",
     );
     let calls = |name: &str| format!("extern \"C\" void {name}(); void f() {{ {name}(); }}");
@@ -82,6 +85,7 @@ fn each_kind_of_problem_is_found() {
         (&calls("_ZSt5neweri"), "-nostdlib fake.so", "version-too-new std::newer(int) GLIBCXX_3.4.30"),
         (&calls("sized"), "-nostdlib fake.so", "version-too-new sized CXXABI_1.3.9"),
         (&calls("wide"), "-nostdlib fake.so", "version-too-new wide GCC_7.0.0"),
+        (&calls("novel"), "-nostdlib fake.so", "unknown-version novel CXXABI_NOVEL"),
         (&calls("odd"), "-nostdlib fake.so", "private-version odd GLIBC_PRIVATE"),
         (&calls("_ZSt5neweri"), "-nostdlib", "unlinked-runtime std::newer(int) -"),
         ("__int128 f(__int128* p) { return __atomic_load_n(p, 5); }", "", "unlinked-runtime __atomic_load_16 -"),
@@ -95,11 +99,17 @@ fn each_kind_of_problem_is_found() {
         ("extern \"C\" void __gxx_personality_v0() {}", "", "exported-cxx-runtime __gxx_personality_v0 -"),
         (PLAIN, "-Wl,-z,x86-64-v3", "instruction-set - x86-64-v3"),
         (PLAIN, "-Wl,-z,execstack", "executable-stack - -"),
+        ("int x; asm(\".text; .quad x\");", "-Wl,-z,notext", "text-relocations - -"),
+        (NEEDS_LINUX_5, "", "kernel-too-new - Linux 5.4.0"),
         ("__thread int x; int f() { return x; }", "-ftls-model=initial-exec", "static-tls - -"),
     ] {
         build(&place, "subject", source, &format!("-shared {flags}"));
         assert_eq!(findings(&place, "--target el7 subject").join("; "), expected);
     }
+
+    build(&place, "subject", "extern \"C\" void _start() {}", "-nostdlib -pie -Wl,-I,/lib/ld-musl-x86_64.so.1");
+    assert_eq!(findings(&place, "--target el7 subject"), ["wrong-loader - /lib/ld-musl-x86_64.so.1"]);
+    assert_eq!(findings(&place, "--target el7 --arch aarch64 subject"), ["wrong-architecture - x86_64"]);
 
     build(&place, "subject", PLAIN, "-shared -L. -lown");
     place.forge("audit --target el7 subject libown.so").ok();

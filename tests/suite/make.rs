@@ -155,6 +155,29 @@ fn check_compares_without_a_payload_or_a_network() {
 }
 
 #[test]
+fn verbose_gives_reasons_sources_cache_hits_and_timings() {
+    let place = Place::new();
+    let make = |flags: &str| {
+        place.forge_alone(&format!("make el7 --out toolchain --mirror empty --mirror {} {flags}", el7_mirror())).ok()
+    };
+    let first = ["GCC 12.3.0: the catalog's default", ".conda: not found", ".conda: fetched", "unpacking took "];
+    assert!(!make("--verbose").says(&first).out.contains("detail:"));
+    make("-v").says(&["copied from the cache"]);
+    place.command("rm -r cache/v1/payloads").ok();
+    make("-v").says(&[".conda is in the cache"]);
+    make("").never_says("detail:");
+}
+
+#[test]
+fn readelf_reads_the_generated_static_libraries() {
+    let place = Place::with_toolchain("el7");
+    for library in ["libstdc++-private.a", "libstdc++-state.a", "libstdc++fs.a"] {
+        let read = place.command(&format!("toolchain/bin/readelf -h toolchain/payload/runtime/lib/{library}")).ok();
+        assert!(read.err.is_empty() && read.out.contains("REL (Relocatable file)"), "{library}: {}", read.err);
+    }
+}
+
+#[test]
 fn the_wrapper_says_how_to_get_cuda() {
     let place = Place::with_toolchain("el7");
     place.command(&format!("{WRAPPER} -x cuda -c kernel.cu.cc")).exits(1).says(&["no CUDA", "--cuda"]);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::{Place, Run, el7_mirror, project, sha256};
+use crate::support::{Place, Run, downloads, el7_mirror, project, sha256};
 
 #[test]
 fn verify_names_each_fault_and_sync_repairs_it_from_an_unharmed_cache() {
@@ -51,7 +51,10 @@ fn sync_changes_no_checked_in_file_even_an_edited_one() {
 fn restore_fixture(name: &Path) {
     let place = Place::new();
     place.write("toolchain/forge.lock", std::fs::read(project("tests/fixtures/locks").join(name)).unwrap());
-    place.forge("sync toolchain").ok().says(&["restored"]).never_says("forge.lock is");
+    // A cache with no assembled payload in it, so that the recipe has to do the work.
+    let archives = downloads("cache/v1/archives");
+    place.shell("mkdir -p \"$0\" cache/v1; ln -s \"$0\" cache/v1/archives").arg(archives).ok();
+    place.forge("sync toolchain --cache-dir cache").ok().says(&["Unpacking", "restored"]).never_says("forge.lock is");
     let lock: toml::Table = place.read("toolchain/forge.lock").parse().unwrap();
     assert_eq!(Some(&*sha256(place.bytes("toolchain/payload/MANIFEST"))), lock["payload_sha256"].as_str());
 }

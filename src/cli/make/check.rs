@@ -4,19 +4,23 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Args, command_for, plan_here};
+use super::MakeArgs;
+use super::next_steps::command_for;
+use super::surroundings::plan_here;
 use crate::assemble::Change;
 use crate::base::ui;
 use crate::catalog::Catalog;
-use crate::centos;
+use crate::choices::Choices;
 use crate::cli::{Global, Outcome};
-use crate::lock::{self, Choices, Role};
+use crate::lock::{self, Lock};
 use crate::output::{self, checked_in};
+use crate::spec::Payload;
+use crate::{render, resolve};
 
-pub fn run(args: &Args, out: &Path, global: &Global) -> Result<Outcome> {
+pub fn run(args: &MakeArgs, out: &Path, global: &Global) -> Result<Outcome> {
     let previous = output::previous(out)?;
     let locked: Vec<_> =
-        previous.iter().flat_map(|lock| &lock.catalogs).map(|catalog| catalog.file_from(out)).collect();
+        previous.iter().flat_map(|lock| &lock.spec().catalogs).map(|catalog| catalog.file_from(out)).collect();
     let catalog = &Catalog::load(if args.catalog.is_empty() { &locked } else { &args.catalog })?;
     let (target, store) = (catalog.target(&args.target)?, &global.store(&catalog.site_folders())?);
     let Some(previous) = previous else {
@@ -24,31 +28,25 @@ pub fn run(args: &Args, out: &Path, global: &Global) -> Result<Outcome> {
         ui::result(format_args!("{}  {}", Change::Missing, lock::FILE_NAME))?;
         return Ok(Outcome::FoundProblem);
     };
-    let choices = if args.choices == Choices::default() { &previous.choices } else { &args.choices };
+    let choices = if args.choices == Choices::default() { &previous.spec().choices } else { &args.choices };
     let (plan, _) = plan_here(catalog, target, choices, out)?;
-    let mut lock = plan.lock;
-    if (&lock.target, &lock.compiler, &choices.packages)
-        == (&previous.target, &previous.compiler, &previous.choices.packages)
-    {
-        lock.archives.extend(previous.archives.iter().filter(|archive| archive.role == Role::Rpm).cloned());
-    } else if !plan.rpms.is_empty() {
-        lock.archives.extend(centos::resolve(&target.repositories, &plan.rpms, &choices.packages, store)?);
-    }
+    let resolved = resolve::resolve_like(plan, previous.resolved(), target, store)?;
     // If the payload would differ, so does the rest of the lock, and nothing needs downloading to tell.
-    lock.payload_sha256 = previous.payload_sha256;
-    let files = checked_in::render_all(&mut lock)?;
+    let payload = Payload { resolved, digest: previous.payload.digest };
+    let files = render::files(&payload)?;
+    let lock = Lock::new(payload, &files)?;
 
     let mut lines: Vec<_> = checked_in::compare(out, &lock)
         .iter()
         .map(|found| format!("{:7}  {}", found.change, found.path.display()))
         .collect();
-    let obsolete = previous.files.keys().filter(|path| !files.contains_key(*path) && out.join(path).exists());
+    let obsolete = previous.files.keys().filter(|path| !lock.files.contains_key(*path) && out.join(path).exists());
     lines.extend(obsolete.map(|path| format!("{:7}  {path}", Change::Extra)));
     if lines.is_empty() {
         ui::status(format_args!("{} is up to date", args.out.display()));
         return Ok(Outcome::Fine);
     }
     ui::result(lines.join("\n"))?;
-    ui::hint(format_args!("to update these, run: {}", command_for(&lock, args)));
+    ui::hint(format_args!("to update these, run: {}", command_for(lock.spec(), args)));
     Ok(Outcome::FoundProblem)
 }

@@ -1,29 +1,31 @@
-//! `make`: plan, then what `sync` does, then render.
+//! `make`: each stage in turn, from flags to a lock.
 
 mod check;
+mod next_steps;
 mod replace;
+mod surroundings;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::{Global, Outcome};
+use crate::assemble::{self, Manifest};
 use crate::base::error::Hint;
-use crate::base::text::shell_word;
 use crate::base::{modes, ui};
-use crate::catalog::{Catalog, TargetEntry};
+use crate::catalog::Catalog;
+use crate::choices::Choices;
 use crate::host::toolkit::Toolkit;
 use crate::host::workspace::Workspace;
-use crate::host::{bazel_version, tensorflow};
-use crate::lock::{Addon, CatalogPath, Choices, CudaChoice, Lock};
+use crate::lock::Lock;
 use crate::output::local::LocalFiles;
 use crate::output::set_aside::SetAside;
 use crate::output::staging::{self, Staging};
 use crate::output::trial::{self, Language};
 use crate::output::{self, checked_in, owner, payload, script_dates, users_files};
-use crate::plan::{self, Plan, Surroundings};
-use crate::store::Store;
-use crate::{assemble, centos, render};
+use crate::plan::Plan;
+use crate::spec::Payload;
+use crate::{render, resolve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +36,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct MakeArgs {
     /// el6, el7, el8 or el9; names such as centos7 and manylinux2014 work too
     target: String,
 
@@ -58,7 +60,7 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
+pub fn run(args: &MakeArgs, global: &Global) -> Result<Outcome> {
     let out = output::real_path(&args.out)?;
     if args.check {
         return check::run(args, &out, global);
@@ -68,87 +70,62 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let store = global.store(&catalog.site_folders())?;
 
     replace::check_allowed(args, &out, &store.cache)?;
-    let (plan, toolkit) = plan_here(&catalog, target, &args.choices, &out)?;
-    let Plan { mut lock, rpms, bazel_chosen_by, warnings } = plan;
-    ui::status(format_args!("Making {}: {}", lock.config_name(), lock.summary()));
-    ui::status(format_args!("Rendering for Bazel {} ({bazel_chosen_by})", lock.bazel.version));
-    for (addon, folder) in toolkit.iter().flat_map(|toolkit| &toolkit.addon_folders) {
-        ui::status(format_args!("Using {} from {}", addon.title(), folder.display()));
-    }
-    warnings.iter().for_each(ui::warn);
-    if lock.cuda.as_ref().is_some_and(|cuda| cuda.path.is_none()) {
-        ui::warn("NVIDIA's licence applies to the CUDA files; it is in payload/licenses");
-    }
+    let (plan, toolkit) = surroundings::plan_here(&catalog, target, &args.choices, &out)?;
+    announce(&plan, toolkit.as_ref());
 
     modes::use_standard();
     let staging = Staging::beside(&out)?;
-    if !rpms.is_empty() {
-        lock.archives.extend(centos::resolve(&target.repositories, &rpms, &args.choices.packages, &store)?);
-    }
-    let size = build(args, &mut lock, toolkit.as_ref(), &out, staging, &store)?;
-    ui::status(format_args!("Wrote {} ({} MB)", args.out.display(), size / 1_000_000));
-    ui::result(next_steps(&lock, &args.out, Workspace::around(&out).exists)?)?;
+    let new = staging.path();
+    let resolved = ui::timed("resolving", || resolve::resolve(plan, target, &store))?;
+    fs_err::create_dir(&new)?;
+    let manifest = assemble::assemble(&resolved, None, &store, &new.join(payload::FOLDER))?;
+    let payload = Payload { resolved, digest: manifest.digest() };
+    let files = ui::timed("rendering", || render::files(&payload))?;
+    let lock = Lock::new(payload, &files)?;
+
+    checked_in::write(&new, &files, &lock)?;
+    script_dates::apply(&new, &lock);
+    try_site_sysroot(&new, &lock)?;
+    install(args, staging, &out, &lock, &manifest, toolkit.as_ref())?;
+    payload::remember_intact(&out, &lock, &store.cache);
+    ui::status(format_args!("Wrote {} ({} MB)", args.out.display(), manifest.size() / 1_000_000));
+    ui::result(next_steps::after_make(&lock.payload, &args.out, Workspace::around(&out).exists)?)?;
     Ok(Outcome::Fine)
 }
 
-fn plan_here(
-    catalog: &Catalog,
-    target: &TargetEntry,
-    choices: &Choices,
-    out: &Path,
-) -> Result<(Plan, Option<Toolkit>)> {
-    let workspace = Workspace::around(out);
-    let toolkit = match &choices.cuda {
-        Some(CudaChoice::Installed(path)) => Some(installed_toolkit(path, choices)?),
-        _ => None,
-    };
-    let found = Surroundings {
-        package: choices.bazel_package.clone().map_or_else(|| workspace.package(), Ok)?,
-        bazel_version: if choices.bazel.is_some() { None } else { bazel_version::pinned(workspace.root)? },
-        catalogs: catalog.site_files.iter().map(|file| CatalogPath::new(file, out, workspace.root)).collect(),
-        in_tensorflow: tensorflow::is_checkout(workspace.root),
-        tensorflow_release: tensorflow::release(workspace.root),
-        toolkit: toolkit.as_ref().map(Toolkit::facts),
-    };
-    Ok((plan::plan(catalog, target, choices, &found)?, toolkit))
+fn announce(plan: &Plan, toolkit: Option<&Toolkit>) {
+    let Plan { spec, bazel_chosen_by, notes, .. } = plan;
+    ui::status(format_args!("Making {}: {}", spec.config_name(), spec.summary()));
+    notes.reasons.iter().for_each(ui::detail);
+    ui::status(format_args!("Rendering for Bazel {} ({bazel_chosen_by})", spec.bazel.version));
+    for (addon, folder) in toolkit.iter().flat_map(|toolkit| &toolkit.addon_folders) {
+        ui::status(format_args!("Using {} from {}", addon.title(), folder.display()));
+    }
+    notes.warnings.iter().for_each(ui::warn);
+    if spec.cuda.as_ref().is_some_and(|cuda| cuda.path.is_none()) {
+        ui::warn("NVIDIA's licence applies to the CUDA files; it is in payload/licenses");
+    }
 }
 
-fn installed_toolkit(path: &Path, choices: &Choices) -> Result<Toolkit> {
-    let mut toolkit = Toolkit::find(path)?;
-    for (addon, variable) in [(Addon::Cudnn, "CUDNN_INSTALL_PATH"), (Addon::Nccl, "NCCL_INSTALL_PATH")] {
-        let as_tensorflow_reads_it =
-            std::env::var_os(variable).filter(|path| !path.is_empty() && choices.tensorflow.is_some());
-        if let Some(folder) = choices.addons.get(addon).or(as_tensorflow_reads_it.as_deref().map(Path::new)) {
-            toolkit.add(addon, folder)?;
-        }
-    }
-    if choices.tensorflow.is_some() {
-        toolkit.complete_for_tensorflow();
-    }
-    Ok(toolkit)
-}
-
-/// Builds the whole folder in `staging` and swaps it in. Returns the payload's size.
-fn build(
-    args: &Args,
-    lock: &mut Lock,
-    toolkit: Option<&Toolkit>,
-    out: &Path,
-    staging: Staging,
-    store: &Store,
-) -> Result<u64> {
-    let new = staging.path();
-    fs_err::create_dir(&new)?;
-    let manifest = assemble::assemble(lock, store, &new.join(payload::FOLDER))?;
-    lock.payload_sha256 = Some(manifest.digest());
-    let files = checked_in::render_all(lock)?;
-    checked_in::write(&new, &files)?;
-    script_dates::apply(&new, lock);
-    if lock.has_site_sysroot() {
-        trial::build(&new, Language::Cxx, tempfile::tempdir()?.path())
-            .with_context(|| format!("the sysroot of {} does not work", lock.target.name))
+fn try_site_sysroot(toolchain: &Path, lock: &Lock) -> Result<()> {
+    if lock.resolved().has_site_sysroot() {
+        trial::build(toolchain, Language::Cxx, tempfile::tempdir()?.path())
+            .with_context(|| format!("the sysroot of {} does not work", lock.spec().target.name))
             .hint("pack glibc's development files and the kernel's headers, with usr/include, usr/lib, usr/lib64, lib and lib64")?;
     }
+    Ok(())
+}
+
+/// Gives the staged toolchain the user's files and this machine's, and swaps it in.
+fn install(
+    args: &MakeArgs,
+    staging: Staging,
+    out: &Path,
+    lock: &Lock,
+    manifest: &Manifest,
+    toolkit: Option<&Toolkit>,
+) -> Result<()> {
+    let new = staging.path();
     owner::give_tree(&new, out)?;
 
     // The folder is looked at again, because it may have changed during the downloads.
@@ -156,46 +133,13 @@ fn build(
     staging::check_replaceable(out)?;
     let mut displaced = Vec::new();
     if let Some(previous) = output::previous(out)? {
-        displaced = replace::files_in_the_way(args, out, &previous, files.keys())?;
-        displaced.extend(payload::foreign_files(out, &manifest)?);
-        users_files::carry_over(out, &previous, &files, &new)?;
+        displaced = replace::files_in_the_way(args, out, &previous, lock.files.keys())?;
+        displaced.extend(payload::foreign_files(out, manifest)?);
+        users_files::carry_over(out, &previous, lock, &new)?;
     }
     let set_aside = SetAside::new(out, displaced).copy_into(&new)?;
     LocalFiles::new(lock, out, toolkit)?.write(&new)?;
     staging.swap_in()?;
     set_aside.announce(&args.out);
-    payload::remember_intact(out, lock, &store.cache);
-    Ok(manifest.size())
-}
-
-fn next_steps(lock: &Lock, out: &Path, in_workspace: bool) -> Result<String> {
-    let path = |file: &str| shell_word(out.join(file).display());
-    if let Some(steps) = render::tensorflow_build_steps(lock)? {
-        return Ok(format!(
-            "\nConfigure the checkout:\n    {}\n\n{}",
-            path(render::CONFIGURE_TENSORFLOW),
-            steps.trim_end()
-        ));
-    }
-    let add_to_rc = match render::import_line(lock)? {
-        Some(line) => format!("echo '{line}' >> .bazelrc"),
-        None => format!("cat {} >> .bazelrc", path("toolchain.bazelrc")),
-    };
-    let place = if in_workspace || lock.choices.bazel_package.is_some() {
-        "With Bazel, in the workspace's root:".into()
-    } else {
-        format!("With Bazel, in a workspace that has this folder as {}:", lock.bazel.package)
-    };
-    let (config, compiler) = (lock.config_name(), path("bin/c++"));
-    Ok(format!(
-        "\n{place}\n    {add_to_rc}\n    bazel test --config={config} //...\n\nWithout Bazel:\n    {compiler} main.cc -o main"
-    ))
-}
-
-/// The command for this lock's choices, with the target and folder that were typed.
-fn command_for(lock: &Lock, args: &Args) -> String {
-    let locked: Vec<_> = lock.catalogs.iter().map(|catalog| catalog.file_from(&args.out)).collect();
-    let catalogs = if args.catalog.is_empty() { &locked } else { &args.catalog };
-    let command = lock.make_command(&shell_word(&args.target), catalogs.iter().map(|file| shell_word(file.display())));
-    format!("{command} --out {}", shell_word(args.out.display()))
+    Ok(())
 }

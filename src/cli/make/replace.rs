@@ -4,16 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Args, command_for};
+use super::MakeArgs;
+use super::next_steps::command_for;
 use crate::base::error::refuse;
 use crate::base::names::InnerPath;
 use crate::base::{text, ui};
-use crate::lock::{Choices, Lock};
+use crate::choices::Choices;
+use crate::lock::Lock;
 use crate::output::{self, payload, staging, users_files};
 use crate::store::Cache;
 
 /// Everything that can be refused before a download.
-pub fn check_allowed(args: &Args, out: &Path, cache: &Cache) -> Result<()> {
+pub fn check_allowed(args: &MakeArgs, out: &Path, cache: &Cache) -> Result<()> {
     if std::env::current_dir().is_ok_and(|here| here.starts_with(out)) {
         refuse!(
             "{} is replaced as a whole, and the working folder is inside it", out.display();
@@ -38,18 +40,22 @@ pub fn check_allowed(args: &Args, out: &Path, cache: &Cache) -> Result<()> {
 
     let given = args.choices.flags();
     let name = |flag: &str| flag.split(' ').next().map(str::to_owned);
-    let mut dropped = previous.choices.flags();
+    let mut dropped = previous.spec().choices.flags();
     dropped.retain(|earlier| given.iter().all(|flag| name(flag) != name(earlier)));
     if args.catalog.is_empty() {
         dropped.extend(
-            previous.catalogs.iter().map(|catalog| format!("--catalog {}", catalog.file_from(&args.out).display())),
+            previous
+                .spec()
+                .catalogs
+                .iter()
+                .map(|catalog| format!("--catalog {}", catalog.file_from(&args.out).display())),
         );
     }
     let (dropped, folder) = (dropped.join(" "), text::shell_word(args.out.display()));
     if !dropped.is_empty() && args.choices == Choices::default() && !args.force {
         refuse!(
-            "this would drop {dropped}, with which {folder} was made: it is {}", previous.summary();
-            "to keep that, run `{}`; to drop it, add --force", command_for(previous, args)
+            "this would drop {dropped}, with which {folder} was made: it is {}", previous.spec().summary();
+            "to keep that, run `{}`; to drop it, add --force", command_for(previous.spec(), args)
         );
     }
     if !dropped.is_empty() {
@@ -59,7 +65,7 @@ pub fn check_allowed(args: &Args, out: &Path, cache: &Cache) -> Result<()> {
 }
 
 pub fn files_in_the_way<'a>(
-    args: &Args,
+    args: &MakeArgs,
     out: &Path,
     previous: &Lock,
     wanted: impl IntoIterator<Item = &'a InnerPath>,

@@ -9,7 +9,8 @@ use super::layout::{holder, library_holder};
 use super::{Toolkit, parts_in, plain_real_path};
 use crate::base::error::Hint;
 use crate::base::version::Version;
-use crate::lock::{Addon, AddonPlace};
+use crate::choices::Addon;
+use crate::spec::AddonPlace;
 
 /// Where NVIDIA's packages for Linux distributions put these libraries.
 const SYSTEM: &str = "/usr";

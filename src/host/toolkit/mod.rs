@@ -13,10 +13,11 @@ use crate::base::error::Hint;
 use crate::base::text;
 use crate::base::version::Version;
 use crate::catalog::ToolkitNeed;
+use crate::choices::Addon;
 use crate::elf::dynamic::Loadable;
 use crate::elf::source::FileSource;
-use crate::lock::{Addon, SymbolVersion};
 use crate::plan::ToolkitFacts;
+use crate::spec::SymbolVersion;
 use layout::{Layout, holder, library_holder, matcher};
 
 pub struct Toolkit {

@@ -42,6 +42,12 @@ impl Target {
         format!("{}-conda-linux-gnu", self.arch)
     }
 
+    /// The library folder that this folder of a payload is, if it is one.
+    pub fn library_dir_at(&self, payload_folder: &str) -> Option<&NamePath> {
+        let in_sysroot = payload_folder.strip_prefix("sysroot/")?;
+        self.library_dirs.iter().find(|dir| ***dir == *in_sysroot)
+    }
+
     pub fn ceiling(&self, family: &str) -> Option<Version> {
         let listed = self.ceilings.iter().find(|(name, _)| &***name == family).map(|(_, limit)| *limit);
         if family == "GLIBC" { Some(self.glibc) } else { listed }

@@ -1,5 +1,6 @@
 //! One pinned archive, and where it comes from.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -21,28 +22,32 @@ pub struct Archive {
     /// The fingerprint of the key that signed an RPM.
     pub signer: Option<Name>,
     #[serde(flatten)]
-    pub source: Source,
+    pub origin: Origin,
 }
 
-/// Which of the recipe's rules apply to an archive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Role {
-    Sysroot,
-    SiteSysroot,
-    Rpm,
-    Binutils,
-    Gcc,
-    Libgcc,
-    Libstdcxx,
-    StandIn,
-    Clang,
-    Cuda,
+/// Which of the recipe's rules apply to an archive. Only the sysroot's roles mean something to the code.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Role(Cow<'static, str>);
+
+impl Role {
+    pub const SYSROOT: Self = Self::named("sysroot");
+    pub const SITE_SYSROOT: Self = Self::named("site-sysroot");
+    pub const RPM: Self = Self::named("rpm");
+
+    pub const fn named(name: &'static str) -> Self {
+        Self(Cow::Borrowed(name))
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "source", rename_all = "kebab-case")]
-pub enum Source {
+pub enum Origin {
     Conda {
         channel: Name,
         subdir: Name,
@@ -59,10 +64,10 @@ pub enum Source {
 impl Archive {
     /// `glibc-devel` for `glibc-devel-2.17-317.el7.x86_64.rpm`; conda's names have the same shape.
     pub fn package(&self) -> &str {
-        match self.role {
-            Role::SiteSysroot => &self.name,
-            _ => self.name.rsplitn(3, '-').last().unwrap_or(&self.name),
+        if self.role == Role::SITE_SYSROOT {
+            return &self.name;
         }
+        self.name.rsplitn(3, '-').last().unwrap_or(&self.name)
     }
 }
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 
-use super::manifest::Entry;
 use super::namespace::Namespace;
-use super::tree::Tree;
+use crate::assemble::manifest::Entry;
+use crate::assemble::tree::Tree;
 use crate::base::names::InnerPath;
 
 const MAX_COPIED_BYTES: u64 = 1 << 30;
@@ -18,10 +18,10 @@ const MAX_COPIED_BYTES: u64 = 1 << 30;
 pub struct Unpacked {
     namespace: Namespace,
     kept_files: BTreeMap<String, InnerPath>,
-    links: BTreeMap<String, Link>,
+    links: BTreeMap<String, ArchivedLink>,
 }
 
-struct Link {
+struct ArchivedLink {
     kept_as: Option<InnerPath>,
     hard: bool,
 }
@@ -39,12 +39,16 @@ impl Unpacked {
 
     pub fn symlink(&mut self, path: &InnerPath, target: String, kept_as: Option<InnerPath>) {
         self.namespace.links.insert(path.to_string(), target);
-        self.links.insert(path.to_string(), Link { kept_as, hard: false });
+        self.links.insert(path.to_string(), ArchivedLink { kept_as, hard: false });
     }
 
     pub fn hard_link(&mut self, path: &InnerPath, target: &InnerPath, kept_as: Option<InnerPath>) {
         self.namespace.links.insert(path.to_string(), format!("/{target}"));
-        self.links.insert(path.to_string(), Link { kept_as, hard: true });
+        self.links.insert(path.to_string(), ArchivedLink { kept_as, hard: true });
+    }
+
+    pub fn kept(&self) -> usize {
+        self.kept_files.len()
     }
 
     /// The later archive's entries win.

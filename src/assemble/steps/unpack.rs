@@ -6,26 +6,26 @@ use std::fs::File;
 use anyhow::{Context, Result};
 
 use super::links::Unpacked;
-use super::recipe::Recipe;
-use super::tree::Tree;
 use crate::archive::{self, Content, Visitor};
+use crate::assemble::recipe::Recipe;
+use crate::assemble::tree::Tree;
 use crate::base::error::Hint;
 use crate::base::names::InnerPath;
 use crate::base::{parallel, text, ui};
 use crate::elf::trim::trimmed;
-use crate::lock::{Archive, Role};
+use crate::spec::{Archive, Role};
 
 const DANGLING_LINKS_SHOWN: usize = 20;
 
 /// An archive, its verified file, and its place in the lock. A later archive's file replaces an earlier one's.
-struct Job<'a> {
+struct Unpacking<'a> {
     rank: usize,
     archive: &'a Archive,
     file: &'a File,
 }
 
 pub fn all(archives: &[Archive], files: &[File], recipe: &Recipe, tree: &mut Tree) -> Result<BTreeMap<Role, Unpacked>> {
-    let jobs = archives.iter().zip(files).enumerate().map(|(rank, (archive, file))| Job { rank, archive, file });
+    let jobs = archives.iter().zip(files).enumerate().map(|(rank, (archive, file))| Unpacking { rank, archive, file });
     let mut jobs: Vec<_> = jobs.collect();
     jobs.sort_by_key(|job| std::cmp::Reverse(job.archive.size));
     let mut done = parallel::try_map(&jobs, parallel::cores(), |job| Ok((job.rank, job.unpack(recipe, tree)?)))?;
@@ -33,11 +33,11 @@ pub fn all(archives: &[Archive], files: &[File], recipe: &Recipe, tree: &mut Tre
 
     let mut by_role: BTreeMap<Role, Unpacked> = BTreeMap::new();
     for (archive, (_, unpacked)) in archives.iter().zip(done) {
-        by_role.entry(archive.role).or_default().join(unpacked);
+        by_role.entry(archive.role.clone()).or_default().join(unpacked);
     }
-    if let Some(site) = by_role.get_mut(&Role::SiteSysroot).filter(|_| recipe.follow_site_links) {
+    if let Some(site) = by_role.get_mut(&Role::SITE_SYSROOT).filter(|_| recipe.follow_site_links) {
         let wanted = site.follow_links();
-        for job in jobs.iter().filter(|job| job.archive.role == Role::SiteSysroot && !wanted.is_empty()) {
+        for job in jobs.iter().filter(|job| job.archive.role == Role::SITE_SYSROOT && !wanted.is_empty()) {
             job.unpack_link_targets(&wanted, site, tree)?;
         }
     }
@@ -45,11 +45,13 @@ pub fn all(archives: &[Archive], files: &[File], recipe: &Recipe, tree: &mut Tre
     Ok(by_role)
 }
 
-pub fn recreate_links(by_role: &BTreeMap<Role, Unpacked>, tree: &mut Tree) -> Result<()> {
-    for (role, unpacked) in by_role {
+pub fn recreate_links(by_role: &BTreeMap<Role, Unpacked>, recipe: &Recipe, tree: &mut Tree) -> Result<()> {
+    let mut in_order: Vec<_> = by_role.iter().collect();
+    in_order.sort_by_key(|(role, _)| recipe.link_order.iter().position(|listed| listed == *role).unwrap_or(usize::MAX));
+    for (role, unpacked) in in_order {
         let dangling = unpacked.recreate_links(tree)?;
         // The channel's and CentOS's packages have links into packages that a toolchain does without.
-        if *role == Role::SiteSysroot && !dangling.is_empty() {
+        if *role == Role::SITE_SYSROOT && !dangling.is_empty() {
             let shown: String =
                 dangling.iter().take(DANGLING_LINKS_SHOWN).map(|link| format!("\n  {}", ui::one_line(link))).collect();
             let more = if dangling.len() > DANGLING_LINKS_SHOWN { "\n  and more" } else { "" };
@@ -63,10 +65,10 @@ pub fn recreate_links(by_role: &BTreeMap<Role, Unpacked>, tree: &mut Tree) -> Re
     Ok(())
 }
 
-impl Job<'_> {
+impl Unpacking<'_> {
     fn unpack(&self, recipe: &Recipe, tree: &Tree) -> Result<Unpacked> {
         let rules = recipe.rules_for(self.archive)?;
-        let follows_links = recipe.follow_site_links && self.archive.role == Role::SiteSysroot;
+        let follows_links = recipe.follow_site_links && self.archive.role == Role::SITE_SYSROOT;
         let mut unpacked = Unpacked::default();
         self.read(&mut |path, content| {
             match (content, rules.place(&path)) {
@@ -78,7 +80,7 @@ impl Job<'_> {
                     }
                     unpacked.file(&path, to);
                 }
-                (Content::File { .. }, None) if follows_links && super::recipe::is_usable(&path) => {
+                (Content::File { .. }, None) if follows_links && crate::assemble::recipe::is_usable(&path) => {
                     unpacked.spare_file(&path)
                 }
                 (Content::Symlink(target), place) => unpacked.symlink(&path, target, place.map(|(to, _)| to)),
@@ -89,6 +91,7 @@ impl Job<'_> {
             }
             Ok(())
         })?;
+        ui::detail(format_args!("{} gives {}", self.archive.name, text::count(unpacked.kept(), "file")));
         Ok(unpacked)
     }
 

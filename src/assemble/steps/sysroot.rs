@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
-use super::manifest::Entry;
-use super::tree::Tree;
+use crate::assemble::manifest::Entry;
+use crate::assemble::tree::Tree;
 use crate::base::error::{Hint, refuse};
-use crate::lock::Target;
+use crate::spec::Target;
 
 const MAX_SCRIPT_BYTES: u64 = 4096;
 
 /// Turns `/lib64/libc.so.6` into `libc.so.6`. The linker puts the sysroot before an absolute path
 /// only if the script's real path is inside that sysroot, which it is not in Bazel's sandbox.
-pub fn linker_scripts(tree: &mut Tree) -> Result<()> {
+pub fn bare_linker_scripts(tree: &mut Tree) -> Result<()> {
     let libraries = tree
         .paths()
         .into_iter()

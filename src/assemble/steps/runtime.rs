@@ -5,51 +5,41 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 
-use super::recipe::{FileGroup, Forward, Recipe};
-use super::tree::Tree;
+use crate::assemble::recipe::{Forward, Recipe};
+use crate::assemble::tree::Tree;
 use crate::base::error::Hint;
 use crate::elf::dynamic::Loadable;
 use crate::elf::generate::{self, StubSymbol};
 use crate::elf::relocatable::{Object, hide_definitions};
 use crate::elf::source::FileSource;
 use crate::elf::static_library::{self, Member};
-use crate::lock::{Lock, Role, Target};
+use crate::spec::{Resolved, Spec, Target};
 
-const OLD_ABI_GUARD: &str = "
-#if !_GLIBCXX_USE_CXX11_ABI
-# error \"The old string ABI corrupts memory with this toolchain's private runtime. Make one with --cxx-abi old.\"
-#endif
-";
-
-pub fn add(tree: &mut Tree, lock: &Lock, recipe: &Recipe) -> Result<()> {
-    let Lock { target, compiler, .. } = lock;
-    let triple = target.triple();
-    let libc_dir = library_dir(tree, target, "libc.so").hint("a sysroot needs glibc's development files")?;
+pub fn need_threads(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()> {
     let thread_symbols = if target.glibc < recipe.threads_in_libc_from { &recipe.thread_symbols[..] } else { &[] };
-    tree.put("runtime/lib/needs-threads.o", &generate::object_needing(target.arch, thread_symbols), false)?;
+    tree.put("runtime/lib/needs-threads.o", &generate::object_needing(target.arch, thread_symbols), false)
+}
 
-    let mut groups = vec![FileGroup::Always];
-    if compiler.devtoolset.is_some() {
-        library_dir(tree, target, "libstdc++.so.6")?;
-        library_dir(tree, target, "libgcc_s.so.1")?;
-        tree.on_disk("runtime/lib/libstdc++_nonshared.a")?;
-        groups.push(FileGroup::Devtoolset);
-    } else {
-        add_private_runtime(tree, lock, recipe)?;
-        groups.push(FileGroup::PrivateRuntime);
+pub fn add_cxx_runtime(tree: &mut Tree, spec: &Spec, recipe: &Recipe) -> Result<()> {
+    if spec.compiler.devtoolset.is_none() {
+        return add_private_runtime(tree, spec, recipe);
     }
-    if lock.archives.iter().any(|archive| archive.role == Role::Cuda) {
-        groups.push(FileGroup::Cuda);
-    }
-    fit_archives(tree, target, recipe)?;
-    for (path, text) in groups.iter().filter_map(|group| recipe.files.get(group)).flatten() {
+    // The RPMs have brought all of it.
+    library_dir(tree, &spec.target, "libstdc++.so.6")?;
+    library_dir(tree, &spec.target, "libgcc_s.so.1")?;
+    tree.on_disk("runtime/lib/libstdc++_nonshared.a").map(drop)
+}
+
+pub fn write_files(tree: &mut Tree, resolved: &Resolved, recipe: &Recipe) -> Result<()> {
+    let Resolved { spec, archives, .. } = resolved;
+    let libc_dir = library_dir(tree, &spec.target, "libc.so").hint("a sysroot needs glibc's development files")?;
+    let runtime = if spec.compiler.devtoolset.is_some() { "devtoolset" } else { "private-runtime" };
+    let applies =
+        |group: &str| ["always", runtime].contains(&group) || archives.iter().any(|one| one.role.to_string() == group);
+    for (path, text) in recipe.files.iter().filter(|(group, _)| applies(group)).flat_map(|(_, files)| files) {
         tree.put(path, text.replace("{libc_dir}", &libc_dir).as_bytes(), false)?;
     }
-
-    tree.link(&format!("gcc/{triple}/bin/ld"), &format!("gcc/{triple}/bin/ld.bfd"))?;
-    // ar and nm look here for the plug-in that reads LTO objects.
-    let plugin = format!("gcc/libexec/gcc/{triple}/{}/liblto_plugin.so", compiler.gcc);
-    tree.link(&format!("gcc/{triple}/lib/bfd-plugins/liblto_plugin.so"), &plugin)
+    recipe.links.iter().try_for_each(|(path, target)| tree.link(path, target))
 }
 
 fn library_dir(tree: &Tree, target: &Target, library: &str) -> Result<String> {
@@ -58,7 +48,7 @@ fn library_dir(tree: &Tree, target: &Target, library: &str) -> Result<String> {
         .with_context(|| format!("the sysroot has no {library}"))
 }
 
-fn add_private_runtime(tree: &mut Tree, lock: &Lock, recipe: &Recipe) -> Result<()> {
+fn add_private_runtime(tree: &mut Tree, spec: &Spec, recipe: &Recipe) -> Result<()> {
     for path in tree.paths().iter().filter(|path| path.starts_with("runtime/lib/libstdc++") && path.ends_with(".a")) {
         let mut members = members_of(tree, path)?;
         members.iter_mut().try_for_each(|member| hide_definitions(&mut member.bytes))?;
@@ -66,32 +56,24 @@ fn add_private_runtime(tree: &mut Tree, lock: &Lock, recipe: &Recipe) -> Result<
             let (state, rest): (Vec<_>, Vec<_>) =
                 members.into_iter().partition(|member| member.name == recipe.shared_state_member);
             tree.remove(path)?;
-            tree.put(
-                "runtime/lib/libstdc++-state.a",
-                &static_library::write(&state, recipe.even_archive_index)?,
-                false,
-            )?;
-            tree.put(
-                "runtime/lib/libstdc++-private.a",
-                &static_library::write(&rest, recipe.even_archive_index)?,
-                false,
-            )?;
+            put_library(tree, "runtime/lib/libstdc++-state.a", &state, recipe)?;
+            put_library(tree, "runtime/lib/libstdc++-private.a", &rest, recipe)?;
         } else {
-            tree.put(path, &static_library::write(&members, recipe.even_archive_index)?, false)?;
+            put_library(tree, path, &members, recipe)?;
         }
     }
 
-    let target = &lock.target;
+    let target = &spec.target;
     let is_shared_state = |name: &[u8]| recipe.shared_state_symbols.iter().any(|state| state.as_bytes() == name);
     add_link_stub(tree, target, "libstdc++.so.6", &is_shared_state)?;
     add_link_stub(tree, target, "libgcc_s.so.1", &|_| true)?;
 
-    let path = format!("gcc/{}/{}/bits/c++config.h", lock.compiler.cxx_headers, target.triple());
+    let path = format!("gcc/{}/{}/bits/c++config.h", spec.compiler.cxx_headers, target.triple());
     let mut config = String::from_utf8(tree.read(&path)?)?;
     for name in recipe.fit.iter().flat_map(|fit| &fit.undefine) {
         config = config.replace(&format!("#define {name} 1\n"), &format!("/* #undef {name} */\n"));
     }
-    tree.put(&path, (config + OLD_ABI_GUARD).as_bytes(), false)
+    tree.put(&path, (config + &recipe.old_abi_guard).as_bytes(), false)
 }
 
 /// The stand-in's symbols, cut down to the versions that the target has.
@@ -110,7 +92,7 @@ fn add_link_stub(tree: &mut Tree, target: &Target, soname: &str, is_linkable: &d
 }
 
 /// Gives each of the compiler's archives the functions that it expects and the target lacks.
-fn fit_archives(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()> {
+pub fn fit_archives(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()> {
     let forwards: Vec<&Forward> = recipe.fit.iter().flat_map(|fit| &fit.forward).collect();
     let is_runtime =
         |path: &str| ["runtime/lib/", "gcc/lib/", "clang/lib/"].iter().any(|folder| path.starts_with(folder));
@@ -120,8 +102,12 @@ fn fit_archives(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()>
         for member in &members {
             for symbol in Object::read(&mut member.bytes.as_slice())?.symbols() {
                 let symbol = symbol?;
-                if let Some(forward) = forwards.iter().find(|forward| forward.from.as_bytes() == symbol.name) {
-                    if symbol.defined { &mut defined } else { &mut needed }.insert(&forward.from);
+                let forward = forwards.iter().find(|forward| forward.from.as_bytes() == symbol.name);
+                let name = forward.map(|forward| &forward.from);
+                if symbol.defined {
+                    defined.extend(name);
+                } else {
+                    needed.extend(name);
                 }
             }
         }
@@ -135,10 +121,14 @@ fn fit_archives(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()>
             }
         }
         if members.len() > before {
-            tree.put(path, &static_library::write(&members, recipe.even_archive_index)?, false)?;
+            put_library(tree, path, &members, recipe)?;
         }
     }
     Ok(())
+}
+
+fn put_library(tree: &mut Tree, path: &str, members: &[Member], recipe: &Recipe) -> Result<()> {
+    tree.put(path, &static_library::write(members, recipe.index_padding)?, false)
 }
 
 fn members_of(tree: &Tree, path: &str) -> Result<Vec<Member>> {

@@ -1,0 +1,165 @@
+//! The flags of `make` that shape a toolchain. The lock keeps them as they were given.
+
+mod bazel_package;
+mod cuda;
+mod switches;
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+pub use bazel_package::BazelPackage;
+pub use cuda::{Addon, AddonFolders, CudaChoice, CudaCompiler, GpuArch};
+use switches::Switches;
+
+use crate::base::names::{Arch, Name};
+use crate::base::serde_as_text;
+use crate::base::text::shell_word;
+use crate::base::version::Version;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct Choices {
+    /// GCC's major version [default: 12, or what the other flags need]
+    #[arg(long, value_name = "N", conflicts_with = "clang", value_parser = major)]
+    pub gcc: Option<u32>,
+
+    /// Use this Clang, with lld, instead of GCC
+    #[arg(long, value_name = "N", value_parser = major)]
+    pub clang: Option<u32>,
+
+    /// Take glibc and the C++ library from CentOS's signed RPMs
+    #[arg(long, value_name = "N")]
+    pub devtoolset: Option<u32>,
+
+    /// Add an RPM, such as zlib-devel, to a devtoolset sysroot (repeatable)
+    #[arg(long = "package", value_name = "NAME", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<Name>,
+
+    /// The ABI of std::string; `old` implies --devtoolset [default: new]
+    #[arg(long, value_name = "ABI", ignore_case = true)]
+    pub cxx_abi: Option<CxxAbi>,
+
+    /// Download this CUDA version, or use the toolkit installed in this folder
+    #[arg(long, value_name = "VERSION|PATH")]
+    pub cuda: Option<CudaChoice>,
+
+    /// What compiles CUDA files; `clang` needs --clang [default: nvcc]
+    #[arg(long, value_name = "NAME", requires = "cuda", ignore_case = true)]
+    pub cuda_compiler: Option<CudaCompiler>,
+
+    /// Default GPU architectures, such as sm_70,sm_80,compute_80
+    #[arg(long = "gpu-arch", value_name = "LIST", value_delimiter = ',', requires = "cuda")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpu_archs: Vec<GpuArch>,
+
+    #[command(flatten)]
+    #[serde(skip_serializing_if = "AddonFolders::is_empty")]
+    pub addons: AddonFolders,
+
+    /// Pick the compiler, ABI and Bazel settings for this release; `auto` reads it from the checkout
+    #[arg(long, value_name = "VERSION|auto")]
+    pub tensorflow: Option<TensorFlowChoice>,
+
+    /// The Bazel to render for [default: .bazelversion, then TensorFlow's, then the newest]
+    #[arg(long, value_name = "VERSION", value_parser = Version::parse_loosely)]
+    pub bazel: Option<Version>,
+
+    /// What Bazel calls the folder, such as @el7// [default: its place in the workspace]
+    #[arg(long, value_name = "LABEL")]
+    pub bazel_package: Option<BazelPackage>,
+
+    /// The target's architecture [default: x86_64]
+    #[arg(long, ignore_case = true)]
+    pub arch: Option<Arch>,
+
+    /// Let builds see this machine's multiarch pyconfig.h; --tensorflow implies it
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub host_python: bool,
+
+    #[command(flatten)]
+    #[serde(skip_serializing_if = "Switches::is_empty")]
+    pub switches: Switches,
+}
+
+fn major(text: &str) -> Result<u32> {
+    text.parse().ok().context("give only the major version, such as 12")
+}
+
+impl Choices {
+    /// The flags that make these choices, one choice to an item.
+    pub fn flags(&self) -> Vec<String> {
+        fn flag(name: &str, value: Option<impl fmt::Display>) -> Option<String> {
+            value.map(|value| format!("--{name} {}", shell_word(value)))
+        }
+        fn joined(values: &[impl ToString]) -> Option<String> {
+            (!values.is_empty()).then(|| values.iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
+        }
+        let flags = [
+            flag("arch", self.arch),
+            flag("gcc", self.gcc),
+            flag("clang", self.clang),
+            flag("devtoolset", self.devtoolset),
+            flag("package", joined(&self.packages)),
+            flag("cxx-abi", self.cxx_abi),
+            flag("cuda", self.cuda.as_ref()),
+            flag("cuda-compiler", self.cuda_compiler),
+            flag("gpu-arch", joined(&self.gpu_archs)),
+            flag("cudnn", self.addons.cudnn.as_deref().map(Path::display)),
+            flag("nccl", self.addons.nccl.as_deref().map(Path::display)),
+            flag("tensorflow", self.tensorflow),
+            flag("bazel", self.bazel),
+            flag("bazel-package", self.bazel_package.as_ref()),
+            self.host_python.then(|| "--host-python".into()),
+        ];
+        flags.into_iter().flatten().chain(self.switches.names().map(|name| format!("--{name}"))).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum CxxAbi {
+    Old,
+    New,
+}
+
+impl fmt::Display for CxxAbi {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Old { "old" } else { "new" })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TensorFlowChoice {
+    Auto,
+    Release(Version),
+}
+
+serde_as_text!(TensorFlowChoice);
+
+impl FromStr for TensorFlowChoice {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.trim().eq_ignore_ascii_case("auto") {
+            Ok(Self::Auto)
+        } else {
+            Version::parse_loosely(text).map(Self::Release)
+        }
+    }
+}
+
+impl fmt::Display for TensorFlowChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.pad("auto"),
+            Self::Release(version) => version.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What `make` tells its user to type.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::MakeArgs;
+use crate::base::text::shell_word;
+use crate::render;
+use crate::spec::{Payload, Spec};
+
+pub fn after_make(payload: &Payload, out: &Path, in_workspace: bool) -> Result<String> {
+    let spec = &payload.resolved.spec;
+    let path = |file: &str| shell_word(out.join(file).display());
+    if let Some(steps) = render::tensorflow_build_steps(payload)? {
+        return Ok(format!(
+            "\nConfigure the checkout:\n    {}\n\n{}",
+            path(render::CONFIGURE_TENSORFLOW),
+            steps.trim_end()
+        ));
+    }
+    let add_to_rc = match render::import_line(payload)? {
+        Some(line) => format!("echo '{line}' >> .bazelrc"),
+        None => format!("cat {} >> .bazelrc", path("toolchain.bazelrc")),
+    };
+    let place = if in_workspace || spec.choices.bazel_package.is_some() {
+        "With Bazel, in the workspace's root:".into()
+    } else {
+        format!("With Bazel, in a workspace that has this folder as {}:", spec.bazel.package)
+    };
+    let (config, compiler) = (spec.config_name(), path("bin/c++"));
+    Ok(format!(
+        "\n{place}\n    {add_to_rc}\n    bazel test --config={config} //...\n\nWithout Bazel:\n    {compiler} main.cc -o main"
+    ))
+}
+
+/// The command for these choices, with the target and folder that were typed.
+pub fn command_for(spec: &Spec, args: &MakeArgs) -> String {
+    let locked: Vec<_> = spec.catalogs.iter().map(|catalog| catalog.file_from(&args.out)).collect();
+    let catalogs = if args.catalog.is_empty() { &locked } else { &args.catalog };
+    let command = spec.make_command(&shell_word(&args.target), catalogs.iter().map(|file| shell_word(file.display())));
+    format!("{command} --out {}", shell_word(args.out.display()))
+}

@@ -1,0 +1,34 @@
+//! The templates, together with all that they may ask about one toolchain.
+
+use anyhow::{Context as _, Result};
+use serde::Serialize;
+use tera::{Context, Tera};
+
+use super::model::RenderModel;
+use super::{tables, templates};
+
+pub struct Renderer {
+    templates: &'static Tera,
+    context: Context,
+}
+
+impl Renderer {
+    pub fn new(model: &RenderModel) -> Result<Self> {
+        let mut renderer = Self { templates: templates::parsed()?, context: Context::from_serialize(model)? };
+        tables::add(&mut renderer, &model.components)?;
+        Ok(renderer)
+    }
+
+    pub fn set(&mut self, name: &'static str, value: &impl Serialize) {
+        self.context.insert(name, value);
+    }
+
+    pub fn render(&self, template: &str) -> Result<String> {
+        self.templates.render(template, &self.context).with_context(|| format!("cannot render {template}"))
+    }
+
+    /// Renders a text from a component's row.
+    pub fn fill_in(&self, text: &str) -> Result<String> {
+        self.templates.render_str(text, &self.context, false).with_context(|| format!("cannot render {text}"))
+    }
+}

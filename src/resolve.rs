@@ -1,0 +1,31 @@
+//! From a plan to all of its archives. Only RPMs have to be looked up.
+
+use anyhow::Result;
+
+use crate::assemble::NEWEST_RECIPE;
+use crate::catalog::TargetEntry;
+use crate::centos;
+use crate::plan::Plan;
+use crate::spec::{Archive, Resolved, Role, Spec};
+use crate::store::Store;
+
+pub fn resolve(plan: Plan, target: &TargetEntry, store: &Store) -> Result<Resolved> {
+    if plan.rpms.is_empty() {
+        return Ok(with_rpms(plan, Vec::new()));
+    }
+    let rpms = centos::resolve(&target.repositories, &plan.rpms, &plan.spec.choices.packages, store)?;
+    Ok(with_rpms(plan, rpms))
+}
+
+/// The same, but with the RPMs of `earlier` if it asked for the same ones, so that no repository is read.
+pub fn resolve_like(plan: Plan, earlier: &Resolved, target: &TargetEntry, store: &Store) -> Result<Resolved> {
+    let asked_for = |spec: &Spec| (spec.target.clone(), spec.compiler.clone(), spec.choices.packages.clone());
+    if asked_for(&plan.spec) != asked_for(&earlier.spec) {
+        return resolve(plan, target, store);
+    }
+    Ok(with_rpms(plan, earlier.archives.iter().filter(|archive| archive.role == Role::RPM).cloned().collect()))
+}
+
+pub fn with_rpms(plan: Plan, rpms: Vec<Archive>) -> Resolved {
+    Resolved { spec: plan.spec, recipe: NEWEST_RECIPE, archives: [plan.archives, rpms].concat() }
+}

@@ -1,0 +1,128 @@
+//! The values that the stages hand on. Each holds the one before it, and none changes once it is made.
+
+mod archive;
+mod catalog_path;
+mod parts;
+mod target;
+
+use std::path::{Path, PathBuf};
+
+pub use archive::{Archive, Origin, PublicUrl, Role};
+pub use catalog_path::CatalogPath;
+pub use parts::{AddonPlace, Bazel, Compiler, Cuda, TensorFlow};
+pub use target::{SymbolVersion, Target};
+
+use crate::base::digest::Sha256;
+use crate::base::names::Arch;
+use crate::choices::{Choices, CudaCompiler, CxxAbi};
+use crate::components::{self, Component, Traits};
+
+/// What a toolchain is. The planner decides all of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec {
+    pub catalogs: Vec<CatalogPath>,
+    pub choices: Choices,
+    pub target: Target,
+    pub compiler: Compiler,
+    pub cuda: Option<Cuda>,
+    pub tensorflow: Option<TensorFlow>,
+    pub bazel: Bazel,
+}
+
+/// All that decides a payload's bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    pub spec: Spec,
+    pub recipe: u32,
+    pub archives: Vec<Archive>,
+}
+
+/// A payload that has been assembled, here or on the machine that wrote the lock.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Payload {
+    pub resolved: Resolved,
+    pub digest: Sha256,
+}
+
+impl Resolved {
+    pub fn has_site_sysroot(&self) -> bool {
+        self.archives.iter().any(|archive| archive.role == Role::SITE_SYSROOT)
+    }
+
+    /// Whether the sysroot holds more than glibc and the C++ library.
+    pub fn has_more_libraries(&self) -> bool {
+        !self.spec.choices.packages.is_empty() || self.has_site_sysroot()
+    }
+
+    pub fn components(&self) -> Vec<&'static Component> {
+        let mut traits = self.spec.traits();
+        traits.extend(self.has_more_libraries().then_some("more-libraries"));
+        components::having(&traits)
+    }
+}
+
+impl Spec {
+    pub fn traits(&self) -> Traits<'_> {
+        let Self { compiler, cuda, .. } = self;
+        let built_in = [
+            ("gcc", compiler.clang.is_none()),
+            ("clang", compiler.clang.is_some()),
+            ("gold", compiler.gold),
+            ("devtoolset", compiler.devtoolset.is_some()),
+            ("private-runtime", compiler.devtoolset.is_none()),
+            ("cuda", cuda.is_some()),
+            ("nvcc", cuda.as_ref().is_some_and(|cuda| cuda.compiler == CudaCompiler::Nvcc)),
+            ("installed-cuda", self.installed_cuda().is_some()),
+            ("host-python", self.uses_host_python()),
+        ];
+        let holding = built_in.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name);
+        holding.chain(self.choices.switches.names()).collect()
+    }
+
+    /// The name after Bazel's `--config=`.
+    pub fn config_name(&self) -> String {
+        match self.target.arch {
+            Arch::X86_64 => self.target.name.to_string(),
+            other => format!("{}-{other}", self.target.name),
+        }
+    }
+
+    pub fn cxx_abi(&self) -> CxxAbi {
+        if self.compiler.devtoolset.is_some() { CxxAbi::Old } else { CxxAbi::New }
+    }
+
+    pub fn installed_cuda(&self) -> Option<&Path> {
+        self.cuda.as_ref()?.path.as_deref()
+    }
+
+    /// The release, if the workspace is TensorFlow itself.
+    pub fn tensorflow_fork(&self) -> Option<&TensorFlow> {
+        self.tensorflow.as_ref().filter(|tensorflow| tensorflow.fork)
+    }
+
+    pub fn uses_host_python(&self) -> bool {
+        self.choices.host_python || self.tensorflow.is_some()
+    }
+
+    /// The folders of its catalogs, where the site's own archives may lie.
+    pub fn site_folders(&self, toolchain: &Path) -> Vec<PathBuf> {
+        self.catalogs.iter().filter_map(|catalog| catalog.folder_from(toolchain)).collect()
+    }
+
+    /// The command that makes this target with these choices, less `--out`. `catalogs` are shell words.
+    pub fn make_command(&self, target: &str, catalogs: impl Iterator<Item = String>) -> String {
+        let flags = self.choices.flags().into_iter().chain(catalogs.map(|catalog| format!("--catalog {catalog}")));
+        [format!("sysroot-forge make {target}")].into_iter().chain(flags).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Such as `CentOS 7 (glibc 2.17, x86_64), GCC 12.3.0`.
+    pub fn summary(&self) -> String {
+        let Self { target, compiler, .. } = self;
+        let mut parts = vec![format!("{} (glibc {}, {})", target.title, target.glibc, target.arch)];
+        parts.push(compiler.clang.map_or(format!("GCC {}", compiler.gcc), |clang| format!("Clang {clang}")));
+        parts.extend(compiler.devtoolset.map(|number| format!("devtoolset-{number}")));
+        parts.extend(self.cuda.as_ref().map(|cuda| format!("CUDA {}", cuda.version.series())));
+        parts.extend(self.tensorflow.as_ref().map(|preset| format!("TensorFlow {}", preset.version)));
+        parts.join(", ")
+    }
+}
