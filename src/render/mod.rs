@@ -86,7 +86,12 @@ pub fn import_line(payload: &Payload) -> Result<Option<String>> {
 /// What to build after `configure-tensorflow`, if the toolchain has one.
 pub fn tensorflow_build_steps(payload: &Payload) -> Result<Option<String>> {
     let model = RenderModel::new(payload)?;
-    model.configures_tensorflow.then(|| Renderer::new(&model)?.render("tensorflow/build-steps.txt")).transpose()
+    if !model.configures_tensorflow {
+        return Ok(None);
+    }
+    let mut renderer = Renderer::new(&model)?;
+    renderer.set("for_gpu", &payload.resolved.spec.cuda.is_some());
+    renderer.render("tensorflow/build-steps.txt").map(Some)
 }
 
 /// `local.bazelrc`, if it is needed, for a toolchain that lives in `folder`.

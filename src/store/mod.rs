@@ -153,19 +153,23 @@ impl Store {
     fn fetch_into(&self, file: &mut File, wanted: &Wanted, origins: &[Location]) -> Result<()> {
         let mirrored = self.sources.mirrors.iter().map(|mirror| mirror.join(wanted.name));
         let mut report = format!("cannot get {}", wanted.name);
+        let mut has_other_contents = false;
         for location in mirrored.chain(origins.iter().cloned()) {
             let tried = self.try_location(&location, file, wanted);
             ui::detail(format_args!(
                 "{location}: {}",
                 tried.as_ref().map_or_else(error::one_line, |()| "fetched".into())
             ));
+            has_other_contents |= tried.is_err() && matches!(&location, Location::Local(path) if path.is_file());
             match tried {
                 Ok(()) => return Ok(()),
                 Err(failure) if error::is_disk_full(&failure) => return Err(failure.context(report)),
                 Err(failure) => report += &format!("\n  {location}: {}", error::one_line(&failure)),
             }
         }
-        let hint = if origins.is_empty() {
+        let hint = if origins.is_empty() && has_other_contents {
+            "if you packed it again, put its new size and sha256 in the catalog and run `make`; otherwise copy it again"
+        } else if origins.is_empty() {
             "it has no address of its own: pass --mirror with the folder that holds it, such as its catalog's"
         } else if self.sources.offline {
             "drop --offline, or pass --mirror with a folder that `sysroot-forge mirror` filled"

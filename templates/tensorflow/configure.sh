@@ -82,9 +82,17 @@ printf '\n%s\n' 'import {{ in_workspace }}/default.bazelrc' >>.tf_configure.baze
 grep -Eqs '^[[:space:]]*(try-)?import[[:space:]]+.?{{ in_workspace | replace(from=".", to="[.]") | replace(from="+", to="[+]") }}/toolchain\.bazelrc' .bazelrc ||
   printf '\n%s\n' '{{ import_line }}' >>.bazelrc
 
+printf '\n%s\n\n' 'Every build in this checkout now uses the {{ config }} toolchain.'
+{% if cuda %}
+if [ "$TF_NEED_CUDA" != 0 ]; then
+  cat <<'STEPS'
+{% set for_gpu = true %}
+{% include "tensorflow/build-steps.txt" %}
+STEPS
+  exit
+fi
+{% endif %}
 cat <<'STEPS'
-
-Every build in this checkout now uses the {{ config }} toolchain.
-
+{% set for_gpu = false %}
 {% include "tensorflow/build-steps.txt" %}
 STEPS

@@ -76,7 +76,8 @@ fn escaping_cut_and_oversized_archives_are_refused_and_write_nothing() {
     ];
     for (tar, cause) in [
         (entry("top/../../../outside", Regular, "", 0), "escapes its folder"),
-        (entry(&outside, Regular, "", 0), "glibc's headers"),
+        (entry(&outside, Regular, "", 0), "has no folder `top`"),
+        (entry("other/usr/include/a.h", Regular, "", 0), "its first entry is other/usr/include/a.h"),
         (entry("top/usr/include/a.h", Link, "../../outside", 0), "escapes its folder"),
         (through_link.concat(), "glibc's headers"),
         (entry("top/usr/include/a.h", Regular, "", 5000), "cut short"),
@@ -112,5 +113,5 @@ fn a_newer_or_wrong_catalog_is_refused_with_advice() {
     }
     write_catalog(&place, "plant.tar.gz", b"bytes");
     place.write("site/plant.tar.gz", "other");
-    place.make("plant --catalog site/catalog.toml").refuses(&["checksum mismatch"]);
+    place.make("plant --catalog site/catalog.toml").refuses(&["checksum mismatch", "its new size and sha256"]);
 }

@@ -69,6 +69,8 @@ fn sync_looks_beside_the_catalog_and_a_broken_sysroot_fails_in_make() {
         place.read("toolchain/README.md").contains("make plant --catalog <this folder>/../site/catalog.toml --out")
     );
     place.make("plant --check").ok();
+    place.make("plant").refuses(&["run `sysroot-forge make plant --catalog toolchain/../site/catalog.toml"]);
+    assert!(place.read("toolchain/BUILD").contains("payload/sysroot/usr/lib/x86_64-linux-gnu/pkgconfig/*.pc"));
     place.make("el7").refuses(&["would drop --catalog", "make el7 --catalog toolchain/../site/catalog.toml"]);
 
     let sync = || {

@@ -79,6 +79,7 @@ fn configure_tensorflow_answers_everything_and_imports_once() {
     configure(&place).envs([("CC_OPT_FLAGS", "-mavx -O3"), ("TF_CUDA_PATHS", "/a b,/c")]).ok();
     assert_eq!(answers(&place)["CC_OPT_FLAGS"], "-mavx -O3");
     assert!(place.read("toolchain/local/overrides.bazelrc").contains("build:cuda '--repo_env=TF_CUDA_PATHS=/a b,/c'"));
+    configure(&place).env("TF_NEED_CUDA", "0").ok().says(&["fill_functor\n"]).never_says("fill_functor_gpu");
     place.write_script("configure", "exit 3");
     configure(&place).exits(3);
 }

@@ -1,6 +1,6 @@
 //! Mends and checks an unpacked sysroot.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use crate::assemble::manifest::Entry;
 use crate::assemble::tree::Tree;
@@ -38,6 +38,7 @@ fn with_bare_names(script: &str) -> String {
 pub fn check_glibc(tree: &Tree, target: &Target) -> Result<()> {
     let header = tree
         .read("sysroot/usr/include/features.h")
+        .map_err(|_| anyhow!("the sysroot's archives hold no usr/include/features.h"))
         .hint("a sysroot needs glibc's headers; if its archive has a top folder, name it with `root` in the pin")?;
     let header = String::from_utf8_lossy(&header);
     let minor = header.lines().find_map(|line| line.strip_prefix("#define")?.trim().strip_prefix("__GLIBC_MINOR__"));

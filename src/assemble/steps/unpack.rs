@@ -9,7 +9,7 @@ use super::links::Unpacked;
 use crate::archive::{self, Content, Visitor};
 use crate::assemble::recipe::Recipe;
 use crate::assemble::tree::Tree;
-use crate::base::error::Hint;
+use crate::base::error::{Hint, refuse};
 use crate::base::names::InnerPath;
 use crate::base::{parallel, text, ui};
 use crate::elf::trim::trimmed;
@@ -111,11 +111,24 @@ impl Unpacking<'_> {
 
     /// Visits the entries below the archive's root, by their paths from there.
     fn read(&self, visit: &mut Visitor) -> Result<()> {
-        let mut visit_below_root =
-            |path, content: Content| self.below_root(&path).map_or(Ok(()), |path| visit(path, content));
-        archive::read(self.file, &self.archive.name, &mut visit_below_root)
-            .with_context(|| format!("cannot unpack {}", self.archive.name))
-            .hint("the archive matches its pin, so the fault lies with whoever packed it: use another build of it")
+        let (mut first_entry, mut has_root) = (None, false);
+        let mut visit_below_root = |path: InnerPath, content: Content| {
+            first_entry.get_or_insert_with(|| path.clone());
+            let Some(path) = self.below_root(&path) else { return Ok(()) };
+            has_root = true;
+            visit(path, content)
+        };
+        let Archive { name, root, .. } = self.archive;
+        archive::read(self.file, name, &mut visit_below_root)
+            .with_context(|| format!("cannot unpack {name}"))
+            .hint("the archive matches its pin, so the fault lies with whoever packed it: use another build of it")?;
+        match (root, first_entry) {
+            (Some(root), Some(first)) if !has_root => refuse!(
+                "{name} has no folder `{root}`; its first entry is {}", ui::one_line(&first);
+                "set the pin's `root` to the folder that holds usr, or leave it out if usr is at the top"
+            ),
+            _ => Ok(()),
+        }
     }
 
     fn below_root(&self, path: &InnerPath) -> Option<InnerPath> {

@@ -66,7 +66,7 @@ pub fn run(args: &MakeArgs, global: &Global) -> Result<Outcome> {
         return check::run(args, &out, global);
     }
     let catalog = Catalog::load(&args.catalog)?;
-    let target = catalog.target(&args.target)?;
+    let target = catalog.target(&args.target).map_err(|unknown| replace::recall_catalog(unknown, args, &out))?;
     let store = global.store(&catalog.site_folders())?;
 
     replace::check_allowed(args, &out, &store.cache)?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::MakeArgs;
 use super::next_steps::command_for;
-use crate::base::error::refuse;
+use crate::base::error::{advise, refuse};
 use crate::base::names::InnerPath;
 use crate::base::{text, ui};
 use crate::choices::Choices;
@@ -78,4 +78,14 @@ pub fn files_in_the_way<'a>(
         );
     }
     Ok(paths)
+}
+
+/// An unknown target may be the one that the earlier toolchain had from a catalog.
+pub fn recall_catalog(unknown: anyhow::Error, args: &MakeArgs, out: &Path) -> anyhow::Error {
+    match Lock::read(out) {
+        Ok(previous) if args.catalog.is_empty() && previous.spec().target.name.eq_ignore_ascii_case(&args.target) => {
+            advise(unknown, format!("it was made from a catalog: run `{}`", command_for(previous.spec(), args)))
+        }
+        _ => unknown,
+    }
 }
