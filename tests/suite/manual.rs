@@ -17,12 +17,12 @@ fn blocks(page: &Path, language: &str) -> Vec<String> {
 
 #[test]
 #[ignore = "needs Bazel, TensorFlow and user namespaces"]
-fn every_sh_block_runs_in_the_example_that_its_page_names() {
+fn every_sh_block_runs_in_its_pages_example_and_prints_what_is_shown() {
     let scripts = pages().into_iter().map(|page| (blocks(&page, "sh").concat(), page));
     let scripts: Vec<_> = scripts.filter(|(script, _)| !script.is_empty()).collect();
     assert!(scripts.len() >= 8);
     for (script, page) in scripts {
-        let text = std::fs::read_to_string(page).unwrap();
+        let text = std::fs::read_to_string(&page).unwrap();
         let example = text.split("In `examples/").nth(1).and_then(|rest| rest.split('`').next()).unwrap_or("hello");
         let version = std::fs::read_to_string(project(&format!("examples/{example}/.bazelversion"))).unwrap();
         let Workspace { place, output, .. } = &Workspace::new(example, version.trim());
@@ -34,7 +34,9 @@ fn every_sh_block_runs_in_the_example_that_its_page_names() {
             version.trim(),
             python = tool("tensorflow").display(),
         );
-        place.shell(&format!("{prologue}\n{script}")).env("OFFLINE_BAZEL_OUTPUT", output.path("")).ok();
+        let ran = place.shell(&format!("{prologue}\n{script}")).env("OFFLINE_BAZEL_OUTPUT", output.path("")).ok();
+        let shown = blocks(&page, "console").concat();
+        ran.says(&shown.split(['\n', '…']).collect::<Vec<_>>());
     }
 }
 
@@ -71,7 +73,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target =
                 std::fs::read_to_string(if file.is_empty() { page.clone() } else { page.with_file_name(file) });
-            let target = target.unwrap_or_else(|_| panic!("{}: {link}", page.display())).to_lowercase();
+            let target =
+                target.unwrap_or_else(|_| panic!("{}: {link}", page.display())).to_lowercase().replace('\'', "");
             let heading = format!("# {}\n", anchor.replace('-', " "));
             assert!(anchor.is_empty() || target.contains(&heading), "{}: {link}", page.display());
         }
