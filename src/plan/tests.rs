@@ -59,6 +59,7 @@ fn each_version_comes_with_its_reason() {
 fn components_bring_their_archives_in_the_tables_order() {
     for (flags, expected) in [
         ("el7", "sysroot binutils gcc libgcc libstdcxx stand-in zlib"),
+        ("el7 --fortran", "sysroot binutils gcc fortran libgcc libstdcxx stand-in zlib"),
         ("el7 --devtoolset 7", "sysroot binutils gcc libgcc zlib"),
         ("el7 --clang 18 --cuda 12.4", "sysroot binutils libgcc libstdcxx stand-in zlib clang cuda"),
     ] {
@@ -113,6 +114,9 @@ fn impossible_combinations_are_refused() {
         ("el6 --arch aarch64", "does not exist for aarch64"),
         ("el7 --arch aarch64 --cuda 12.4", "only for x86_64"),
         ("el7 --arch aarch64 --clang 18", "only for x86_64"),
+        ("el7 --arch aarch64 --fortran", "Fortran is offered only for x86_64"),
+        ("el7 --gcc 10 --fortran", "--fortran is not offered for CentOS 7 (glibc 2.17, x86_64), GCC 10"),
+        ("el7 --clang 18 --fortran", "--fortran is not offered"),
         ("el7 --clang 3", "choose one of 18, 21"),
         ("el7 --cuda 9.0", "no pinned compiler fits"),
         ("el7 --cuda 11.8", "pass its folder"),

@@ -1,6 +1,6 @@
 //! `toolchain.cmake` and `env.sh`.
 
-use crate::support::{Place, Run, tool};
+use crate::support::{Place, Run, check_each, tool};
 
 #[test]
 #[ignore = "needs CMake, Debian's googletest and user namespaces"]
@@ -70,4 +70,29 @@ fn debians_forwarding_pyconfig_is_found_and_nothing_else_of_the_host() {
     place.shell("toolchain/bin/cc -E -include gtest/gtest.h -xc /dev/null").fails().says(&["No such file"]);
     place.make("el7 --force").ok();
     place.shell(compile).fails().says(&["pyconfig.h"]);
+}
+
+#[test]
+#[ignore = "needs CMake, Meson, make and user namespaces"]
+fn fortran_builds_with_cmake_and_meson_and_runs_on_the_target() {
+    let flags = ["el7", "el6 --gcc 15", "el9 --gcc 11"].map(|flags| format!("{flags} --fortran"));
+    check_each(&flags, |place| {
+        let program =
+            "use ieee_arithmetic\nreal(16) :: two = 2\nprint '(F27.25, L2)', sqrt(two), ieee_is_nan(1.0)\nend\n";
+        place.write("root.F90", program);
+        place.write("meson.build", "project('root', 'fortran')\nexecutable('root', 'root.F90')\n");
+        place.write(
+            "CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.13)\nproject(root Fortran)\nadd_executable(root root.F90)\n",
+        );
+        assert_eq!(place.command("toolchain/bin/gfortran root.F90 -o root").ok().err, "");
+        place
+            .shell(". toolchain/env.sh; meson setup meson; meson compile -C meson; cmake -B cmake; make -C cmake")
+            .ok();
+        for program in ["./root", "meson/root", "cmake/root"] {
+            place.forge(&format!("audit --toolchain toolchain {program}")).ok().never_says("warning");
+            assert_eq!(place.on_target(program).ok().out, "1.4142135623730950488016887 F\n");
+        }
+        assert!(place.read("toolchain/README.md").contains(" --fortran --out"));
+    });
 }
