@@ -49,10 +49,13 @@ pub fn exec(request: &Request) -> Result<Infallible> {
         root.expose(path)?;
     }
     root.expose(&working_folder).context("cannot run in this folder")?;
-    for path in request.bind.iter().chain(&request.follow_links).chain([&program]) {
+    // Bazel's programs reach their shared libraries and data through the links in this folder.
+    let runfiles = Some(program.with_added_extension("runfiles")).filter(|folder| folder.is_dir());
+    let link_folders: Vec<_> = request.follow_links.iter().chain(&runfiles).collect();
+    for path in request.bind.iter().chain(link_folders.iter().copied()).chain([&program]) {
         root.expose(path)?;
     }
-    for entry in request.follow_links.iter().flat_map(WalkDir::new).flatten() {
+    for entry in link_folders.into_iter().flat_map(WalkDir::new).flatten() {
         if entry.path_is_symlink() && entry.path().exists() {
             root.expose(entry.path())?;
         }

@@ -24,7 +24,10 @@ if ! command -v "$forge" >/dev/null; then
   echo "$forge was not found. Put sysroot-forge on PATH, or set SYSROOT_FORGE to its absolute path." >&2
   exit 2
 fi
-toolchain=$(dirname "$(readlink -f %s)")
+lock=%s
+# `bazel run` starts in the program's runfiles, which lack this script's.
+[ -e "$lock" ] || lock=$0.runfiles/%s/$lock
+toolchain=$(dirname "$(readlink -f "$lock")")
 """
 
 def _quote(word):
@@ -32,7 +35,8 @@ def _quote(word):
 
 def _forge_script(ctx, commands, files = []):
     script = ctx.actions.declare_file(ctx.label.name + ".sh")
-    ctx.actions.write(script, _PROLOGUE % _quote(ctx.file._lock.short_path) + commands, is_executable = True)
+    prologue = _PROLOGUE % (_quote(ctx.file._lock.short_path), _quote(ctx.workspace_name))
+    ctx.actions.write(script, prologue + commands, is_executable = True)
     return [DefaultInfo(executable = script, runfiles = ctx.runfiles(files + [ctx.file._lock]))]
 
 _LOCK = attr.label(default = ":forge.lock", allow_single_file = True)

@@ -76,6 +76,28 @@ fn a_moved_workspace_behind_links_builds_and_runs_its_tests_on_the_target() {
 
 #[test]
 #[ignore = "needs Bazel"]
+fn a_program_with_shared_libraries_starts_on_the_target_from_bazel_and_from_run() {
+    let workspace = hello("6.5.0", false);
+    let place = &workspace.place;
+    workspace.make("el6", "toolchain");
+    place.write(
+        "shared/glibc.c",
+        "#include <gnu/libc-version.h>\nconst char* glibc() { return gnu_get_libc_version(); }",
+    );
+    place
+        .write("shared/main.c", "#include <stdio.h>\nconst char* glibc();\nint main() { printf(\"on %s\", glibc()); }");
+    place.write(
+        "shared/BUILD",
+        "cc_binary(name = 'libglibc.so', srcs = ['glibc.c'], linkshared = True)\n\
+         cc_binary(name = 'main', srcs = ['main.c', 'libglibc.so'])\n",
+    );
+    let mut run = workspace.bazel("run --config=el6-run //shared:main");
+    run.env("OFFLINE_BAZEL_PATH", std::path::Path::new(FORGE).parent().unwrap()).ok().says(&["on 2.12"]);
+    place.on_target("bazel-bin/shared/main").ok().says(&["on 2.12"]);
+}
+
+#[test]
+#[ignore = "needs Bazel"]
 fn works_from_an_external_repository() {
     let declare = "local_repository(name = \"old\", path = \"PATH\")\n";
     let in_module =

@@ -8,6 +8,8 @@ use proptest::test_runner::TestRunner;
 use crate::support::toolkit::{RECORD, write_toolkit};
 use crate::support::{Place, Run, WRAPPER};
 
+const CXX_PROGRAM: &str = "#include <iostream>\nint main() { std::cout << 1; }";
+
 struct Recorder(Place);
 
 impl Recorder {
@@ -182,24 +184,17 @@ fn a_response_file_is_split_as_gcc_splits_it() {
     }
 }
 
-/// The first lines have the shape that rules_foreign_cc gives CMake's and libtool's links.
 #[test]
 fn cxx_links_whatever_else_the_command_names_and_c_stays_c() {
     let place = Place::with_toolchain("el7");
     place.write("pre.h", "");
-    place.write("a.cc", "#include <iostream>\nint main() { std::cout << 1; }");
+    place.write("a.cc", CXX_PROGRAM);
     place.write("c.c", "int class;");
     place.command(&format!("{WRAPPER} -fPIC -c a.cc c.c")).ok();
     place.write("link.rsp", "a.o\n-o\np");
     place.write("compile.rsp", "-c c.c");
-    let guard = "Bazel-did-not-select-the-el7-toolchain";
-    for line in [
-        &*format!("-Wall --include={guard}.h -Wl,--build-id -lstdc++ -lm -l{guard} a.o -o p"),
-        &*format!("-fPIC -include{guard}.h -lstdc++ -lm -shared -Wl,-z,defs -Wl,-soname,libp.so -o p a.o"),
-        "-include pre.h a.o -o p",
-        "@link.rsp",
-        "a.o c.c -o p",
-    ] {
+    for line in ["-include pre.h a.cc -o p", "-includepre.h -shared -Wl,-z,defs a.o -o p", "@link.rsp", "a.o c.c -o p"]
+    {
         place.command(&format!("{WRAPPER} {line}")).ok();
         place.forge("audit --target el7 p").ok().never_says("warning");
     }
@@ -207,6 +202,48 @@ fn cxx_links_whatever_else_the_command_names_and_c_stays_c() {
         assert_eq!(place.command(&format!("{WRAPPER} {line}")).ok().err, "");
     }
     place.command("toolchain/bin/nm -u p").ok().says(&["_ZSt4cout"]);
+}
+
+/// The flags are those of snappy under `cmake()` and PCRE under `configure_make()`, in rules_foreign_cc 0.10.1.
+#[test]
+fn cmakes_and_libtools_command_lines_under_rules_foreign_cc_give_cxx_that_loads() {
+    let place = Place::with_toolchain("el7");
+    place.write("a.cc", CXX_PROGRAM);
+    let guard = "Bazel-did-not-select-the-el7-toolchain";
+    let flags = format!(
+        "-Wall -fno-omit-frame-pointer -fstack-protector-strong -Wno-builtin-macro-redefined -D__DATE__=redacted \
+         -D__TIME__=redacted -D__TIMESTAMP__=redacted --include={guard}.h"
+    );
+    let link_flags = format!("-Wl,-S -Wl,--build-id -lstdc++ -lm -Wl,-z,relro,-z,now,-z,noexecstack -l{guard}");
+    let payload = "toolchain/payload";
+    let (crt, gcc) =
+        (format!("{payload}/sysroot/usr/lib64"), format!("{payload}/gcc/lib/gcc/x86_64-conda-linux-gnu/12.3.0"));
+    let cmake = [
+        format!("-DHAVE_CONFIG_H -I. {flags} -O3 -DNDEBUG -fPIC -MD -MT a.o -MF a.o.d -o a.o -c a.cc"),
+        format!("-fPIC {flags} -O3 -DNDEBUG -shared {link_flags} -shared -Wl,-soname,liba.so.1 -o liba.so.1 a.o"),
+        format!("{flags} {link_flags} -rdynamic a.o -o p"),
+    ];
+    let libtool = [
+        format!(
+            "-DHAVE_CONFIG_H -I. -fvisibility=hidden -fvisibility-inlines-hidden {flags} -c a.cc -fPIC -DPIC -o a.o"
+        ),
+        format!(
+            "-fPIC -DPIC -shared -nostdlib {crt}/crti.o {gcc}/crtbeginS.o a.o -l{guard} -L{payload}/runtime/lib \
+             -L{payload}/sysroot/lib64 -L{crt} -L{gcc} -lstdc++ -lm -lc -lgcc_s {gcc}/crtendS.o {crt}/crtn.o -o liba.so.1"
+        ),
+        format!(
+            "{flags} -Wl,-S -Wl,--build-id -Wl,-z -Wl,relro -Wl,-z -Wl,now -Wl,-z -Wl,noexecstack -o p a.o -lstdc++ -lm \
+             -l{guard}"
+        ),
+    ];
+    for lines in [cmake, libtool] {
+        for line in lines {
+            place.command(&format!("{WRAPPER} {line}")).ok();
+        }
+        place.forge("audit --target el7 p liba.so.1").ok().never_says("warning");
+        place.command("toolchain/bin/nm -Du liba.so.1").ok().never_says("_ZSt4cout");
+        assert_eq!(place.command("./p").env("LD_BIND_NOW", "1").env("LD_PRELOAD", "./liba.so.1").ok().out, "1");
+    }
 }
 
 #[test]
