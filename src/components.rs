@@ -18,6 +18,7 @@ pub struct Component {
     pub title: String,
     when: Vec<String>,
     pub switch: Option<String>,
+    pub packages: Vec<String>,
     pub needs: Needs,
     pub roles: Vec<String>,
     pub tools: Vec<Tool>,
@@ -28,7 +29,9 @@ pub struct Component {
     pub libraries: Vec<Library>,
     pub stand_ins: Vec<String>,
     pub environment: BTreeMap<String, String>,
+    pub run_environment: BTreeMap<String, String>,
     pub cmake: BTreeMap<String, String>,
+    pub meson: BTreeMap<String, String>,
     pub cmake_roots: Vec<String>,
 }
 
@@ -74,7 +77,8 @@ pub fn all() -> &'static [Component] {
 /// The components of a toolchain with these traits, in the table's order.
 pub fn having(traits: &Traits) -> Vec<&'static Component> {
     let is_wanted = |component: &&Component| {
-        let is_asked_for = component.switch.is_none() || traits.contains(component.name.as_str());
+        let is_optional = component.switch.is_some() || !component.packages.is_empty();
+        let is_asked_for = !is_optional || traits.contains(component.name.as_str());
         is_asked_for && component.when.iter().all(|wanted| traits.contains(wanted.as_str()))
     };
     all().iter().filter(is_wanted).collect()

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::assemble::NEWEST_RECIPE;
+use crate::base::error::Hint;
 use crate::catalog::TargetEntry;
 use crate::centos;
 use crate::plan::Plan;
@@ -10,10 +11,16 @@ use crate::spec::{Archive, Resolved, Role, Spec};
 use crate::store::Store;
 
 pub fn resolve(plan: Plan, target: &TargetEntry, store: &Store) -> Result<Resolved> {
-    if plan.rpms.is_empty() {
+    let packages = plan.spec.rpm_packages();
+    if plan.base_rpms.is_empty() && packages.is_empty() {
         return Ok(with_rpms(plan, Vec::new()));
     }
-    let rpms = centos::resolve(&target.repositories, &plan.rpms, &plan.spec.choices.packages, store)?;
+    let other_route = if plan.base_rpms.is_empty() {
+        "without RPMs, build the library or install it from conda-forge, and name its folder with --prefix"
+    } else {
+        "--cxx-abi old --cxx-runtime static, without --devtoolset, gives the old string ABI with no RPMs"
+    };
+    let rpms = centos::resolve(&target.repositories, &plan.base_rpms, &packages, store).hint(other_route)?;
     Ok(with_rpms(plan, rpms))
 }
 

@@ -26,13 +26,10 @@ export STRIP="$forge_root/bin/strip" OBJCOPY="$forge_root/bin/objcopy" OBJDUMP="
 export {{ name }}="$forge_root/{{ path }}"
 {% endfor %}
 export LDSHARED="$CC -shared" LDCXXSHARED="$CXX -shared"
-export CMAKE_TOOLCHAIN_FILE="$forge_root/toolchain.cmake"
+export CMAKE_TOOLCHAIN_FILE="$forge_root/toolchain.cmake" CMAKE="$forge_root/bin/cmake_for_meson"
 export CARGO_TARGET_{{ target.arch | upper }}_UNKNOWN_LINUX_GNU_LINKER="$CC"
 {% if target.arch != "x86_64" %}
 export CARGO_BUILD_TARGET={{ target.arch }}-unknown-linux-gnu HOST_CC=cc HOST_CXX=c++
 {% endif %}
-export PKG_CONFIG_LIBDIR="{% for dir in paths.pkg_config_dirs %}$forge_root/payload/{{ dir }}{% if not loop.last %}:{% endif %}{% endfor %}"
-{% if has_pkg_config_files %}
-export PKG_CONFIG_SYSROOT_DIR="$forge_root/payload/{{ paths.sysroot }}"
-{% endif %}
-unset forge_root PKG_CONFIG_PATH
+export PKG_CONFIG_LIBDIR="{% for dir in pkg_config_dirs %}$forge_root/{{ dir }}{% if not loop.last %}:{% endif %}{% endfor %}"
+unset forge_root PKG_CONFIG_PATH PKG_CONFIG_SYSROOT_DIR

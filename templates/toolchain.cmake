@@ -21,14 +21,36 @@ foreach(tool AR RANLIB)
   endforeach()
 endforeach()
 
-# find_library and the like see the sysroot and CMAKE_PREFIX_PATH, never the host's /usr.
-list(APPEND CMAKE_FIND_ROOT_PATH "${CMAKE_CURRENT_LIST_DIR}/payload/{{ paths.sysroot }}"{% for dir in components.cmake_roots %} "${CMAKE_CURRENT_LIST_DIR}/{{ dir }}"{% endfor %} ${CMAKE_PREFIX_PATH})
-list(APPEND CMAKE_LIBRARY_PATH{% for dir in target.library_dirs %} /{{ dir }}{% endfor %})
-set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
-set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
-set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
-set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
-set(ENV{PKG_CONFIG_LIBDIR} "{% for dir in paths.pkg_config_dirs %}${CMAKE_CURRENT_LIST_DIR}/payload/{{ dir }}{% if not loop.last %}:{% endif %}{% endfor %}")
-{% if has_pkg_config_files %}
-set(ENV{PKG_CONFIG_SYSROOT_DIR} "${CMAKE_CURRENT_LIST_DIR}/payload/{{ paths.sysroot }}")
+{% if compiler.clang %}
+# CMake would look for C++20 modules in every file, with a program that this toolchain lacks.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF CACHE BOOL "")
+
 {% endif %}
+# find_library and the like see the sysroot, and any folder that you or the project name, but not the
+# host's own. Python's headers are the exception: a module is built against them and links no library.
+{% for prefix in prefixes %}
+get_filename_component(forge_prefix "${CMAKE_CURRENT_LIST_DIR}/{{ prefix.folder }}" REALPATH)
+list(APPEND CMAKE_SYSTEM_PREFIX_PATH "${forge_prefix}")
+{% endfor %}
+list(APPEND CMAKE_SYSTEM_PREFIX_PATH "${CMAKE_CURRENT_LIST_DIR}/payload/{{ paths.sysroot }}/usr"{% for dir in components.cmake_roots %} "${CMAKE_CURRENT_LIST_DIR}/{{ dir }}"{% endfor %})
+{% for dir in target.library_dirs %}
+list(APPEND CMAKE_SYSTEM_LIBRARY_PATH "${CMAKE_CURRENT_LIST_DIR}/payload/{{ paths.sysroot }}/{{ dir }}")
+{% endfor %}
+{% for dir in target.include_dirs %}
+list(APPEND CMAKE_SYSTEM_INCLUDE_PATH "${CMAKE_CURRENT_LIST_DIR}/payload/{{ paths.sysroot }}/{{ dir }}")
+{% endfor %}
+{% for prefix in prefixes %}
+list(APPEND CMAKE_SYSTEM_LIBRARY_PATH{% for dir in prefix.library_dirs %} "${CMAKE_CURRENT_LIST_DIR}/{{ dir }}"{% endfor %})
+{% endfor %}
+foreach(forge_folder "" /usr /usr/local)
+  # A search adds suffixes such as libxml2 before it looks at this list, so the folders below are on it too.
+  set(forge_own include include/*-linux-gnu lib lib64 lib/*-linux-gnu)
+  list(TRANSFORM forge_own PREPEND "${forge_folder}/")
+  list(TRANSFORM forge_own APPEND "/*" OUTPUT_VARIABLE forge_below)
+  file(GLOB forge_folders ${forge_own} ${forge_below})
+  list(FILTER forge_folders EXCLUDE REGEX "/(python|pypy)[0-9.a-z]*$|[.](so|so[.].*|a|h)$|[][]")
+  list(APPEND CMAKE_SYSTEM_IGNORE_PATH ${forge_folder} ${forge_folders})
+endforeach()
+list(APPEND CMAKE_SYSTEM_IGNORE_PATH /)
+list(REMOVE_DUPLICATES CMAKE_SYSTEM_IGNORE_PATH)
+set(ENV{PKG_CONFIG_LIBDIR} "{% for dir in pkg_config_dirs %}${CMAKE_CURRENT_LIST_DIR}/{{ dir }}{% if not loop.last %}:{% endif %}{% endfor %}")

@@ -10,10 +10,16 @@ use crate::base::error::refuse;
 use crate::base::names::InnerPath;
 use crate::base::version::Version;
 use crate::elf::static_library::IndexPadding;
-use crate::spec::{Archive, Resolved, Role, Spec};
+use crate::spec::{Archive, Resolved, Role, Spec, Target};
 
-const RECIPES: [&str; 2] =
-    [include_str!("../../sysroots/recipes/1.toml"), include_str!("../../sysroots/recipes/2.toml")];
+const RECIPES: [&str; 2] = [
+    include_str!("../../sysroots/recipes/1.toml"),
+    concat!(
+        include_str!("../../sysroots/recipes/2.toml"),
+        include_str!("../../sysroots/recipes/2-sysroot.toml"),
+        include_str!("../../sysroots/recipes/2-newer-glibc.toml"),
+    ),
+];
 pub const NEWEST_RECIPE: u32 = RECIPES.len() as u32;
 
 #[derive(Deserialize)]
@@ -28,7 +34,22 @@ pub struct Recipe {
     pub threads_in_libc_from: Version,
     pub shared_state_symbols: Vec<String>,
     pub shared_state_member: String,
+    #[serde(default)]
+    pub static_thread_symbols: Vec<String>,
+    #[serde(default)]
+    pub process_wide_objects: Vec<String>,
+    #[serde(default)]
+    pub empty_string_symbols: Vec<String>,
     pub fit: Vec<Fit>,
+    #[serde(default)]
+    pub patch: Vec<Patch>,
+    #[serde(default)]
+    pub supply: Vec<Supply>,
+    #[serde(default)]
+    pub stub: Vec<Stub>,
+    /// The names that each release added, apart by blanks.
+    #[serde(default)]
+    pub newer_glibc: BTreeMap<Version, String>,
     pub files: BTreeMap<String, BTreeMap<InnerPath, String>>,
     pub links: BTreeMap<InnerPath, InnerPath>,
     common: Vec<Rule>,
@@ -45,6 +66,11 @@ pub enum Step {
     NeedThreads,
     CxxRuntime,
     FitArchives,
+    RelocatePkgConfig,
+    PatchHeaders,
+    SupplyFiles,
+    StubLibraries,
+    RefuseNewerFunctions,
     WriteFiles,
 }
 
@@ -65,6 +91,35 @@ pub struct Forward {
     pub to: String,
     #[serde(default)]
     pub drop_first_argument: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Patch {
+    glibc_below: Option<Version>,
+    with_role: Option<Role>,
+    pub files: Vec<String>,
+    pub old: Vec<String>,
+    pub new: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Supply {
+    pub paths: Vec<InnerPath>,
+    pub needs: String,
+    pub unless: String,
+    pub text: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stub {
+    pub path: InnerPath,
+    pub soname: String,
+    pub needs: String,
+    pub unless: String,
+    pub glibc_functions: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -113,6 +168,9 @@ impl Recipe {
         // Each value is a checked name or a number, so none can end a TOML string.
         let values = [
             ("{triple}", target.triple()),
+            ("{arch}", target.arch.to_string()),
+            ("{shared_runtime}", spec.shared_runtime_name()),
+            ("{zlib_revision}", zlib_revision(target).to_string()),
             ("{config}", spec.config_name()),
             ("{library_dirs}", format!("{{{}}}", library_dirs.join(","))),
             ("{gcc}", compiler.gcc.to_string()),
@@ -127,6 +185,10 @@ impl Recipe {
             fit.glibc_from.is_none_or(|from| target.glibc >= from)
                 && fit.glibc_below.is_none_or(|below| target.glibc < below)
         });
+        recipe.patch.retain(|patch| {
+            patch.glibc_below.is_none_or(|below| target.glibc < below)
+                && patch.with_role.as_ref().is_none_or(|role| resolved.archives.iter().any(|one| one.role == *role))
+        });
         Ok(recipe)
     }
 
@@ -140,6 +202,12 @@ impl Recipe {
         let rules = own.iter().chain(&self.common).map(|rule| Ok((rule, globs(&rule.keep)?, globs(&rule.drop)?)));
         Ok(Rules { package: archive.package(), rules: rules.collect::<Result<_>>()? })
     }
+}
+
+/// The N of the target's zlib 1.2.N, which its newest symbol version tells.
+fn zlib_revision(target: &Target) -> u32 {
+    let releases = [("ZLIB_1.2.9", 11), ("ZLIB_1.2.5.2", 7)];
+    releases.into_iter().find(|(version, _)| target.provides(version)).map_or(3, |(_, revision)| revision)
 }
 
 impl Rules<'_> {
@@ -161,7 +229,7 @@ pub fn is_usable(path: &InnerPath) -> bool {
         && !matches!(path.file_name(), "BUILD" | "BUILD.bazel")
 }
 
-fn globs(patterns: &[String]) -> Result<GlobSet> {
+pub fn globs(patterns: &[String]) -> Result<GlobSet> {
     let mut set = GlobSet::builder();
     for pattern in patterns {
         set.add(GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()?);

@@ -78,6 +78,10 @@ impl Tree {
         self.state().entries.keys().cloned().collect()
     }
 
+    pub fn paths_where(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<InnerPath> {
+        self.state().entries.keys().filter(|path| is_wanted(path)).cloned().collect()
+    }
+
     pub fn entry(&self, path: &str) -> Option<Entry> {
         self.state().entries.get(path).map(|(_, entry)| entry.clone())
     }

@@ -122,7 +122,8 @@ impl Problem {
             Self::WrongArchitecture => "leave it out, rebuild it, or audit with the right --arch",
             Self::MissingSymbol => "avoid the function, declare it weak and test it, or use syscall()",
             Self::MissingLibrary => {
-                "ship the library and audit it too, link it statically, or pass --allow if the server has it"
+                "ship the library and audit it too, link it statically, or pass --allow if the server has it; \
+                 a toolchain's own are in payload/runtime/shared"
             }
             Self::WheelTagUntrue => "rebuild the file that is named, or give the wheel a tag that is true",
             Self::WheelTagTooNew => "if nothing else is reported, retag it with `wheel tags --platform-tag`",

@@ -84,6 +84,7 @@ pub struct Clang {
     pub gcc: u32,
     pub gcc_with_cuda: u32,
     pub sanitizer_glibc: Option<Version>,
+    pub openmp_glibc: Option<Version>,
     pub newest_cuda: Version,
     archives: Vec<Name>,
     #[serde(default)]

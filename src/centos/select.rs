@@ -7,6 +7,8 @@ use crate::base::names::Name;
 
 /// The toolchain has its own of these.
 const NEVER_FOLLOWED: [&str; 4] = ["kernel-headers", "libstdc++-devel", "glibc-common", "gcc"];
+/// Another library's need of these is met already, by RPMs or by the pinned sysroot.
+const IN_EVERY_SYSROOT: [&str; 3] = ["glibc", "glibc-devel", "glibc-headers"];
 
 /// A package, with the position of its repository.
 pub type Found<'a> = (usize, &'a Package);
@@ -50,7 +52,10 @@ impl<'a> Index<'a> {
             }
             for need in &package.requires {
                 if !chosen.values().chain(&pending).any(|(_, have)| have.libraries.contains(need)) {
-                    pending.extend(self.provider_for_linking(package, need));
+                    let replaces_glibc = |(_, other): &Found| {
+                        IN_EVERY_SYSROOT.contains(&other.name.as_str()) && source_name(other) != source_name(package)
+                    };
+                    pending.extend(self.provider_for_linking(package, need).filter(|found| !replaces_glibc(found)));
                 }
             }
         }

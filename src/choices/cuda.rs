@@ -4,10 +4,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::installed_folder;
 use crate::base::serde_as_text;
 use crate::base::version::Version;
 
@@ -50,11 +51,6 @@ impl fmt::Display for CudaChoice {
             Self::Installed(path) => path.display().fmt(f),
         }
     }
-}
-
-fn installed_folder(text: &str) -> Result<PathBuf> {
-    ensure!(!text.contains(char::is_control), "the path holds a control character, which an rc file cannot");
-    Ok(std::path::absolute(text)?.components().collect())
 }
 
 /// A library that may be installed apart from the CUDA toolkit.

@@ -5,10 +5,10 @@ mod cuda;
 mod switches;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
@@ -36,14 +36,23 @@ pub struct Choices {
     #[arg(long, value_name = "N")]
     pub devtoolset: Option<u32>,
 
-    /// Add an RPM, such as zlib-devel, to a devtoolset sysroot (repeatable)
+    /// Add a library to the sysroot: zlib, or on el6 and el7 any RPM, such as openssl-devel (repeatable)
     #[arg(long = "package", value_name = "NAME", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<Name>,
 
-    /// The ABI of std::string; `old` implies --devtoolset [default: new]
+    /// A folder with the include and lib of libraries that you built or installed (repeatable)
+    #[arg(long = "prefix", value_name = "DIR", value_parser = installed_folder)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prefixes: Vec<PathBuf>,
+
+    /// The ABI of std::string; without --cxx-runtime, `old` implies --devtoolset [default: new]
     #[arg(long, value_name = "ABI", ignore_case = true)]
     pub cxx_abi: Option<CxxAbi>,
+
+    /// Hide a C++ library in each binary, or share one among them and ship it [default: static]
+    #[arg(long, value_name = "KIND", ignore_case = true)]
+    pub cxx_runtime: Option<CxxRuntime>,
 
     /// Download this CUDA version, or use the toolkit installed in this folder
     #[arg(long, value_name = "VERSION|PATH")]
@@ -92,6 +101,11 @@ fn major(text: &str) -> Result<u32> {
     text.parse().ok().context("give only the major version, such as 12")
 }
 
+pub fn installed_folder(text: &str) -> Result<PathBuf> {
+    ensure!(!text.contains(char::is_control), "the path holds a control character, which an rc file cannot");
+    Ok(std::path::absolute(text)?.components().collect())
+}
+
 impl Choices {
     /// The flags that make these choices, one choice to an item.
     pub fn flags(&self) -> Vec<String> {
@@ -108,6 +122,7 @@ impl Choices {
             flag("devtoolset", self.devtoolset),
             flag("package", joined(&self.packages)),
             flag("cxx-abi", self.cxx_abi),
+            flag("cxx-runtime", self.cxx_runtime),
             flag("cuda", self.cuda.as_ref()),
             flag("cuda-compiler", self.cuda_compiler),
             flag("gpu-arch", joined(&self.gpu_archs)),
@@ -118,7 +133,9 @@ impl Choices {
             flag("bazel-package", self.bazel_package.as_ref()),
             self.host_python.then(|| "--host-python".into()),
         ];
-        flags.into_iter().flatten().chain(self.switches.names().map(|name| format!("--{name}"))).collect()
+        let prefixes = self.prefixes.iter().map(|folder| flag("prefix", Some(folder.display())));
+        let switches = self.switches.names().map(|name| format!("--{name}"));
+        flags.into_iter().chain(prefixes).flatten().chain(switches).collect()
     }
 }
 
@@ -132,6 +149,19 @@ pub enum CxxAbi {
 impl fmt::Display for CxxAbi {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(if *self == Self::Old { "old" } else { "new" })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum CxxRuntime {
+    Static,
+    Shared,
+}
+
+impl fmt::Display for CxxRuntime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Static { "static" } else { "shared" })
     }
 }
 

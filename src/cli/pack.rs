@@ -40,6 +40,12 @@ pub fn run(args: &PackArgs) -> Result<Outcome> {
             "make it with --cuda VERSION, or check it in and run `sync --cuda PATH` on each machine"
         );
     }
+    if let Some(prefix) = lock.spec().choices.prefixes.first() {
+        refuse!(
+            "this toolchain uses the prefix {}, which an archive cannot carry", prefix.display();
+            "make it without --prefix, or check it in and run `sync --prefix PATH` on each machine"
+        );
+    }
     let manifest = payload::manifest(&args.dir, &lock)?;
     if let Some(difference) = manifest.compare(&args.dir.join(payload::FOLDER))?.first() {
         refuse!(

@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::Outcome;
 use crate::lock::Lock;
-use crate::output::{self, payload};
+use crate::output::{self, payload, prefixes};
+use crate::render::{PayloadPaths, PrefixPaths};
 use crate::run::{self, Request};
 
 const EXAMPLES: &str = "\
@@ -33,6 +34,10 @@ pub struct RunArgs {
     #[arg(long, value_name = "DIR")]
     follow_links: Vec<PathBuf>,
 
+    /// A library to load first: a file, or one of the toolchain's, such as libasan.so (repeatable)
+    #[arg(long, value_name = "LIBRARY")]
+    preload: Vec<PathBuf>,
+
     /// Bring in this machine's NVIDIA driver
     #[arg(long)]
     gpu: bool,
@@ -43,12 +48,24 @@ pub struct RunArgs {
 }
 
 pub fn run(args: RunArgs) -> Result<Outcome> {
-    let RunArgs { toolchain, bind, follow_links, gpu, command } = args;
+    let RunArgs { toolchain, bind, follow_links, preload, gpu, command } = args;
     let lock = Lock::read(&toolchain)?;
     let manifest = payload::manifest(&toolchain, &lock)?;
     let payload = output::real_path(&toolchain.join(payload::FOLDER))?;
-    let stand_ins =
-        lock.resolved().components().into_iter().flat_map(|component| &component.stand_ins).cloned().collect();
-    let target = lock.payload.resolved.spec.target;
-    match run::exec(&Request { target, stand_ins, manifest, payload, bind, follow_links, gpu, command })? {}
+    let prefixes = prefixes::find(&toolchain, lock.spec(), &[])?;
+    let prefix_dirs = PrefixPaths::all(lock.spec()).into_iter().flat_map(|prefix| prefix.library_dirs);
+    let request = Request {
+        target: lock.spec().target.clone(),
+        components: lock.resolved().components(),
+        paths: PayloadPaths::new(lock.spec()),
+        prefix_library_dirs: prefix_dirs.filter_map(|dir| toolchain.join(dir).canonicalize().ok()).collect(),
+        bind: [bind, prefixes].concat(),
+        manifest,
+        payload,
+        follow_links,
+        preload,
+        gpu,
+        command,
+    };
+    match run::exec(&request)? {}
 }

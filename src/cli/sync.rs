@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::{Global, Outcome};
 use crate::assemble::Change;
 use crate::base::{modes, ui};
-use crate::choices::AddonFolders;
+use crate::choices::{AddonFolders, installed_folder};
 use crate::lock::Lock;
 use crate::output::local::LocalFiles;
 use crate::output::staging::{self, Staging};
-use crate::output::{self, checked_in, payload, script_dates, toolkit};
+use crate::output::{self, checked_in, payload, prefixes, script_dates, toolkit};
 
 #[derive(clap::Args)]
 #[command(
@@ -28,6 +28,10 @@ pub struct SyncArgs {
 
     #[command(flatten)]
     addons: AddonFolders,
+
+    /// Where this machine has each prefix that the lock names (repeatable)
+    #[arg(long, value_name = "DIR", value_parser = installed_folder)]
+    prefix: Vec<PathBuf>,
 }
 
 pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
@@ -42,7 +46,8 @@ pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
     if let Some(problem) = toolkit.as_ref().and_then(|found| toolkit::shortfall(lock.spec(), found)) {
         ui::warn(problem);
     }
-    let local_files = LocalFiles::new(&lock, &folder, toolkit.as_ref())?;
+    let prefixes = prefixes::find(&folder, lock.spec(), &args.prefix)?;
+    let local_files = LocalFiles::new(&lock, &folder, toolkit.as_ref(), &prefixes)?;
 
     let store = global.store(&lock.spec().site_folders(&folder))?;
     output::check_cache_is_outside(&store.cache, &folder.join(payload::FOLDER))?;

@@ -18,7 +18,7 @@ use crate::host::workspace::Workspace;
 use crate::lock::Lock;
 use crate::output::local::LocalFiles;
 use crate::output::trial::{self, Language};
-use crate::output::{self, checked_in, payload, toolkit};
+use crate::output::{self, checked_in, payload, prefixes, toolkit};
 use crate::spec::Spec;
 
 #[derive(clap::Args)]
@@ -92,7 +92,7 @@ fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>)
     for difference in &mut differences {
         difference.path = Path::new(payload::FOLDER).join(&difference.path);
     }
-    for path in LocalFiles::new(lock, folder, toolkit)?.stale(folder) {
+    for path in LocalFiles::new(lock, folder, toolkit, &prefixes::find(folder, lock.spec(), &[])?)?.stale(folder) {
         let change = if folder.join(&path).exists() { Change::Changed } else { Change::Missing };
         differences.push(Difference { change, path: path.to_string().into() });
     }
@@ -101,7 +101,7 @@ fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>)
 
 fn build_and_audit(folder: &Path, spec: &Spec, scratch: &Path) -> Result<()> {
     let program = trial::build(folder, if spec.cuda.is_some() { Language::Cuda } else { Language::Cxx }, scratch)?;
-    let policy = Policy::new(spec.target.clone(), &Catalog::load(&[])?, &[])?;
+    let policy = Policy::new(spec.target.clone(), &Catalog::load(&[])?, &[spec.shared_runtime_name()])?;
     let report = audit::audit(&[program], &policy)?;
     ensure!(report.verdict == Verdict::Pass, "what it builds fails the audit:\n{}", report.text(false));
     Ok(())

@@ -8,6 +8,7 @@ use super::{Header, LE};
 use crate::base::names::Arch;
 
 const ALLOC: u64 = 2;
+const DATA: u64 = ALLOC | 1;
 const CODE: u64 = ALLOC | 4;
 const SYMBOL_BYTES: u64 = 24;
 
@@ -17,6 +18,8 @@ pub struct StubSymbol<'a> {
     pub info: SymbolInfo,
     /// If false, it satisfies other shared libraries, but new code cannot bind to it.
     pub linkable: bool,
+    /// The size of a variable that a program may copy.
+    pub variable_bytes: Option<u64>,
 }
 
 /// A shared library with no code, to link against in place of the target's.
@@ -24,15 +27,20 @@ pub fn link_stub(arch: Arch, soname: &str, symbols: &[StubSymbol]) -> Vec<u8> {
     const TEXT: u16 = 1;
     const STRINGS: u32 = 2;
     const SYMBOLS: u32 = 3;
-    let mut versions: Vec<&str> = symbols.iter().map(|symbol| symbol.version).collect();
+    const VARIABLES: u16 = 7;
+    let mut versions: Vec<&str> = symbols.iter().map(|symbol| symbol.version).filter(|name| *name != soname).collect();
     versions.sort_unstable();
     versions.dedup();
     versions.insert(0, soname);
 
     let mut table = SymbolTable::new();
     let mut version_of_symbol = vec![0; 2];
+    let mut variables = Vec::new();
     for (address, symbol) in symbols.iter().enumerate() {
-        table.add(symbol.name, symbol.info, elf::STV_DEFAULT, TEXT, address as u64);
+        match symbol.variable_bytes {
+            Some(size) => table.add_variable(symbol.name, VARIABLES, &mut variables, size),
+            None => table.add(symbol.name, symbol.info, elf::STV_DEFAULT, TEXT, address as u64),
+        }
         let index = 1 + versions.iter().position(|version| *version == symbol.version).unwrap_or_default() as u16;
         version_of_symbol.extend((index | if symbol.linkable { 0 } else { 0x8000 }).to_le_bytes());
     }
@@ -49,7 +57,7 @@ pub fn link_stub(arch: Arch, soname: &str, symbols: &[StubSymbol]) -> Vec<u8> {
     let dynamic =
         [elf::DT_SONAME.0 as u64, table.intern(soname.as_bytes()).into(), 0, 0].map(u64::to_le_bytes).concat();
 
-    let sections = [
+    let mut sections = vec![
         Section::new(".text", elf::SHT_PROGBITS, CODE, vec![0; symbols.len()]),
         Section::new(".dynstr", elf::SHT_STRTAB, ALLOC, table.strings),
         Section::new(".dynsym", elf::SHT_DYNSYM, ALLOC, table.symbols).table(STRINGS, 1, SYMBOL_BYTES),
@@ -61,7 +69,8 @@ pub fn link_stub(arch: Arch, soname: &str, symbols: &[StubSymbol]) -> Vec<u8> {
         ),
         Section::new(".dynamic", elf::SHT_DYNAMIC, ALLOC, dynamic).table(STRINGS, 0, 16),
     ];
-    lay_out(arch, elf::ET_DYN, sections.into())
+    sections.extend((!variables.is_empty()).then(|| Section::new(".data", elf::SHT_PROGBITS, DATA, variables)));
+    lay_out(arch, elf::ET_DYN, sections)
 }
 
 /// An object that does nothing but need these symbols.
@@ -69,6 +78,33 @@ pub fn object_needing(arch: Arch, names: &[String]) -> Vec<u8> {
     let mut table = SymbolTable::new();
     names.iter().for_each(|name| table.import(name));
     object(arch, table, Vec::new())
+}
+
+/// An object that defines variables of one size.
+pub fn zeroed_variables(arch: Arch, names: &[String], size: u64) -> Vec<u8> {
+    const VARIABLES: u16 = 4;
+    let (mut table, mut variables) = (SymbolTable::new(), Vec::new());
+    names.iter().for_each(|name| table.add_variable(name.as_bytes(), VARIABLES, &mut variables, size));
+    object(arch, table, vec![Section::new(".data", elf::SHT_PROGBITS, DATA, variables)])
+}
+
+/// An object that defines `name`, and fails any link that uses it. A hidden import must be met at the
+/// link, even in a shared library, and this one is called `message`.
+pub fn unlinkable(arch: Arch, name: &str, message: &str) -> Vec<u8> {
+    const POINTER: u16 = 4;
+    let mut table = SymbolTable::new();
+    table.add(message.as_bytes(), SymbolInfo::new(elf::STB_GLOBAL, elf::STT_NOTYPE), elf::STV_HIDDEN, 0, 0);
+    table.add(name.as_bytes(), SymbolInfo::new(elf::STB_WEAK, elf::STT_NOTYPE), elf::STV_HIDDEN, POINTER, 0);
+    let relocation = match arch {
+        Arch::X86_64 => elf::R_X86_64_64,
+        Arch::Aarch64 => elf::R_AARCH64_ABS64,
+    };
+    let entry = [0, 1 << 32 | u64::from(relocation.0), 0].map(u64::to_le_bytes).concat();
+    let sections = vec![
+        Section::new(".data", elf::SHT_PROGBITS, DATA, vec![0; 8]),
+        Section::new(".rela.data", elf::SHT_RELA, 0, entry).table(2, POINTER.into(), 24),
+    ];
+    object(arch, table, sections)
 }
 
 /// An object with one hidden function that jumps to another.
@@ -131,6 +167,15 @@ impl SymbolTable {
 
     fn import(&mut self, name: &str) {
         self.add(name.as_bytes(), SymbolInfo::new(elf::STB_GLOBAL, elf::STT_NOTYPE), elf::STV_DEFAULT, 0, 0);
+    }
+
+    /// Appends the variable to `bytes`, which become that section.
+    fn add_variable(&mut self, name: &[u8], section: u16, bytes: &mut Vec<u8>, size: u64) {
+        let info = SymbolInfo::new(elf::STB_GLOBAL, elf::STT_OBJECT);
+        self.add(name, info, elf::STV_DEFAULT, section, bytes.len() as u64);
+        // A record ends with its size.
+        self.symbols.splice(self.symbols.len() - size_of::<u64>().., size.to_le_bytes());
+        bytes.resize(bytes.len() + size as usize, 0);
     }
 
     fn add(&mut self, name: &[u8], info: SymbolInfo, visibility: elf::SymbolVisibility, section: u16, value: u64) {

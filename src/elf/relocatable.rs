@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result};
 use object::LittleEndian;
-use object::elf::{self, SectionHeader64, Sym64};
+use object::elf::{self, SectionHeader64, Sym64, SymbolInfo};
 
 use super::source::Source;
 use super::{Header, LE, name_at, record, records};
 
 type SectionHeader = SectionHeader64<LittleEndian>;
+type Record = Sym64<LittleEndian>;
 
 #[derive(Default)]
 pub struct Object {
@@ -20,8 +21,8 @@ pub struct ObjectSymbol<'a> {
     pub name: &'a [u8],
     pub defined: bool,
     pub weak: bool,
-    /// Where the file keeps this symbol's visibility.
-    visibility_offset: usize,
+    /// Where the file keeps this symbol's record.
+    offset: usize,
 }
 
 impl Object {
@@ -46,16 +47,13 @@ impl Object {
 
     /// Every symbol that other objects can see or must supply.
     pub fn symbols(&self) -> impl Iterator<Item = Result<ObjectSymbol<'_>>> {
-        type Record = Sym64<LittleEndian>;
         let symbols = records::<Record>(&self.symbols).iter().enumerate();
         symbols.filter(|(_, symbol)| symbol.st_bind() != elf::STB_LOCAL).map(|(index, symbol)| {
             Ok(ObjectSymbol {
                 name: name_at(&self.strings, symbol.st_name.get(LE).into())?,
                 defined: symbol.st_shndx.get(LE) != elf::SHN_UNDEF,
                 weak: symbol.st_bind() == elf::STB_WEAK,
-                visibility_offset: self.symbols_offset as usize
-                    + index * size_of::<Record>()
-                    + std::mem::offset_of!(Record, st_other),
+                offset: self.symbols_offset as usize + index * size_of::<Record>(),
             })
         })
     }
@@ -63,11 +61,38 @@ impl Object {
 
 /// Hides every definition, so that no link can export it, whatever flags that link has.
 pub fn hide_definitions(bytes: &mut [u8]) -> Result<()> {
+    edit_definitions(bytes, |_, record| record.st_other = record.st_other.with_visibility(elf::STV_HIDDEN))
+}
+
+/// Turns these definitions into imports.
+pub fn undefine(bytes: &mut [u8], names: &[String]) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    edit_definitions(bytes, |name, record| {
+        if names.iter().any(|wanted| wanted.as_bytes() == name) {
+            let st_info = SymbolInfo::new(elf::STB_GLOBAL, elf::STT_NOTYPE);
+            *record = Record { st_name: record.st_name, st_info, ..Record::default() };
+        }
+    })
+}
+
+/// The loader keeps one copy of a unique symbol for the process, by its name alone, whatever its version.
+pub fn weaken_unique(bytes: &mut [u8]) -> Result<()> {
+    edit_definitions(bytes, |_, record| {
+        if record.st_bind() == elf::STB_GNU_UNIQUE {
+            record.st_info = SymbolInfo::new(elf::STB_WEAK, record.st_type());
+        }
+    })
+}
+
+fn edit_definitions(bytes: &mut [u8], edit: impl Fn(&[u8], &mut Record)) -> Result<()> {
     for symbol in Object::read(&mut &*bytes)?.symbols() {
         let symbol = symbol?;
         if symbol.defined {
-            let other = &mut bytes[symbol.visibility_offset];
-            *other = *other & !3 | elf::STV_HIDDEN.0;
+            let (record, _) =
+                object::from_bytes_mut(&mut bytes[symbol.offset..]).ok().context("a symbol is cut short")?;
+            edit(symbol.name, record);
         }
     }
     Ok(())

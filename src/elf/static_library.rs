@@ -10,6 +10,7 @@ use super::source::{Part, Source};
 
 const HEADER_BYTES: u64 = size_of::<Header>() as u64;
 
+#[derive(Clone)]
 pub struct Member {
     pub name: String,
     pub bytes: Vec<u8>,

@@ -16,6 +16,9 @@ use crate::{assemble, render};
 
 /// Lists the others, so that they can be told from the user's own.
 const INDEX: &str = "local/WRITTEN";
+/// Keeps Bazel's `//...` out of the prefixes, which may hold BUILD files.
+const NO_BAZEL_PACKAGES: &str =
+    "local/prefix/DONT_FOLLOW_SYMLINKS_WHEN_TRAVERSING_THIS_DIRECTORY_VIA_A_RECURSIVE_TARGET_PATTERN";
 
 #[derive(PartialEq)]
 enum LocalFile {
@@ -35,7 +38,7 @@ pub struct LocalFiles(BTreeMap<InnerPath, LocalFile>);
 
 impl LocalFiles {
     /// For a toolchain that lives in `folder`.
-    pub fn new(lock: &Lock, folder: &Path, toolkit: Option<&Toolkit>) -> Result<Self> {
+    pub fn new(lock: &Lock, folder: &Path, toolkit: Option<&Toolkit>, prefixes: &[PathBuf]) -> Result<Self> {
         let (spec, mut files) = (lock.spec(), Vec::new());
         if let Some(toolkit) = toolkit {
             // nvcc reads the profile beside the name that it was started by, so links give any
@@ -53,6 +56,12 @@ impl LocalFiles {
             // TensorFlow's LOCAL_CUDA_PATH wants this name.
             files.push(("local/cuda/lib".into(), LocalFile::Link("lib64".into())));
             files.push((toolkit::RECORD.into(), LocalFile::Bytes(toolkit::record(toolkit).into())));
+        }
+        for (paths, prefix) in render::PrefixPaths::all(spec).into_iter().zip(prefixes) {
+            files.push((paths.folder, LocalFile::Link(prefix.clone())));
+        }
+        if !prefixes.is_empty() {
+            files.push((NO_BAZEL_PACKAGES.into(), LocalFile::Bytes(Vec::new())));
         }
         if spec.uses_host_python() {
             let headers = python::multiarch_headers(spec.target.arch).into_iter();

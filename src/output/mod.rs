@@ -5,6 +5,7 @@ pub mod local;
 pub mod owner;
 pub mod pack;
 pub mod payload;
+pub mod prefixes;
 pub mod script_dates;
 pub mod set_aside;
 pub mod staging;

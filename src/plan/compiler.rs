@@ -9,7 +9,7 @@ use crate::base::error::refuse;
 use crate::base::names::Arch;
 use crate::base::text;
 use crate::catalog::{Clang, Gcc, Offers, Tools};
-use crate::choices::{CudaCompiler, CxxAbi};
+use crate::choices::{CudaCompiler, CxxAbi, CxxRuntime};
 use crate::spec::Compiler;
 
 pub struct ChosenCompiler {
@@ -26,7 +26,8 @@ pub fn choose(
 ) -> Result<ChosenCompiler> {
     let Question { catalog, target, choices, .. } = *question;
     let clang = choose_clang(question, cuda)?;
-    let from_rpms = wants_rpms(question, preset)?;
+    let abi = choices.cxx_abi.or(preset.map(|preset| preset.release.cxx_abi));
+    let from_rpms = wants_rpms(question, abi)?;
     let offered: Vec<&Gcc> = catalog
         .gccs_for(choices.arch.unwrap_or_default())
         .filter(|gcc| !from_rpms || target.devtoolsets.contains(&gcc.version.major()))
@@ -45,7 +46,7 @@ pub fn choose(
     notes.reasons.extend(clang.map(|clang| format!("Clang {}: you asked for it", clang.version)));
     notes.reasons.push(format!("GCC {}: {reason}", gcc.version));
     if from_rpms && choices.devtoolset.is_none() {
-        notes.reasons.push(format!("devtoolset-{major}: the old string ABI comes only from a devtoolset"));
+        notes.reasons.push(format!("devtoolset-{major}: without --cxx-runtime, the old string ABI comes from one"));
     }
 
     let has_package = |suffix: &str| choices.packages.iter().any(|package| package.ends_with(suffix));
@@ -55,10 +56,12 @@ pub fn choose(
         gcc: gcc.version,
         clang: clang.map(|clang| clang.version),
         devtoolset: from_rpms.then_some(major),
+        shared_runtime: choices.cxx_runtime == Some(CxxRuntime::Shared),
+        old_strings: !from_rpms && abi == Some(CxxAbi::Old),
         cxx_headers: gcc.cxx_headers.clone(),
         gold: tools.gold,
         sanitizers: sanitizers_link && (clang.is_some() || gcc.static_extras || has_package("san-devel")),
-        openmp: clang.is_none() && (gcc.static_extras || has_package("libgomp")),
+        openmp: clang.and_then(|clang| clang.openmp_glibc).is_none_or(|oldest| oldest <= target.glibc),
     };
     let offers = gcc.offers().into_iter().chain(clang.into_iter().flat_map(Clang::offers)).collect();
     Ok(ChosenCompiler { spec, offers })
@@ -69,8 +72,8 @@ fn named_gcc<'a>(question: &Question, offered: &[&'a Gcc], major: u32, from_rpms
     match offered.iter().rfind(|gcc| gcc.version.major() == major) {
         Some(gcc) => Ok(gcc),
         None if from_rpms => refuse!(
-            "{} has no devtoolset-{major}, and the old string ABI comes only from a devtoolset", question.target.name;
-            "choose one of {majors}, or use GCC {major} with --cxx-abi new and without --devtoolset"
+            "{} has no devtoolset-{major}", question.target.name;
+            "choose one of {majors}, or get the old string ABI with --gcc {major} --cxx-abi old --cxx-runtime static"
         ),
         None => refuse!(
             "there is no GCC {major} for {}", question.choices.arch.unwrap_or_default();
@@ -111,7 +114,7 @@ fn fitting_gcc<'a>(
     }
 }
 
-fn wants_rpms(question: &Question, preset: Option<&Preset>) -> Result<bool> {
+fn wants_rpms(question: &Question, abi: Option<CxxAbi>) -> Result<bool> {
     let Question { target, choices, .. } = *question;
     if let Some(number) = choices.devtoolset {
         if choices.cxx_abi == Some(CxxAbi::New) {
@@ -120,17 +123,22 @@ fn wants_rpms(question: &Question, preset: Option<&Preset>) -> Result<bool> {
                 "drop --cxx-abi new, or use --gcc {number} instead of --devtoolset"
             );
         }
+        if let Some(runtime) = choices.cxx_runtime {
+            refuse!(
+                "--devtoolset uses the target's own C++ library, and --cxx-runtime {runtime} a private one";
+                "drop one of them; --gcc {number} --cxx-abi old --cxx-runtime {runtime} has the same ABI"
+            );
+        }
         if let Some(gcc) = choices.gcc.filter(|gcc| *gcc != number) {
             refuse!("devtoolset-{number}'s C++ library needs GCC {number}, not {gcc}"; "drop --gcc");
         }
     }
-    let abi = choices.cxx_abi.or(preset.map(|preset| preset.release.cxx_abi));
-    let wanted = choices.devtoolset.is_some() || abi == Some(CxxAbi::Old);
+    let wanted = choices.devtoolset.is_some() || (abi == Some(CxxAbi::Old) && choices.cxx_runtime.is_none());
     let arch = choices.arch.unwrap_or_default();
     if wanted && (target.devtoolsets.is_empty() || arch != Arch::X86_64) {
         refuse!(
-            "{} on {arch} has no devtoolset, the only safe source of the old string ABI: a private runtime with that ABI corrupts memory", target.name;
-            "build for el6 or el7 on x86_64, whose programs run on newer systems too, or use --cxx-abi new without --devtoolset"
+            "{} on {arch} has no devtoolset", target.name;
+            "for the old string ABI, use --cxx-abi old --cxx-runtime static, without --devtoolset"
         );
     }
     Ok(wanted)

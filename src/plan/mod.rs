@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 pub use surroundings::{Surroundings, ToolkitFacts};
 
 use crate::base::error::refuse;
-use crate::base::names::Name;
+use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
 use crate::catalog::{Catalog, TargetEntry};
 use crate::choices::Choices;
@@ -27,8 +27,8 @@ pub struct Plan {
     pub spec: Spec,
     /// The archives that the catalog pins.
     pub archives: Vec<Archive>,
-    /// The RPMs to look up, by package name.
-    pub rpms: Vec<Name>,
+    /// The RPMs that make a devtoolset's sysroot, by package name.
+    pub base_rpms: Vec<Name>,
     pub bazel_chosen_by: String,
     pub notes: Notes,
 }
@@ -60,10 +60,10 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
     let cuda = cuda::choose(&question, preset.as_ref(), &mut notes)?;
     let compiler = compiler::choose(&question, tools, preset.as_ref(), cuda.as_ref(), &mut notes)?;
     let (bazel_version, bazel_chosen_by) = choose_bazel(&question, preset.as_ref());
-    let rpms = base_rpms(choices, compiler.spec.devtoolset)?;
+    let base_rpms = compiler.spec.devtoolset.map_or(Ok(Vec::new()), base_rpms)?;
 
     // With RPMs, only the kernel's headers are still the catalog's.
-    let pinned_sysroot = sysroot.sysroot.iter().filter(|_| rpms.is_empty()).chain(&sysroot.kernel_headers);
+    let pinned_sysroot = sysroot.sysroot.iter().filter(|_| base_rpms.is_empty()).chain(&sysroot.kernel_headers);
     let mut offers = tools.offers();
     offers.insert(Role::SYSROOT, pinned_sysroot.cloned().collect());
     offers.extend(compiler.offers);
@@ -84,7 +84,8 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
     if let Some(preset) = preset {
         preset.review(&spec, catalog, &mut notes.warnings)?;
     }
-    Ok(Plan { archives: components::archives(&spec, &offers, catalog)?, spec, rpms, bazel_chosen_by, notes })
+    check_packages(&spec, target)?;
+    Ok(Plan { archives: components::archives(&spec, &offers, catalog)?, spec, base_rpms, bazel_chosen_by, notes })
 }
 
 fn choose_bazel(question: &Question, preset: Option<&Preset>) -> (Version, String) {
@@ -96,18 +97,18 @@ fn choose_bazel(question: &Question, preset: Option<&Preset>) -> (Version, Strin
     }
 }
 
-fn base_rpms(choices: &Choices, devtoolset: Option<u32>) -> Result<Vec<Name>> {
-    match (devtoolset, choices.packages.first()) {
-        (Some(number), _) => {
-            let toolset = format!("devtoolset-{number}-libstdc++-devel");
-            ["glibc", "glibc-devel", "glibc-headers", "libgcc", "libstdc++", &toolset]
-                .map(str::parse)
-                .into_iter()
-                .collect()
-        }
-        (None, Some(package)) => {
-            refuse!("--package {package} needs a sysroot made of RPMs"; "add --devtoolset N (el6 and el7)")
-        }
-        (None, None) => Ok(Vec::new()),
+fn base_rpms(devtoolset: u32) -> Result<Vec<Name>> {
+    let toolset = format!("devtoolset-{devtoolset}-libstdc++-devel");
+    ["glibc", "glibc-devel", "glibc-headers", "libgcc", "libstdc++", &toolset].map(str::parse).into_iter().collect()
+}
+
+fn check_packages(spec: &Spec, target: &TargetEntry) -> Result<()> {
+    let has_rpms = !target.repositories.is_empty() && spec.target.arch == Arch::X86_64;
+    if let Some(package) = spec.rpm_packages().first().filter(|_| !has_rpms) {
+        refuse!(
+            "--package {package} must be an RPM, and no repository is known for {} on {}", target.name, spec.target.arch;
+            "build the library or install it from conda-forge, and name its folder with --prefix. Only zlib needs no RPM"
+        );
     }
+    Ok(())
 }

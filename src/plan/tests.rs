@@ -44,7 +44,7 @@ fn each_version_comes_with_its_reason() {
         ("el7 --gcc 9", "GCC 9.5.0: you asked for it"),
         ("el6 --cxx-abi old", "GCC 9.5.0: of those offered here, the nearest to 12, which is the catalog's default"),
         ("el7 --tensorflow 2.2", "GCC 7.5.0: that TensorFlow's preset"),
-        ("el7 --tensorflow 2.2", "devtoolset-7: the old string ABI comes only from a devtoolset"),
+        ("el7 --tensorflow 2.2", "devtoolset-7: without --cxx-runtime, the old string ABI comes from one"),
         ("el7 --clang 18 --cuda 12.4", "GCC 12.3.0: the newest whose headers nvcc can read with Clang"),
         ("el7 --clang 18 --cuda 12.0", "GCC 12.3.0: the newest that this nvcc accepts"),
         ("el7 --tensorflow 2.18 --cuda 12", "CUDA 12.4.1: the newest pinned 12 that fits"),
@@ -58,10 +58,12 @@ fn each_version_comes_with_its_reason() {
 #[test]
 fn components_bring_their_archives_in_the_tables_order() {
     for (flags, expected) in [
-        ("el7", "sysroot binutils gcc libgcc libstdcxx stand-in zlib"),
-        ("el7 --fortran", "sysroot binutils gcc fortran libgcc libstdcxx stand-in zlib"),
-        ("el7 --devtoolset 7", "sysroot binutils gcc libgcc zlib"),
-        ("el7 --clang 18 --cuda 12.4", "sysroot binutils libgcc libstdcxx stand-in zlib clang cuda"),
+        ("el7", "sysroot binutils gcc libgcc libstdcxx stand-in libgomp libsanitizer zlib"),
+        ("el7 --fortran", "sysroot binutils gcc fortran libgcc libstdcxx stand-in libgomp libsanitizer zlib"),
+        ("el7 --gcc 7 --package ZLIB-devel", "sysroot binutils gcc libgcc libstdcxx stand-in libgomp zlib zlib-devel"),
+        ("el7 --devtoolset 7 --package zlib-devel", "sysroot binutils gcc libgcc libatomic libgomp zlib"),
+        ("el7 --clang 18 --cuda 12.4", "sysroot binutils libgcc libstdcxx stand-in zlib clang libomp cuda"),
+        ("el6 --clang 18", "sysroot binutils libgcc libstdcxx stand-in zlib clang old-libomp"),
     ] {
         let archives = payload_for(flags, &Surroundings::plain().unwrap()).resolved.archives;
         let mut roles: Vec<_> = archives.iter().map(|archive| archive.role.to_string()).collect();
@@ -78,6 +80,11 @@ fn flags_choose_what_fits_and_warn_about_what_is_known_to_break() {
         ("manylinux_2_12 --gcc 15", "CentOS 6 (glibc 2.12, x86_64), GCC 15"),
         ("el7 --cxx-abi OLD", "GCC 11.4.0, devtoolset-11"),
         ("el6 --cxx-abi old", "devtoolset-9"),
+        ("el9 --cxx-abi old --cxx-runtime static --gcc 15", "GCC 15.3.0, old string ABI. "),
+        (
+            "el7 --tensorflow 2.2 --cxx-runtime shared",
+            "GCC 7.5.0, shared C++ runtime, old string ABI, TensorFlow 2.2. ",
+        ),
         ("el7 --cuda 12", "CUDA 12.9"),
         ("el7 --cuda 12.8", "cuBLAS and cuDNN (glibc 2.27)"),
         ("el6 --cuda 12.4", "libcudart.so.12 (glibc 2.17)"),
@@ -109,8 +116,10 @@ fn impossible_combinations_are_refused() {
         ("el6 --devtoolset 10", "choose one of 7, 8, 9,"),
         ("el7 --devtoolset 7 --gcc 9", "needs GCC 7"),
         ("el7 --cxx-abi old --gcc 12", "no devtoolset-12"),
-        ("el8 --cxx-abi old", "corrupts memory"),
-        ("el7 --package zlib-devel", "add --devtoolset"),
+        ("el8 --cxx-abi old", "use --cxx-abi old --cxx-runtime static"),
+        ("el7 --devtoolset 7 --cxx-runtime shared", "drop one of them"),
+        ("el8 --package zlib,openssl-devel", "--package openssl-devel must be an RPM"),
+        ("el7 --arch aarch64 --package openssl-devel", "name its folder with --prefix"),
         ("el6 --arch aarch64", "does not exist for aarch64"),
         ("el7 --arch aarch64 --cuda 12.4", "only for x86_64"),
         ("el7 --arch aarch64 --clang 18", "only for x86_64"),

@@ -19,6 +19,7 @@ use crate::base::names::InnerPath;
 use crate::base::text::shell_word;
 use crate::spec::Payload;
 use model::RenderModel;
+pub use paths::{PayloadPaths, PrefixPaths};
 use renderer::Renderer;
 
 pub const CONFIGURE_TENSORFLOW: &str = "configure-tensorflow";
@@ -36,6 +37,8 @@ pub fn files(payload: &Payload) -> Result<Files> {
         ("README.md", "README.md.tera", true),
         ("env.sh", "env.sh", true),
         ("toolchain.cmake", "toolchain.cmake", true),
+        ("meson.ini", "meson.ini", true),
+        ("gdb.py", "gdb.py.tera", true),
         ("toolchain.bazelrc", "bazel/toolchain.bazelrc", true),
         ("BUILD", "bazel/BUILD.tera", true),
         ("WORKSPACE", "bazel/WORKSPACE.tera", payload.resolved.spec.bazel.package.path.is_none()),

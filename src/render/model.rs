@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::paths::PayloadPaths;
+use super::paths::{PayloadPaths, PrefixPaths};
 use crate::assemble::STAMP_PREFIX;
 use crate::base::names::{Arch, NamePath};
 use crate::base::text;
@@ -31,9 +31,11 @@ pub struct RenderModel<'a> {
     compiler: Capable<&'a Compiler>,
     compiler_name: &'static str,
     clang_major: Option<u32>,
-    has_pkg_config_files: bool,
     cxx_headers_are_in_gcc_lib: bool,
     paths: PayloadPaths,
+    prefixes: Vec<PrefixPaths>,
+    /// From the toolchain's folder, in the order of the search.
+    pkg_config_dirs: Vec<String>,
     #[serde(skip)]
     pub components: Vec<&'static Component>,
     pub bazel: Capable<BazelModel<'a>>,
@@ -116,6 +118,10 @@ impl<'a> RenderModel<'a> {
             answers: tables.bazel.of(bazel.version),
         };
         let rc = RcModel::new(spec, bazel.can("has_repo_env"));
+        let (paths, prefixes) = (PayloadPaths::new(spec), PrefixPaths::all(spec));
+        let in_prefixes = prefixes.iter().flat_map(|prefix| prefix.pkg_config_dirs.clone());
+        let pkg_config_dirs =
+            in_prefixes.chain(paths.pkg_config_dirs.iter().map(|dir| format!("payload/{dir}"))).collect();
         Ok(Self {
             notice: NOTICE,
             summary: spec.summary(),
@@ -131,9 +137,10 @@ impl<'a> RenderModel<'a> {
             },
             compiler_name: if compiler.clang.is_some() { "clang" } else { "gcc" },
             clang_major: compiler.clang.map(Version::major),
-            has_pkg_config_files: payload.resolved.has_more_libraries(),
             cxx_headers_are_in_gcc_lib: compiler.cxx_headers.starts_with("lib/"),
-            paths: PayloadPaths::new(spec),
+            paths,
+            prefixes,
+            pkg_config_dirs,
             components: payload.resolved.components(),
             bazel,
             cuda: spec.cuda.as_ref().map(|cuda| Capable {

@@ -1,22 +1,26 @@
-//! The folders of a payload, from its root. Templates name none themselves.
+//! The folders of a payload and of a prefix. Templates name none themselves.
 
 use serde::Serialize;
 
 use crate::base::version::Version;
 use crate::spec::Spec;
 
+/// From the payload's root.
 #[derive(Serialize)]
 pub struct PayloadPaths {
     sysroot: &'static str,
-    pkg_config_dirs: Vec<String>,
+    pub pkg_config_dirs: Vec<String>,
     runtime_include: &'static str,
     runtime_lib: &'static str,
+    pub runtime_shared: &'static str,
+    pub runtime_preload: &'static str,
     stand_ins: &'static str,
     binutils: String,
     binutils_plugins: String,
     gcc_bin: &'static str,
     gcc_lib: String,
     gcc_libexec: String,
+    gcc_python: &'static str,
     cxx_headers: String,
     clang_bin: &'static str,
     clang_lib: &'static str,
@@ -33,16 +37,42 @@ impl PayloadPaths {
             pkg_config_dirs: in_usr.chain(["usr/share"]).map(|dir| format!("sysroot/{dir}/pkgconfig")).collect(),
             runtime_include: "runtime/include",
             runtime_lib: "runtime/lib",
+            runtime_shared: "runtime/shared",
+            runtime_preload: "runtime/preload",
             stand_ins: "stand-ins",
             binutils: format!("gcc/{triple}/bin"),
             binutils_plugins: format!("gcc/{triple}/lib/bfd-plugins"),
             gcc_bin: "gcc/bin",
             gcc_lib: format!("gcc/lib/gcc/{triple}/{gcc}"),
             gcc_libexec: format!("gcc/libexec/gcc/{triple}/{gcc}"),
+            gcc_python: "gcc/python",
             cxx_headers: format!("gcc/{}", compiler.cxx_headers),
             clang_bin: "clang/bin",
             clang_lib: "clang/lib",
             clang_resources: format!("clang/lib/clang/{}", compiler.clang.map_or(0, Version::major)),
         }
+    }
+}
+
+/// The folders of one `--prefix`, from the toolchain's. The first is a link to it.
+#[derive(Serialize)]
+pub struct PrefixPaths {
+    pub folder: String,
+    pub library_dirs: Vec<String>,
+    pub pkg_config_dirs: Vec<String>,
+}
+
+impl PrefixPaths {
+    pub fn all(spec: &Spec) -> Vec<Self> {
+        let one = |index| {
+            let folder = format!("local/prefix/{index}");
+            // Meson installs into the last of these on Debian.
+            let library_dirs =
+                ["lib", "lib64", &format!("lib/{}-linux-gnu", spec.target.arch)].map(|dir| format!("{folder}/{dir}"));
+            let share = format!("{folder}/share");
+            let pkg_config_dirs = library_dirs.iter().chain([&share]).map(|dir| format!("{dir}/pkgconfig")).collect();
+            Self { folder, library_dirs: library_dirs.into(), pkg_config_dirs }
+        };
+        (0..spec.choices.prefixes.len()).map(one).collect()
     }
 }

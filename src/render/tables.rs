@@ -56,6 +56,7 @@ struct Joined {
     libraries: Vec<&'static Library>,
     environment: BTreeMap<&'static str, String>,
     cmake: BTreeMap<&'static str, String>,
+    meson: BTreeMap<&'static str, String>,
     cmake_roots: Vec<String>,
 }
 
@@ -89,6 +90,7 @@ fn join(components: &[&'static Component], renderer: &Renderer) -> Result<Joined
         joined.libraries.extend(&component.libraries);
         joined.environment.extend(variables(&component.environment)?);
         joined.cmake.extend(variables(&component.cmake)?);
+        joined.meson.extend(variables(&component.meson)?);
         joined.cmake_roots.extend(paths(&component.cmake_roots)?);
     }
     Ok(joined)

@@ -1,7 +1,8 @@
 //! The libraries that the program's root has: the target's, stand-ins for those that the payload
-//! lacks, and NVIDIA's driver.
+//! lacks, those that are shipped with the program, and NVIDIA's driver.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -33,7 +34,8 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
 
     let is_stand_in =
         |name: &&str| !by_name.contains_key(name) && manifest.entries.contains_key(&*format!("stand-ins/{name}"));
-    let stand_ins: Vec<_> = request.stand_ins.iter().map(String::as_str).filter(is_stand_in).collect();
+    let offered = request.components.iter().flat_map(|component| &component.stand_ins);
+    let stand_ins: Vec<_> = offered.map(String::as_str).filter(is_stand_in).collect();
     root.links
         .extend(stand_ins.iter().map(|name| (libc_dir.join(name), Path::new(PAYLOAD).join("stand-ins").join(name))));
     if !stand_ins.is_empty() {
@@ -42,12 +44,47 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
             "Running on {name}'s glibc {glibc}, with newer stand-ins for {stand_ins} (`audit` checks their versions)"
         ));
     }
+    let shipped = [payload.join(request.paths.runtime_shared)].into_iter().chain(request.prefix_library_dirs.clone());
+    for (name, path) in shipped.flat_map(|folder| host::entries(&folder)) {
+        if name.contains(".so") && !by_name.contains_key(name.as_str()) {
+            let inside = path.strip_prefix(payload).map_or(path.clone(), |own| Path::new(PAYLOAD).join(own));
+            root.links.entry(libc_dir.join(name)).or_insert(inside);
+        }
+    }
     if request.gpu {
         for (name, path) in driver_libraries()? {
             root.bind(fs_err::canonicalize(path)?, libc_dir.join(name));
         }
     }
     Ok(())
+}
+
+/// The variables that name files of the toolchain, and `--preload`.
+pub fn environment(root: &mut Root, request: &Request) -> Result<Vec<(String, OsString)>> {
+    let of_components = request.components.iter().flat_map(|component| &component.run_environment);
+    let mut variables: Vec<_> =
+        of_components.map(|(name, path)| (name.clone(), Path::new(PAYLOAD).join(path).into_os_string())).collect();
+    let preloaded =
+        request.preload.iter().map(|library| preloaded(root, request, library)).collect::<Result<Vec<_>>>()?;
+    if !preloaded.is_empty() {
+        variables.push(("LD_PRELOAD".into(), std::env::join_paths(preloaded)?));
+    }
+    Ok(variables)
+}
+
+fn preloaded(root: &mut Root, request: &Request, library: &Path) -> Result<PathBuf> {
+    let own = Path::new(request.paths.runtime_preload).join(library);
+    if library.parent() == Some("".as_ref()) && request.payload.join(&own).exists() {
+        return Ok(Path::new(PAYLOAD).join(own));
+    }
+    if !library.is_file() || library.to_string_lossy().contains([' ', ':']) {
+        refuse!(
+            "cannot preload {}", library.display();
+            "give a file whose path has no blank or colon, or a name from payload/{}", request.paths.runtime_preload
+        );
+    }
+    root.expose(library)?;
+    Ok(std::path::absolute(library)?)
 }
 
 fn driver_libraries() -> Result<Vec<(String, PathBuf)>> {

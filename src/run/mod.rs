@@ -16,8 +16,10 @@ use walkdir::WalkDir;
 
 use crate::assemble::Manifest;
 use crate::base::error::{Hint, refuse};
+use crate::components::Component;
 use crate::elf::dynamic::Loadable;
 use crate::elf::source::FileSource;
+use crate::render::PayloadPaths;
 use crate::spec::Target;
 use root::Root;
 
@@ -26,11 +28,13 @@ const EMULATOR: &str = "/.emulator";
 pub struct Request {
     pub target: Target,
     pub manifest: Manifest,
-    /// The libraries to take from `payload/stand-ins`, if the sysroot lacks them.
-    pub stand_ins: Vec<String>,
+    pub components: Vec<&'static Component>,
     pub payload: PathBuf,
+    pub paths: PayloadPaths,
+    pub prefix_library_dirs: Vec<PathBuf>,
     pub bind: Vec<PathBuf>,
     pub follow_links: Vec<PathBuf>,
+    pub preload: Vec<PathBuf>,
     pub gpu: bool,
     pub command: Vec<OsString>,
 }
@@ -75,6 +79,7 @@ pub fn exec(request: &Request) -> Result<Infallible> {
             command.env_remove(variable);
         }
     }
+    command.envs(libraries::environment(&mut root, request)?);
 
     namespace::enter(&root)?;
     Err(command.args(arguments).current_dir(working_folder).exec())

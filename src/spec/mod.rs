@@ -13,7 +13,8 @@ pub use parts::{AddonPlace, Bazel, Compiler, Cuda, TensorFlow};
 pub use target::{SymbolVersion, Target};
 
 use crate::base::digest::Sha256;
-use crate::base::names::Arch;
+use crate::base::names::{Arch, Name};
+use crate::base::version::Version;
 use crate::choices::{Choices, CudaCompiler, CxxAbi};
 use crate::components::{self, Component, Traits};
 
@@ -63,20 +64,36 @@ impl Resolved {
 
 impl Spec {
     pub fn traits(&self) -> Traits<'_> {
-        let Self { compiler, cuda, .. } = self;
+        let Self { compiler, cuda, choices, .. } = self;
+        let has_current_glibc = self.target.glibc >= Version::new(2, 17);
         let built_in = [
             ("gcc", compiler.clang.is_none()),
             ("clang", compiler.clang.is_some()),
             ("gold", compiler.gold),
             ("devtoolset", compiler.devtoolset.is_some()),
             ("private-runtime", compiler.devtoolset.is_none()),
+            ("shared-runtime", compiler.shared_runtime),
+            ("from-glibc-2.17", has_current_glibc),
+            ("before-glibc-2.17", !has_current_glibc),
+            ("prefix", !choices.prefixes.is_empty()),
             ("cuda", cuda.is_some()),
             ("nvcc", cuda.as_ref().is_some_and(|cuda| cuda.compiler == CudaCompiler::Nvcc)),
             ("installed-cuda", self.installed_cuda().is_some()),
             ("host-python", self.uses_host_python()),
         ];
         let holding = built_in.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name);
-        holding.chain(self.choices.switches.names()).collect()
+        let packages = choices.packages.iter().filter_map(|package| self.pinned_package(package));
+        holding.chain(choices.switches.names()).chain(packages.map(|component| component.name.as_str())).collect()
+    }
+
+    /// The component that stands for this `--package`. With a devtoolset, every package is an RPM.
+    pub fn pinned_package(&self, name: &str) -> Option<&'static Component> {
+        let stands_for = |component: &&Component| component.packages.iter().any(|own| own.eq_ignore_ascii_case(name));
+        components::all().iter().find(stands_for).filter(|_| self.compiler.devtoolset.is_none())
+    }
+
+    pub fn rpm_packages(&self) -> Vec<Name> {
+        self.choices.packages.iter().filter(|package| self.pinned_package(package).is_none()).cloned().collect()
     }
 
     /// The name after Bazel's `--config=`.
@@ -88,7 +105,12 @@ impl Spec {
     }
 
     pub fn cxx_abi(&self) -> CxxAbi {
-        if self.compiler.devtoolset.is_some() { CxxAbi::Old } else { CxxAbi::New }
+        if self.compiler.devtoolset.is_some() || self.compiler.old_strings { CxxAbi::Old } else { CxxAbi::New }
+    }
+
+    /// Two runtimes with one name are interchangeable, so separate products can meet in a process.
+    pub fn shared_runtime_name(&self) -> String {
+        format!("libstdc++-gcc{}-glibc{}.so", self.compiler.gcc, self.target.glibc)
     }
 
     pub fn installed_cuda(&self) -> Option<&Path> {
@@ -121,6 +143,8 @@ impl Spec {
         let mut parts = vec![format!("{} (glibc {}, {})", target.title, target.glibc, target.arch)];
         parts.push(compiler.clang.map_or(format!("GCC {}", compiler.gcc), |clang| format!("Clang {clang}")));
         parts.extend(compiler.devtoolset.map(|number| format!("devtoolset-{number}")));
+        parts.extend(compiler.shared_runtime.then(|| "shared C++ runtime".into()));
+        parts.extend(compiler.old_strings.then(|| "old string ABI".into()));
         parts.extend(self.cuda.as_ref().map(|cuda| format!("CUDA {}", cuda.version.series())));
         parts.extend(self.tensorflow.as_ref().map(|preset| format!("TensorFlow {}", preset.version)));
         parts.join(", ")

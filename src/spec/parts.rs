@@ -16,6 +16,12 @@ pub struct Compiler {
     pub gcc: Version,
     pub clang: Option<Version>,
     pub devtoolset: Option<u32>,
+    /// Without a devtoolset: one shared C++ library, in place of a hidden one in each binary.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared_runtime: bool,
+    /// Without a devtoolset: the old string ABI.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub old_strings: bool,
     pub cxx_headers: NamePath,
     pub gold: bool,
     pub sanitizers: bool,

@@ -63,13 +63,71 @@ fn setuptools_builds_a_wheel_that_passes_the_audit_and_imports_on_el7() {
 #[test]
 #[ignore = "needs Debian's Python headers"]
 fn debians_forwarding_pyconfig_is_found_and_nothing_else_of_the_host() {
-    let place = Place::with_toolchain("el7 --host-python");
+    let place = Place::with_toolchain("el7");
     let compile = "toolchain/bin/c++ -fsyntax-only -isystem /usr/include/python3.*[0-9] power.cc";
     place.copy_in("tests/fixtures/extension");
     place.shell(compile).ok();
     place.shell("toolchain/bin/cc -E -include gtest/gtest.h -xc /dev/null").fails().says(&["No such file"]);
-    place.make("el7 --force").ok();
-    place.shell(compile).fails().says(&["pyconfig.h"]);
+}
+
+#[test]
+#[ignore = "needs CMake, and Debian's and conda's Python"]
+fn cmake_finds_each_kind_of_python() {
+    let place = Place::with_toolchain("el7");
+    place.copy_in("tests/fixtures/extension");
+    place.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.18)\nproject(power CXX)\n\
+         find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)\nPython_add_library(power MODULE power.cc)\n",
+    );
+    place.shell("/usr/bin/python3 -m venv --without-pip venv").ok();
+    for python in ["/usr/bin/python3".into(), place.path("venv/bin/python"), tool("builders/bin/python")] {
+        let build = "rm -rf build; cmake -B build --toolchain $PWD/toolchain/toolchain.cmake -DPython_EXECUTABLE=$0
+            make -C build; PYTHONPATH=build $0 -c 'import power; print(power.cube(1.5))'";
+        place.shell(build).arg(python).ok().says(&["3.375 from glibc 2.17"]);
+    }
+}
+
+#[test]
+#[ignore = "needs CMake, Meson and the host's zlib"]
+fn a_library_is_found_where_the_user_says_and_never_on_the_host() {
+    assert!(std::path::Path::new("/usr/include/zlib.h").exists());
+    let place = Place::with_toolchain("el7");
+    place.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.18)\nproject(a C)\nfind_package(ZLIB REQUIRED)\n");
+    place.write("meson.build", "project('a', 'c')\ndependency('zlib')\n");
+    place.write("own/include/zlib.h", "#define ZLIB_VERSION \"1.2.99\"\n");
+    place.write("own/lib/libz.a", "!<arch>\n");
+    for tools in ["/usr/bin".into(), tool("builders/bin")] {
+        let configure = |command: &str| {
+            let mut shell = place.shell(&format!("rm -rf build; PATH=$0:$PATH; . toolchain/env.sh; {command}"));
+            shell.arg(&tools);
+            shell
+        };
+        configure("cmake -B build").fails().says(&["Could NOT find ZLIB"]);
+        configure("meson setup build").fails().says(&["zlib found: NO", "cmake"]);
+        for command in ["cmake -B build -DZLIB_ROOT=$PWD/own", "CMAKE_PREFIX_PATH=$PWD/own cmake -B build"] {
+            configure(command).ok().says(&["own/lib/libz.a", "1.2.99"]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a new CMake and Meson, user namespaces and qemu-user-static"]
+fn cxx20_builds_with_clang_and_ninja_and_mesons_file_crosses_to_aarch64() {
+    for (flags, build) in [
+        ("el7 --clang 18", "cmake -GNinja -B build --toolchain $PWD/toolchain/toolchain.cmake -DCMAKE_CXX_STANDARD=20"),
+        ("el7 --arch aarch64", "meson setup build --cross-file toolchain/meson.ini"),
+    ] {
+        let place = Place::with_toolchain(flags);
+        place.write("main.cc", "#include <cstdio>\nint main() { std::printf(\"2.%d\", __GLIBC_MINOR__); }");
+        place.write(
+            "CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.28)\nproject(a CXX)\nadd_executable(main main.cc)",
+        );
+        place.write("meson.build", "project('a', 'cpp')\nexecutable('main', 'main.cc')");
+        place.shell(&format!("PATH=$0:$PATH; {build}; ninja -C build")).arg(tool("builders/bin")).ok();
+        assert_eq!(place.on_target("build/main").ok().out, "2.17");
+    }
 }
 
 #[test]

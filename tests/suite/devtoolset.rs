@@ -40,7 +40,7 @@ fn signed_rpms_become_a_toolchain_that_its_lock_alone_restores() {
     place.copy_in("examples/hello");
     place.command("toolchain/bin/c++ hello.cc greeting.cc motto.S -o hello").ok();
     place.command("./hello").ok().says(&["compiler 11.4.0, glibc 2.17"]);
-    place.on_target("./hello").env("LD_LIBRARY_PATH", "/usr/lib64").ok().never_says("stand-in");
+    place.on_target("./hello").env("LD_LIBRARY_PATH", "/usr/lib64").ok().says(&["stand-ins for libz.so.1 ("]);
     place.forge("audit --target el7 hello").ok();
 
     vault.index();
@@ -55,6 +55,23 @@ fn signed_rpms_become_a_toolchain_that_its_lock_alone_restores() {
         );
         workspace.passes("el7", "11.4.0", "2.17");
     }
+}
+
+#[test]
+#[ignore = "needs rpm, createrepo_c, gpg and pkg-config"]
+fn an_rpm_joins_the_pinned_sysroot_without_a_devtoolset() {
+    let vault = Vault::new();
+    let place = &vault.0;
+    let fill = "mkdir -p usr/include/extra usr/lib64/pkgconfig; echo '#define EXTRA 3' >usr/include/extra/extra.h
+        printf 'Name: e\\nDescription: e\\nVersion: 1\\nCflags: -I/usr/include/extra\\n' >usr/lib64/pkgconfig/extra.pc";
+    vault.add("os", "extra-devel-1-1", "Requires: glibc-devel", fill);
+    vault.index();
+    place.make("el7 --gcc 15 --package extra-devel,zlib --catalog catalog.toml --centos-mirror vault").ok();
+    assert_eq!(place.read("toolchain/forge.lock").matches("signer = ").count(), 1);
+    place
+        .write("main.cc", "#include <extra.h>\n#include <zlib.h>\nint main() { return EXTRA + *zlibVersion() - '1'; }");
+    place.shell(". toolchain/env.sh; $CXX main.cc $(pkg-config --cflags --libs extra zlib) -o main").ok();
+    place.command("./main").exits(3);
 }
 
 #[test]

@@ -9,7 +9,7 @@ pub fn check_programs(place: &Place) {
     let (glibc, is_native) =
         (lock["target"]["glibc"].as_str().unwrap(), lock["target"]["arch"].as_str() == Some("x86_64"));
     let gcc: u32 = lock["compiler"]["gcc"].as_str().unwrap().split('.').next().unwrap().parse().unwrap();
-    let is_devtoolset = lock["compiler"].get("devtoolset").is_some();
+    let has = |name: &str| lock["compiler"].get(name).is_some();
     let (standard, extra, prints): (_, _, &[&str]) = match gcc {
         ..=8 => ("c++17", "-lstdc++fs", &[]),
         9..=12 => ("c++17", "", &[]),
@@ -27,7 +27,7 @@ pub fn check_programs(place: &Place) {
     build("across.cc -o linked -L. -lfirst -lsecond");
     build("across.cc -o loaded -DLOADED");
 
-    let string_size = if is_devtoolset { 8 } else { 32 };
+    let string_size = if has("devtoolset") || has("old_strings") { 8 } else { 32 };
     place.on_target("./features").ok().says(&[&format!("string {string_size}, glibc {glibc}\n")]).says(prints);
     for program in ["./linked", "./loaded"] {
         place.on_target(program).env("LD_LIBRARY_PATH", ".").ok().says(&["across ok"]);
@@ -35,7 +35,12 @@ pub fn check_programs(place: &Place) {
     for program in ["./features", "./linked", "./loaded"].iter().filter(|_| is_native) {
         place.command(program).env("LD_LIBRARY_PATH", ".").ok();
     }
-    if !is_devtoolset {
+    if has("shared_runtime") {
+        let programs = "features linked loaded libfirst.so libsecond.so toolchain/payload/runtime/shared";
+        place.forge(&format!("audit --toolchain toolchain {programs}")).ok();
+        return;
+    }
+    if !has("devtoolset") {
         build("-shared -o whole.so -Wl,-z,defs,--whole-archive -l:libstdc++-private.a -Wl,--no-whole-archive");
         place.forge("audit --toolchain toolchain whole.so").ok().never_says("warning");
     }
@@ -69,9 +74,7 @@ corners! {
     el9_aarch64_newest_gcc: "el9 --arch aarch64 --gcc 15",
 }
 
-#[test]
-#[ignore = "takes a quarter of an hour and downloads every compiler"]
-fn by_hand_every_pair_that_list_offers() {
+pub fn every_pair() -> Vec<String> {
     let listing = Place::new().forge("list --format json").ok().json();
     let mut all = Vec::new();
     for target in listing["targets"].as_array().unwrap() {
@@ -81,7 +84,13 @@ fn by_hand_every_pair_that_list_offers() {
             all.extend(majors.iter().map(|major| format!("{name} --arch {arch} --{compiler} {major}")));
         }
     }
-    check_each(&all, check_programs);
+    all
+}
+
+#[test]
+#[ignore = "takes a quarter of an hour and downloads every compiler"]
+fn by_hand_every_pair_that_list_offers() {
+    check_each(&every_pair(), check_programs);
 }
 
 #[test]

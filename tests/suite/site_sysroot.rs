@@ -56,6 +56,8 @@ fn every_ordinary_way_to_pack_a_root_gives_a_toolchain_with_its_libraries() {
             assert_eq!(place.on_target("./main").ok().out, "1.2.11 9", "{pack}");
         }
     }
+    place.copy_in("tests/fixtures/standard");
+    place.shell("toolchain/bin/c++ -static threads.cc -o threads; ./threads").ok();
     place.forge("audit --catalog site/catalog.toml --target plant main").exits(1).says(&["libglib-2.0.so.0"]);
 }
 

@@ -150,7 +150,8 @@ fn a_release_that_downloads_cuda_gets_a_version_from_its_own_table() {
 
 /// TensorFlow's own configure, rc file and CUDA rules, in a workspace that downloads nothing.
 fn real_checkout() -> Workspace {
-    let workspace = Workspace::new("cuda", "6.5.0");
+    let mut workspace = Workspace::new("cuda", "6.5.0");
+    workspace.hashes_gigabytes = true;
     let place = &workspace.place;
     place.shell("rm BUILD MODULE.bazel; cp -R \"$0\"/. .").arg(tool("tensorflow_source/checkout")).ok();
     place.copy_in("tests/fixtures/fork");

@@ -3,9 +3,14 @@
 //! A recipe names the steps that it takes. A step that a released recipe names is frozen: to change
 //! what it does, add a step or a setting, and name that in the next recipe.
 
+mod cxx_library;
 mod links;
+mod mend;
 mod namespace;
+mod not_on_target;
 mod runtime;
+mod shared_cxx_library;
+mod stubs;
 mod sysroot;
 #[cfg(test)]
 mod tests;
@@ -30,8 +35,13 @@ pub fn run(resolved: &Resolved, recipe: &Recipe, files: &[File], tree: &mut Tree
             Step::RecreateLinks => unpack::recreate_links(&unpacked, recipe, tree),
             Step::CheckGlibc => sysroot::check_glibc(tree, &spec.target),
             Step::NeedThreads => runtime::need_threads(tree, &spec.target, recipe),
-            Step::CxxRuntime => runtime::add_cxx_runtime(tree, spec, recipe),
+            Step::CxxRuntime => cxx_library::add(tree, spec, recipe),
             Step::FitArchives => runtime::fit_archives(tree, &spec.target, recipe),
+            Step::RelocatePkgConfig => mend::relocate_pkg_config(tree),
+            Step::PatchHeaders => mend::patch_headers(tree, recipe),
+            Step::SupplyFiles => mend::supply_files(tree, recipe),
+            Step::StubLibraries => stubs::add_listed(tree, &spec.target, recipe),
+            Step::RefuseNewerFunctions => not_on_target::add(tree, &spec.target, recipe),
             Step::WriteFiles => runtime::write_files(tree, resolved, recipe),
         })?;
     }

@@ -12,7 +12,8 @@ use crate::elf::static_library::{self, IndexPadding, Member};
 fn the_writers_that_released_recipes_use_keep_their_bytes() {
     let both = |write: &dyn Fn(Arch) -> Vec<u8>| [write(Arch::X86_64), write(Arch::Aarch64)].concat();
     let info = SymbolInfo::new(STB_GLOBAL, STT_FUNC);
-    let symbols = [true, false].map(|linkable| StubSymbol { name: b"f", version: "GCC_3.0", info, linkable });
+    let symbol = |linkable| StubSymbol { name: b"f", version: "GCC_3.0", info, linkable, variable_bytes: None };
+    let symbols = [true, false].map(symbol);
     let library = |padding| {
         let mut bytes = generate::forwarder(Arch::X86_64, "ab", "c", false);
         hide_definitions(&mut bytes).unwrap();

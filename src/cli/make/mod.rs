@@ -138,7 +138,7 @@ fn install(
         users_files::carry_over(out, &previous, lock, &new)?;
     }
     let set_aside = SetAside::new(out, displaced).copy_into(&new)?;
-    LocalFiles::new(lock, out, toolkit)?.write(&new)?;
+    LocalFiles::new(lock, out, toolkit, &args.choices.prefixes)?.write(&new)?;
     staging.swap_in()?;
     set_aside.announce(&args.out);
     Ok(())

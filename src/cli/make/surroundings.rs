@@ -8,7 +8,7 @@ use crate::catalog::{Catalog, TargetEntry};
 use crate::choices::{Addon, Choices, CudaChoice};
 use crate::host::toolkit::Toolkit;
 use crate::host::workspace::Workspace;
-use crate::host::{bazel_version, tensorflow};
+use crate::host::{bazel_version, prefix, tensorflow};
 use crate::plan::{self, Plan, Surroundings};
 use crate::spec::CatalogPath;
 
@@ -18,6 +18,7 @@ pub fn plan_here(
     choices: &Choices,
     out: &Path,
 ) -> Result<(Plan, Option<Toolkit>)> {
+    choices.prefixes.iter().try_for_each(|folder| prefix::check(folder))?;
     let workspace = Workspace::around(out);
     let toolkit = match &choices.cuda {
         Some(CudaChoice::Installed(path)) => Some(installed_toolkit(path, choices)?),

@@ -9,11 +9,14 @@ pub struct Workspace {
     /// Bazel's output, which must not lie inside the workspace.
     pub output: Place,
     version: String,
+    /// Java's optimiser makes short runs slower, and hashing a CUDA toolkit many times faster.
+    pub hashes_gigabytes: bool,
 }
 
 impl Workspace {
     pub fn new(example: &str, version: &str) -> Self {
-        let workspace = Self { place: Place::new(), output: Place::new(), version: version.into() };
+        let workspace =
+            Self { place: Place::new(), output: Place::new(), version: version.into(), hashes_gigabytes: false };
         workspace.place.copy_in(&format!("examples/{example}"));
         workspace.place.write(".bazelversion", version);
         workspace
@@ -35,6 +38,7 @@ impl Workspace {
             command.args(["--test_output=all", &format!("--test_env=SYSROOT_FORGE={FORGE}")]);
         }
         command.env("OFFLINE_BAZEL_OUTPUT", self.output.path(""));
+        command.env("OFFLINE_BAZEL_JIT_LEVEL", if self.hashes_gigabytes { "4" } else { "1" });
         command
     }
 

@@ -1,0 +1,23 @@
+//! A folder of libraries that the user built or installed.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::base::error::refuse;
+
+pub fn check(folder: &Path) -> Result<()> {
+    if !folder.is_dir() {
+        refuse!(
+            "the prefix {} is not a folder", folder.display();
+            "check the path, or create the folder: it may stay empty until you install into it"
+        );
+    }
+    if ["include/features.h", "usr/include/features.h"].iter().any(|header| folder.join(header).exists()) {
+        refuse!(
+            "the prefix {} holds a glibc, which would hide the target's", folder.display();
+            "name a folder that holds only libraries built for the target; a whole sysroot goes in a --catalog file"
+        );
+    }
+    Ok(())
+}
