@@ -71,6 +71,6 @@ fn lto_gold_openmp_and_a_static_link_run_on_the_target() {
         place.command(&format!("toolchain/bin/{tool}")).ok().says(&[expected]);
         place.on_target("bazel-bin/planted").ok().says(&["caught none"]);
         place.on_target("bazel-bin/parallel").ok().says(&["3 threads"]);
-        place.forge("audit --target el6 bazel-bin/planted bazel-bin/parallel").ok();
+        place.forge("audit --target el6 bazel-bin/planted bazel-bin/parallel toolchain/payload/runtime/shared").ok();
     }
 }
