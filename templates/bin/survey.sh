@@ -8,7 +8,7 @@ survey() {
       -o?*) output=${word#-o} ;;
       -shared) is_library=1 ;;
       -mdaz-ftz) flushes_on_purpose=1 ;;
-      -Wl,-z,undefs) allows_undefined=1 ;;
+      -Wl,-z,undefs | -Wl,--unresolved-symbols=ignore-all) allows_undefined=1 ;;
       -I/* | -L/* | -isystem/*) is_hosts_folder "$word" && hosts_flag=$word ;;
 {% if compiler.openmp %}
       -fopenmp | -fopenmp=* | -fopenacc | -ftree-parallelize-loops=*) uses_shared=1 ;;

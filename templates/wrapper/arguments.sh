@@ -41,7 +41,9 @@ read_response_file() {
   depth=$((depth - 1)) quote='' escaped=''
 }
 
+# shellcheck disable=SC2329 # split_at calls it.
 split_at_single_quotes() { split_at \' split_at_backslashes "$1"; }
+# shellcheck disable=SC2329 # split_at calls it.
 split_at_backslashes() { split_at \\ read_plain_text "$1"; }
 
 # split_at MARK FUNCTION TEXT: the function reads the pieces between the marks.

@@ -8,8 +8,10 @@ const HOSTS_LIBSTDCXX: &str = "/usr/lib/x86_64-linux-gnu/libstdc++.so.6";
 
 fn build_state_program(place: &Place) {
     place.copy_in("tests/fixtures/process_state");
-    place.command("toolchain/bin/c++ -std=c++17 -shared -fPIC state_library.cc -o libstate.so").ok();
-    place.command("toolchain/bin/c++ -std=c++17 state.cc ./libstate.so -o state").ok();
+    place
+        .command("toolchain/bin/c++ -std=c++17 -shared -fPIC state_library.cc -Wl,-soname,libstate.so -o libstate.so")
+        .ok();
+    place.command("toolchain/bin/c++ -std=c++17 state.cc libstate.so -o state").ok();
 }
 
 #[test]
@@ -42,7 +44,7 @@ fn the_audit_asks_for_the_shared_runtime_and_a_program_finds_it_once_shipped() {
 
     place.make("el7").ok();
     build_state_program(&place);
-    place.command("./state").exits(4).says(&["FAILED the global locale"]);
+    place.command("./state").env("LD_LIBRARY_PATH", ".").exits(4).says(&["FAILED the global locale"]);
 }
 
 #[test]
@@ -50,6 +52,7 @@ fn the_audit_asks_for_the_shared_runtime_and_a_program_finds_it_once_shipped() {
 fn bazel_links_tests_dynamically_against_a_shared_runtime() {
     for version in ["0.24.1", "7.7.1"] {
         let workspace = Workspace::new("hello", version);
+        workspace.place.edit("BUILD", "//toolchain:", "//third_party/el6:");
         workspace.make("el6 --cxx-runtime shared", "third_party/el6");
         workspace.passes("el6", "12.3.0", "2.12");
         let needs = workspace.place.command("third_party/el6/bin/readelf -d bazel-bin/greeting_test").ok();

@@ -29,7 +29,7 @@ fn gdb_prints_a_containers_contents() {
     let place = Place::with_toolchain("el7");
     place.write(
         "main.cc",
-        "#include <map>\n#include <string>\nint main() {\n  std::map<std::string, int> ages{{\"a\", 7}};\n}\n",
+        "#include <map>\n#include <string>\nint main() {\n  std::map<std::string, int> ages{{\"a\", 7}};\n  return 0;\n}\n",
     );
     place.command("toolchain/bin/c++ -g main.cc -o main").ok();
     let debug = "gdb -nx -batch -x toolchain/gdb.py -ex 'break 5' -ex run -ex 'print ages' main";
@@ -48,7 +48,7 @@ fn clangd_reads_the_targets_headers() {
         let command = format!("{} -c main.cc", place.path("toolchain/bin/c++").display());
         let entry = serde_json::json!([{ "directory": place.path(""), "file": "main.cc", "command": command }]);
         place.write("compile_commands.json", entry.to_string());
-        place.command("clangd --check=main.cc").fails();
-        place.shell("clangd --check=main.cc --query-driver=\"$PWD/toolchain/bin/*\"").ok().says(&["0 errors"]);
+        place.command("clangd-19 --check=main.cc").fails();
+        place.shell("clangd-19 --check=main.cc --query-driver=\"$PWD/toolchain/bin/*\"").ok().says(&["0 errors"]);
     });
 }

@@ -27,7 +27,7 @@ fn check_standard_programs(place: &Place) {
     }
 
     place.command("toolchain/bin/cc -fopenmp -shared -fPIC threads.c -o libthreads.so").ok();
-    place.command("toolchain/bin/cc -fopenmp one_pool.c ./libthreads.so -o one_pool").ok();
+    place.command("toolchain/bin/cc -fopenmp one_pool.c -L. -lthreads -o one_pool").ok();
     assert_eq!(place.on_target("./one_pool").ok().out, "4950 by 5");
     place.forge("audit --toolchain toolchain meaning libthreads.so one_pool toolchain/payload/runtime/shared").ok();
 }
@@ -62,7 +62,7 @@ fn a_program_may_still_change_its_own_arithmetic_and_use_device_macros() {
     place.shell("toolchain/bin/c++ devices.cc -o devices; ./devices").ok();
 }
 
-fn check_refusal_by_name(place: &Place, linker: &str) {
+fn check_refusal_by_name(place: &Place, linker: &str, allow_undefined: &str) {
     let link = |source: &str, flags: &str| {
         place.write("library.c", source);
         place.command(&format!("toolchain/bin/cc -w -fPIC library.c -o library.so {linker} {flags}"))
@@ -71,7 +71,7 @@ fn check_refusal_by_name(place: &Place, linker: &str) {
     for flags in ["-shared", "-shared -O2 -flto", ""] {
         link(calls, flags).fails().says(&["getrandom, which needs glibc 2.25 and is not on el7"]);
     }
-    link(calls, "-shared -Wl,-z,undefs").ok();
+    link(calls, &format!("-shared {allow_undefined}")).ok();
     link(&format!("{calls}\nlong getrandom(void* a, long b, int c) {{ return 0; }}"), "-shared").ok();
     link("int of_the_program(void);\nint call(void) { return of_the_program(); }", "-shared").ok();
     link("__attribute__((weak)) long getrandom();\nint main(void) { return !getrandom; }", "-pie").ok();
@@ -80,14 +80,14 @@ fn check_refusal_by_name(place: &Place, linker: &str) {
 
 #[test]
 fn a_library_that_calls_a_newer_function_fails_at_its_link() {
-    check_refusal_by_name(&Place::with_toolchain("el7"), "");
+    check_refusal_by_name(&Place::with_toolchain("el7"), "", "-Wl,-z,undefs");
 }
 
 #[test]
 #[ignore = "downloads Clang"]
 fn gold_and_lld_refuse_a_newer_function_too() {
-    check_refusal_by_name(&Place::with_toolchain("el7"), "-fuse-ld=gold");
-    check_refusal_by_name(&Place::with_toolchain("el7 --clang 18"), "");
+    check_refusal_by_name(&Place::with_toolchain("el7"), "-fuse-ld=gold", "-Wl,--unresolved-symbols=ignore-all");
+    check_refusal_by_name(&Place::with_toolchain("el7 --clang 18"), "", "-Wl,--unresolved-symbols=ignore-all");
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn minpack_solves_its_own_example() {
         unpack(place, "projects/minpack.tar.gz");
         build(
             place,
-            "(cd source; ./configure --disable-static; make); $FC source/ex/thybrd1.f -Lsource/.libs -lminpack -o solve",
+            "(cd source; sh configure --disable-static; make); $FC source/ex/thybrd1.f -Lsource/.libs -lminpack -o solve",
         );
         let solved = place.on_target("./solve").env("LD_LIBRARY_PATH", "source/.libs").ok();
         solved.says(&["-0.5706545", "-0.4164121"]);
