@@ -33,10 +33,10 @@ impl Recorder {
         self.0.read(log).split_terminator('\0').map(String::from).collect()
     }
 
-    /// What the host compiler got besides the toolchain's own flags.
+    /// What the host compiler got after the last of the toolchain's own flags.
     fn host_words(&self, log: &str) -> Vec<String> {
         let words = self.words(log);
-        words[1 + words.iter().position(|word| word.ends_with("payload/runtime/include")).unwrap()..].to_vec()
+        words[1 + words.iter().position(|word| word == "-fno-canonical-system-headers").unwrap()..].to_vec()
     }
 
     fn nvcc(&self) -> String {
