@@ -69,7 +69,7 @@ start_compiler() {
   exec "$payload/{{ paths.clang_bin }}/clang-{{ clang_major }}" --driver-mode="$driver" --no-default-config \
     --start-no-unused-arguments --target={{ triple }} -fuse-ld=lld \
     --gcc-install-dir="$payload/{{ paths.gcc_lib }}" \
-    -Wl,--undefined-version -Werror=implicit-function-declaration \
+    -Wl,--undefined-version \
 {% else %}
   case $bin in
     *%*) fail "GCC would misread the % in $bin. Call it by a path that has none." ;;

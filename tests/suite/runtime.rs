@@ -115,6 +115,16 @@ fn what_the_target_lacks_fails_at_build_time() {
     place.command("toolchain/bin/g++ -c old.cc -D_GLIBCXX_USE_CXX11_ABI=0").fails().says(&["--cxx-abi old"]);
 }
 
+/// libffi 3.4.4 does this, and builds in a manylinux container.
+#[test]
+fn old_c_may_call_its_own_function_without_declaring_it() {
+    let place = Place::with_toolchain("el7");
+    place.write("main.c", "int main(void) { return answer(); }\n");
+    place.write("answer.c", "int answer(void) { return 42; }\n");
+    place.command("toolchain/bin/cc main.c answer.c -o main").ok().says(&["warning: implicit declaration"]);
+    place.command("./main").exits(42);
+}
+
 #[test]
 fn the_tools_ignore_a_hostile_environment() {
     let place = Place::with_toolchain("el7");
