@@ -9,7 +9,7 @@ for forge_root in "${BASH_SOURCE-}" "$0" ./env.sh; do
   [ ! -e "$forge_root/payload/{{ stamp }}" ] || break
 done
 if [ ! -e "$forge_root/payload/{{ stamp }}" ]; then
-  echo "env.sh: the payload was not found. Run \`sysroot-forge sync\`, then read this file from its own folder." >&2
+  echo "env.sh: the payload was not found. Run \`sysroot-forge sync\`. A shell other than bash or zsh must read this file from its own folder." >&2
   return 1
 fi
 case $forge_root in

@@ -123,14 +123,14 @@ impl Problem {
             Self::MissingSymbol => "avoid the function, declare it weak and test it, or use syscall()",
             Self::MissingLibrary => {
                 "ship the library and audit it too, link it statically, or pass --allow if the server has it; \
-                 a toolchain's own are in payload/runtime/shared"
+                 OpenMP and the shared C++ library are in the toolchain's payload/runtime/shared"
             }
             Self::WheelTagUntrue => "rebuild the file that is named, or give the wheel a tag that is true",
             Self::WheelTagTooNew => "if nothing else is reported, retag it with `wheel tags --platform-tag`",
             Self::UnlinkedRuntime => "build every object with the toolchain, and link with c++ and -Wl,-z,defs",
             Self::MisnamedLibrary => "ship a link or a copy under the needed name, unless the library is loaded first",
             Self::PrivateVersion => "use glibc's public functions, and do not ship parts of glibc",
-            Self::HostSearchPath => "link with a path that starts with $ORIGIN, or with none",
+            Self::HostSearchPath => "link with a path that starts with $ORIGIN, or set one with `patchelf --set-rpath`",
             Self::ExportedCxxRuntime => {
                 "link with -Wl,--exclude-libs,ALL, or rebuild it with a sysroot-forge toolchain and no sanitizer"
             }

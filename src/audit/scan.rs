@@ -17,6 +17,8 @@ use crate::base::{error, parallel, ui};
 use crate::elf::source::{FileSource, Source};
 use crate::elf::static_library;
 
+const THIN_ARCHIVE: &[u8] = b"!<thin>\n";
+
 #[derive(Default)]
 pub struct Scan {
     pub files: Vec<Facts>,
@@ -106,7 +108,7 @@ impl Scan {
 
     fn read(&mut self, name: &str, source: &mut dyn Source, glibc: &GlibcSymbols) -> Result<()> {
         match &source.peek(0, 8)?[..] {
-            b"!<thin>\n" => bail!("it is a thin archive, which holds no code: audit its objects"),
+            THIN_ARCHIVE => bail!("it is a thin archive, which holds no code: audit its objects"),
             b"!<arch>\n" => static_library::each_member(source, |member, source| {
                 let name = format!("{name}({member})");
                 if let Err(failure) = self.read_elf(&name, source, glibc) {
@@ -140,6 +142,11 @@ fn is_wheel(name: &str) -> bool {
 
 fn candidates_in(name: &str, path: &Path, is_named: bool) -> Result<Vec<Candidate>> {
     let mut source = FileSource::open(path)?;
+    // Meson leaves these in its build folder, beside their objects.
+    if !is_named && source.peek(0, THIN_ARCHIVE.len() as u64)? == THIN_ARCHIVE {
+        ui::warn(format_args!("{} is a thin archive, which holds no code, so it is skipped", ui::one_line(name)));
+        return Ok(Vec::new());
+    }
     let start = source.peek(0, 4)?;
     if start == b"PK\x03\x04" || is_wheel(name) {
         let candidate = |(inner, member): (String, ZipMember)| Candidate {

@@ -56,7 +56,8 @@ pub fn read(bases: &[Location], keys: &Keys, store: &Store) -> Result<Option<Vec
     if failures.is_empty() {
         return Ok(None);
     }
-    refuse!("cannot read the RPM repository from any of:{failures}"; "check the network, or pass --centos-mirror with another copy of the vault")
+    let first_step = if store.is_offline() { "drop --offline" } else { "check the network" };
+    refuse!("cannot read the RPM repository from any of:{failures}"; "{first_step}, or pass --centos-mirror with another copy of the vault")
 }
 
 fn read_at(base: &Location, bases: &[Location], keys: &Keys, store: &Store) -> Result<Option<Vec<Package>>> {

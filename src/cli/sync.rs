@@ -53,7 +53,7 @@ pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
     output::check_cache_is_outside(&store.cache, &folder.join(payload::FOLDER))?;
     modes::use_standard();
     let changed = payload::restore(&folder, &lock, &store)? | local_files.write(&folder)?;
-    script_dates::apply(&folder, &lock);
+    script_dates::apply(&folder, &lock, &prefixes);
     for difference in checked_in::compare(&folder, &lock) {
         let (path, change) = (args.dir.join(difference.path), difference.change);
         let remedy = if change == Change::NotExecutable {

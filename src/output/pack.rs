@@ -68,7 +68,7 @@ fn write_tar(toolchain: &Path, lock: &Lock, manifest: &Manifest, stream: &mut dy
     texts.extend(manifest.own_files().map(|(name, text)| (format!("{}/{name}", payload::FOLDER), text)));
     for (path, text) in texts {
         let mut header = header(EntryType::Regular, text.len() as u64, render::is_script(&text));
-        header.set_mtime(script_dates::of(lock, &path));
+        header.set_mtime(script_dates::of(lock, &[], &path));
         tar.append_data(&mut header, top.join(path), text.as_bytes())?;
     }
     for (path, entry) in &manifest.entries {

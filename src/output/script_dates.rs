@@ -1,7 +1,7 @@
 //! By default ccache knows a compiler by its size and date. So the date of a script in `bin/` comes from
 //! what it is: the same in equal toolchains, and different in others.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::base::digest::Sha256;
@@ -12,18 +12,18 @@ pub const ORDINARY: u64 = 946_684_800;
 /// About 17 years, so that every date lies in the past.
 const SPREAD: u64 = 1 << 29;
 
-/// In seconds since 1970.
-pub fn of(lock: &Lock, path: &str) -> u64 {
-    match lock.files.get(path).filter(|_| is_tool(path)) {
-        Some(script) => ORDINARY + Sha256::of(format!("{script}{}", lock.payload.digest)).as_number() % SPREAD,
-        None => ORDINARY,
-    }
+/// In seconds since 1970. `prefixes` are this machine's, which may differ between clones of one lock.
+pub fn of(lock: &Lock, prefixes: &[PathBuf], path: &str) -> u64 {
+    let Some(script) = lock.files.get(path).filter(|_| is_tool(path)) else { return ORDINARY };
+    let prefixes: String = prefixes.iter().map(|folder| format!("\n{}", folder.display())).collect();
+    ORDINARY + Sha256::of(format!("{script}{}{prefixes}", lock.payload.digest)).as_number() % SPREAD
 }
 
 /// A date that cannot be set stays as it is, which costs only cache hits.
-pub fn apply(folder: &Path, lock: &Lock) {
+pub fn apply(folder: &Path, lock: &Lock, prefixes: &[PathBuf]) {
     for (path, recorded) in lock.files.iter().filter(|(path, _)| is_tool(path)) {
-        let (script, date) = (folder.join(path), SystemTime::UNIX_EPOCH + Duration::from_secs(of(lock, path)));
+        let script = folder.join(path);
+        let date = SystemTime::UNIX_EPOCH + Duration::from_secs(of(lock, prefixes, path));
         let is_dated = script.metadata().and_then(|found| found.modified()).is_ok_and(|found| found == date);
         if !is_dated && Sha256::of_file(&script).is_ok_and(|found| found == *recorded) {
             let _ = std::fs::File::open(&script).and_then(|file| file.set_modified(date));

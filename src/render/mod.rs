@@ -73,8 +73,10 @@ pub fn files(payload: &Payload) -> Result<Files> {
 fn compiler_identity(files: &Files, payload: &Payload) -> Sha256 {
     let shared_by_tools: String =
         files.iter().filter(|(path, _)| path.folder() == "bin").map(|(_, text)| &**text).collect();
-    let cuda_version = payload.resolved.spec.cuda.as_ref().map(|cuda| cuda.version.to_string());
-    Sha256::of(shared_by_tools + &cuda_version.unwrap_or_default())
+    let spec = &payload.resolved.spec;
+    let cuda_version = spec.cuda.as_ref().map(|cuda| cuda.version.to_string());
+    let prefixes: String = spec.choices.prefixes.iter().map(|folder| format!("\n{}", folder.display())).collect();
+    Sha256::of(shared_by_tools + &cuda_version.unwrap_or_default() + &prefixes)
 }
 
 pub fn is_script(text: &str) -> bool {

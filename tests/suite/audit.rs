@@ -184,6 +184,16 @@ fn damaged_files_are_named_the_rest_audited_and_no_name_reaches_the_terminal_raw
 }
 
 #[test]
+fn a_thin_archive_is_skipped_in_a_build_folder_and_refused_by_name() {
+    let place = modern();
+    place.write("built/README", "");
+    build(&place, "built/plain.o", PLAIN, "-c");
+    place.command("modern/bin/ar rcT built/libthin.a built/plain.o").ok();
+    place.forge("audit --target el7 built").ok().says(&["PASS: 1 ELF file", "libthin.a is a thin archive"]);
+    place.forge("audit --target el7 built/libthin.a").refuses(&["audit its objects"]);
+}
+
+#[test]
 #[ignore = "needs user namespaces"]
 fn verdicts_agree_with_the_real_loader() {
     let place = modern();

@@ -129,3 +129,27 @@ fn compiler_caches_tell_toolchains_apart_and_share_between_equal_ones() {
         [Some(2), Some(1)]
     );
 }
+
+#[test]
+#[ignore = "needs ccache"]
+fn ccache_tells_toolchains_apart_by_their_prefixes() {
+    let place = Place::new();
+    for name in ["first", "second"] {
+        place.write(&format!("{name}-prefix/include/name.h"), format!("char name[] = \"is-{name}\";\n"));
+        place.forge(&format!("make el7 --prefix {name}-prefix --out {name} --bazel-package //t")).ok();
+    }
+    place.write("a.c", "#include <name.h>\n");
+    // ccache does not remember a header that was written just now.
+    let clone =
+        "touch -d yesterday */include/name.h a.c; cp -a first cloned; sysroot-forge sync cloned --prefix second-prefix";
+    place.shell(clone).ok();
+    for (check, other) in [("mtime", "second"), ("content", "second"), ("mtime", "cloned")] {
+        let script = format!(
+            "for name in first first {other}; do ccache ./$name/bin/cc -c a.c -o a.o; done
+            grep -q is-second a.o; ccache --print-stats"
+        );
+        let mut ccache = place.shell(&script);
+        ccache.env("CCACHE_DIR", place.path(&format!("{check}-{other}"))).env("CCACHE_COMPILERCHECK", check);
+        ccache.env("CCACHE_SLOPPINESS", "include_file_ctime").ok().says(&["\ndirect_cache_hit\t1\n"]);
+    }
+}

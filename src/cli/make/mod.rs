@@ -84,7 +84,7 @@ pub fn run(args: &MakeArgs, global: &Global) -> Result<Outcome> {
     let lock = Lock::new(payload, &files)?;
 
     checked_in::write(&new, &files, &lock)?;
-    script_dates::apply(&new, &lock);
+    script_dates::apply(&new, &lock, &args.choices.prefixes);
     try_site_sysroot(&new, &lock)?;
     install(args, staging, &out, &lock, &manifest, toolkit.as_ref())?;
     payload::remember_intact(&out, &lock, &store.cache);
@@ -100,6 +100,9 @@ fn announce(plan: &Plan, toolkit: Option<&Toolkit>) {
     ui::status(format_args!("Rendering for Bazel {} ({bazel_chosen_by})", spec.bazel.version));
     for (addon, folder) in toolkit.iter().flat_map(|toolkit| &toolkit.addon_folders) {
         ui::status(format_args!("Using {} from {}", addon.title(), folder.display()));
+    }
+    for prefix in &spec.choices.prefixes {
+        ui::status(format_args!("Using libraries from {}", prefix.display()));
     }
     notes.warnings.iter().for_each(ui::warn);
     if spec.cuda.as_ref().is_some_and(|cuda| cuda.path.is_none()) {
