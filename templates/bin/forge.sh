@@ -37,6 +37,7 @@ run_compiler() {
   shift
   before='' output='' in_file='' hosts_flag='' used_dirs='' uses_shared=''
   is_library='' needs_no_loader='' flushes_on_purpose='' allows_undefined=''
+  [ "$driver" != gfortran ] || uses_shared=1
 {% if compiler.shared_runtime %}
   [ "$driver" != g++ ] || uses_shared=1
 {% endif %}

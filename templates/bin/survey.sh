@@ -16,6 +16,7 @@ survey() {
       -fopenmp | -fopenmp=*) fail "this Clang's OpenMP library cannot load on {{ target.name }}. Make the toolchain with --clang 18, or with GCC." ;;
 {% endif %}
       -lgomp | -lomp | */runtime/shared/*.so*{% if not compiler.has_static_libatomic %} | -latomic{% endif %}) uses_shared=1 ;;
+      -lgfortran | -lquadmath) [ ! -e "$payload/{{ paths.runtime_shared }}/lib${word#-l}.so" ] || uses_shared=1 ;;
       -lstdc++) {% if compiler.shared_runtime %}uses_shared=1 {% endif %};;
       -print-file-name=lib[at]san.so) print_preloaded "${word#*=}" ;;
 {% if prefixes %}

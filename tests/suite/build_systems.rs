@@ -148,9 +148,27 @@ fn fortran_builds_with_cmake_and_meson_and_runs_on_the_target() {
             .shell(". toolchain/env.sh; meson setup meson; meson compile -C meson; cmake -B cmake; make -C cmake")
             .ok();
         for program in ["./root", "meson/root", "cmake/root"] {
-            place.forge(&format!("audit --toolchain toolchain {program}")).ok().never_says("warning");
+            place.forge(&format!("audit --toolchain toolchain {program} toolchain/payload/runtime/shared")).ok();
             assert_eq!(place.on_target(program).ok().out, "1.4142135623730950488016887 F\n");
         }
+        place.forge("audit --toolchain toolchain root").exits(1).says(&["libgfortran.so.5"]);
+        check_fortran_libraries_share_their_units(place);
         assert!(place.read("toolchain/README.md").contains(" --fortran --out"));
     });
+}
+
+/// One library opens a unit and another writes to it. libtool links such libraries with the C++ driver.
+fn check_fortran_libraries_share_their_units(place: &Place) {
+    place.write("first.f90", "subroutine first()\nopen(10, file='unit.txt')\nend\n");
+    place.write("second.f90", "subroutine second_one()\nwrite(10, '(A)') 'one unit'\nend\n");
+    place.write("both.c", "void first_(void), second_one_(void);\nint main(void) { first_(); second_one_(); }\n");
+    let build = ". toolchain/env.sh; $FC -fPIC -c first.f90 second.f90
+        $FC -shared first.o -o libfirst.so; $CXX -shared second.o -lgfortran -lquadmath -o libsecond.so
+        $CC both.c ./libfirst.so ./libsecond.so -o both
+        $FC -static-libgfortran root.F90 -o alone";
+    place.shell(build).ok();
+    place.on_target("./both").ok();
+    assert_eq!(place.read("unit.txt"), "one unit\n");
+    place.shell("toolchain/bin/objdump -p alone").ok().never_says("libgfortran");
+    place.on_target("./alone").ok().says(&["1.4142135623730950488016887"]);
 }

@@ -32,7 +32,7 @@ fn a_zlib_function_that_the_target_lacks_fails_by_name() {
     place.write("sum.c", "#include <zlib.h>\nlong sum(void) { return crc32_z(0, 0, 0); }");
     place.command("toolchain/bin/cc -shared -fPIC sum.c -lz").fails().says(&["crc32_z, which needs ZLIB_1.2.9"]);
     Place::new().make("el8 --package openssl-devel").refuses(&["no repository is known for el8", "--prefix"]);
-    Place::new().make("el7 --cxx-abi old --offline").refuses(&["--cxx-abi old --cxx-runtime static"]);
+    Place::new().make("el7 --cxx-abi old --offline").refuses(&["--cxx-abi old --cxx-runtime static", "drop --offline"]);
 }
 
 fn with_prefix(place: &Place) {
