@@ -60,12 +60,12 @@ impl Workspace {
     /// Runs the example's tests. They compare what built the test, the plug-in and the host tool.
     #[track_caller]
     pub fn passes(&self, config: &str, compiler: &str, glibc: &str) {
-        let ran = self
-            .bazel(&format!("test --config={config} //..."))
+        self.bazel(&format!("test --config={config} //..."))
             .ok()
             .says(&["2 tests pass", " linux-sandbox"])
             .never_says("is a directory");
-        let line = ran.out.lines().find(|line| line.starts_with("tool:")).unwrap_or_else(|| panic!("{ran}"));
-        assert!(line.contains(compiler) && line.ends_with(&format!("glibc {glibc}")), "{ran}");
+        // On a busy machine Bazel 0.19 loses a test's output, so read the file that the test compared.
+        let greeting = self.place.shell("cat bazel-*/tool_greeting.txt").ok();
+        greeting.says(&[compiler, &format!("glibc {glibc}\n")]);
     }
 }
