@@ -52,6 +52,7 @@ fn the_audit_asks_for_the_shared_runtime_and_a_program_finds_it_once_shipped() {
 fn bazel_links_tests_dynamically_against_a_shared_runtime() {
     for version in ["0.24.1", "7.7.1"] {
         let workspace = Workspace::new("hello", version);
+        workspace.place.edit("BUILD", "targets = [", "targets = [\"//toolchain:shared_libraries\",");
         workspace.place.edit("BUILD", "//toolchain:", "//third_party/el6:");
         workspace.make("el6 --cxx-runtime shared", "third_party/el6");
         workspace.passes("el6", "12.3.0", "2.12");
