@@ -59,7 +59,10 @@ fn each_version_comes_with_its_reason() {
 fn components_bring_their_archives_in_the_tables_order() {
     for (flags, expected) in [
         ("el7", "sysroot binutils gcc libgcc libstdcxx stand-in libgomp libsanitizer zlib"),
-        ("el7 --fortran", "sysroot binutils gcc fortran libgcc libstdcxx stand-in libgomp libsanitizer zlib"),
+        (
+            "el7 --fortran",
+            "sysroot binutils gcc fortran libgfortran libquadmath libgcc libstdcxx stand-in libgomp libsanitizer zlib",
+        ),
         ("el7 --gcc 7 --package ZLIB-devel", "sysroot binutils gcc libgcc libstdcxx stand-in libgomp zlib zlib-devel"),
         ("el7 --devtoolset 7 --package zlib-devel", "sysroot binutils gcc libgcc libatomic libgomp zlib"),
         ("el7 --clang 18 --cuda 12.4", "sysroot binutils libgcc libstdcxx stand-in zlib clang libomp cuda"),
