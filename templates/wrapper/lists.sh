@@ -7,9 +7,10 @@ start_lists() {
 append() {
   list=$1
   shift
+  eval "count=\$FORGE_${list}_COUNT"
   for item; do
-    count=$((FORGE_${list}_COUNT += 1))
-    export "FORGE_${list}_$count=$item"
+    count=$((count + 1))
+    export "FORGE_${list}_$count=$item" "FORGE_${list}_COUNT=$count"
   done
 }
 
