@@ -59,6 +59,10 @@ $command '{{ env_flag }}=$1=$given'"
 
 answer PYTHON_BIN_PATH "$(command -v python3 || command -v python)"
 [ -x "$PYTHON_BIN_PATH" ] || fail "there is no Python at '$PYTHON_BIN_PATH'. Set PYTHON_BIN_PATH to the one to build for."
+{% if bazel.needs_python_command %}
+command -v python >/dev/null ||
+  fail "this release's Bazel starts its Python tools as 'python', which is not on PATH. Add your Python's bin folder to PATH, or install python-is-python3."
+{% endif %}
 {% if compiler.clang %}
 answer CLANG_COMPILER_PATH "$toolchain/bin/clang"
 {% endif %}

@@ -14,6 +14,7 @@ fn checkout(release: &str) -> Place {
     place.write(".bazelrc", "build --define=a=b");
     place.write("tensorflow/tensorflow.bzl", format!("VERSION = \"{release}\"\n"));
     place.write_script("configure", "cat >asked; env >answers; echo 'build --config=cuda' >.tf_configure.bazelrc");
+    place.write_script("shim/python", "");
     place
 }
 
@@ -27,7 +28,7 @@ fn gpu_checkout(release: &str, cuda: u32, flags: &str) -> Place {
 
 fn configure(place: &Place) -> Command {
     let mut command = place.command("toolchain/configure-tensorflow");
-    command.env("PYTHON_BIN_PATH", "/bin/sh");
+    command.env("PYTHON_BIN_PATH", "/bin/sh").env("PATH", format!("{}:/usr/bin:/bin", place.path("shim").display()));
     command
 }
 
@@ -82,6 +83,17 @@ fn configure_tensorflow_answers_everything_and_imports_once() {
     configure(&place).env("TF_NEED_CUDA", "0").ok().says(&["fill_functor\n"]).never_says("fill_functor_gpu");
     place.write_script("configure", "exit 3");
     configure(&place).exits(3);
+}
+
+#[test]
+fn a_host_without_a_python_command_is_refused_where_bazel_needs_one() {
+    let place = checkout("2.6.3");
+    place.shell("mkdir bin; ln -s /usr/bin/* bin; rm -f bin/python").ok();
+    place.make("el7 --tensorflow auto --cxx-abi new").ok();
+    configure(&place).env("PATH", place.path("bin")).exits(1).says(&["'python', which is not on PATH"]);
+    assert!(!place.path("answers").exists());
+    place.make("el7 --tensorflow auto --cxx-abi new --bazel 5.0").ok();
+    configure(&place).env("PATH", place.path("bin")).ok();
 }
 
 #[test]
