@@ -31,6 +31,8 @@ check_gpus() { [ -z "$2" ] || names_our_gpus "$2" || refuse_gpus "$1" "$2"; }
 check_gpus TF_CUDA_COMPUTE_CAPABILITIES "${TF_CUDA_COMPUTE_CAPABILITIES-}"
 check_gpus HERMETIC_CUDA_COMPUTE_CAPABILITIES "${HERMETIC_CUDA_COMPUTE_CAPABILITIES-}"
 export {{ tensorflow.gpu_variable }}={{ tensorflow.gpus }}
+{% else %}
+[ "${TF_NEED_CUDA:-0}" = 0 ] || fail "TF_NEED_CUDA is set, and this toolchain has no CUDA. Unset it, or run make again with --cuda."
 {% endif %}
 
 # answer NAME VALUE
@@ -58,7 +60,7 @@ $command '{{ env_flag }}=$1=$given'"
 {% endif %}
 
 answer PYTHON_BIN_PATH "$(command -v python3 || command -v python)"
-[ -x "$PYTHON_BIN_PATH" ] || fail "there is no Python at '$PYTHON_BIN_PATH'. Set PYTHON_BIN_PATH to the one to build for."
+[ -x "$PYTHON_BIN_PATH" ] || fail "there is no Python at '$PYTHON_BIN_PATH'. Set PYTHON_BIN_PATH to the whole path of the one to build for."
 {% if bazel.needs_python_command %}
 command -v python >/dev/null ||
   fail "this release's Bazel starts its Python tools as 'python', which is not on PATH. Add your Python's bin folder to PATH, or install python-is-python3."
@@ -76,9 +78,19 @@ setting {{ name }} {{ value }}
 setting {{ name }} "$toolchain/{{ path }}"
 {% endfor %}
 
-# Any other question gets its default.
 cd "$fork"
-./configure "$@" </dev/null
+earlier_settings=$(cat .tf_configure.bazelrc 2>/dev/null) || earlier_settings=''
+give_up() {
+  printf '%s\n' "$earlier_settings" >.tf_configure.bazelrc
+  echo 'configure-tensorflow: ./configure did not finish, so the earlier settings stay. Mend what it says above, and run this again.' >&2
+  exit "$1"
+}
+
+# Any other question gets its default.
+: >.tf_configure.bazelrc
+./configure "$@" </dev/null || give_up $?
+# Without a Bazel, some releases stop with exit 0. The oldest never write this file.
+if [ ! -s .tf_configure.bazelrc ] && grep -qsF .tf_configure.bazelrc configure configure.py; then give_up 1; fi
 
 mkdir -p "$toolchain/local"
 printf '%s\n' "$overrides" >"$toolchain/local/overrides.bazelrc"

@@ -81,8 +81,20 @@ fn configure_tensorflow_answers_everything_and_imports_once() {
     assert_eq!(answers(&place)["CC_OPT_FLAGS"], "-mavx -O3");
     assert!(place.read("toolchain/local/overrides.bazelrc").contains("build:cuda '--repo_env=TF_CUDA_PATHS=/a b,/c'"));
     configure(&place).env("TF_NEED_CUDA", "0").ok().says(&["fill_functor\n"]).never_says("fill_functor_gpu");
-    place.write_script("configure", "exit 3");
-    configure(&place).exits(3);
+}
+
+#[test]
+fn a_configure_that_does_not_finish_fails_and_keeps_the_earlier_settings() {
+    let place = checkout("2.15.1");
+    place.make("el7 --tensorflow auto").ok();
+    configure(&place).ok();
+    let earlier = place.read(".tf_configure.bazelrc");
+    configure(&place).env("TF_NEED_CUDA", "1").exits(1).says(&["this toolchain has no CUDA", "--cuda"]);
+    for (script, code) in [(": >.tf_configure.bazelrc", 1), ("echo half >.tf_configure.bazelrc; exit 3", 3)] {
+        place.write_script("configure", script);
+        configure(&place).exits(code).says(&["did not finish"]).never_says("Every build");
+        assert_eq!(place.read(".tf_configure.bazelrc"), earlier);
+    }
 }
 
 #[test]
