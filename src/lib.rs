@@ -10,6 +10,7 @@ mod centos;
 mod choices;
 mod cli;
 mod components;
+mod cuda_libraries;
 mod elf;
 mod host;
 mod lock;

@@ -25,6 +25,9 @@ export STRIP="$forge_root/bin/strip" OBJCOPY="$forge_root/bin/objcopy" OBJDUMP="
 {% for name, path in components.environment %}
 export {{ name }}="$forge_root/{{ path }}"
 {% endfor %}
+{% if cuda %}
+export TORCH_CUDA_ARCH_LIST="${TORCH_CUDA_ARCH_LIST:-{{ cuda.torch_gpus }}}"
+{% endif %}
 export LDSHARED="$CC -shared" LDCXXSHARED="$CXX -shared"
 export CMAKE_TOOLCHAIN_FILE="$forge_root/toolchain.cmake" CMAKE="$forge_root/bin/cmake_for_meson"
 export CARGO_TARGET_{{ target.arch | upper }}_UNKNOWN_LINUX_GNU_LINKER="$CC"

@@ -14,6 +14,11 @@ set(CMAKE_ASM_COMPILER "${CMAKE_CURRENT_LIST_DIR}/bin/cc")
 {% for name, path in components.cmake %}
 set({{ name }} "${CMAKE_CURRENT_LIST_DIR}/{{ path }}")
 {% endfor %}
+{% if cuda %}
+if(NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES "{{ cuda.cmake_gpus }}" CACHE STRING "CUDA architectures")
+endif()
+{% endif %}
 foreach(tool AR RANLIB)
   string(TOLOWER ${tool} script)
   foreach(variable CMAKE_${tool} CMAKE_C_COMPILER_${tool} CMAKE_CXX_COMPILER_${tool})

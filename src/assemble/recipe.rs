@@ -40,6 +40,8 @@ pub struct Recipe {
     pub process_wide_objects: Vec<String>,
     #[serde(default)]
     pub empty_string_symbols: Vec<String>,
+    #[serde(default)]
+    pub cupti_files: Vec<String>,
     pub fit: Vec<Fit>,
     #[serde(default)]
     pub patch: Vec<Patch>,
@@ -72,6 +74,7 @@ pub enum Step {
     StubLibraries,
     RefuseNewerFunctions,
     WriteFiles,
+    LayOutCuda,
 }
 
 #[derive(Deserialize)]
@@ -156,9 +159,15 @@ pub fn check_recipe(resolved: &Resolved) -> Result<()> {
 }
 
 /// An installed toolkit is given the same layout as a downloaded one, and so the same profile.
-pub fn nvcc_profile(resolved: &Resolved) -> Result<String> {
+pub fn nvcc_profile(resolved: &Resolved, has_cccl: bool) -> Result<String> {
     let files = Recipe::filled_in(resolved)?.files.remove("cuda");
-    files.and_then(|mut files| files.remove("cuda/bin/nvcc.profile")).context("the recipe has no nvcc.profile")
+    let profile = files.and_then(|mut files| files.remove("cuda/bin/nvcc.profile"));
+    Ok(profile_for(&profile.context("the recipe has no nvcc.profile")?, has_cccl))
+}
+
+/// `include/cccl` came with CUDA 13, and CMake refuses a profile that names a missing folder.
+pub fn profile_for(profile: &str, has_cccl: bool) -> String {
+    profile.split_inclusive('\n').filter(|line| has_cccl || !line.contains("/include/cccl")).collect()
 }
 
 impl Recipe {

@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
 
@@ -17,7 +16,7 @@ use crate::elf::dynamic::Loadable;
 use crate::elf::relocatable::Object;
 use crate::elf::static_library;
 use crate::spec::{Role, SymbolVersion};
-use crate::store::{Cache, Sources, Store};
+use crate::store::Store;
 
 const HEADING: &str = "\
 # Generated from the sysroots' own libraries; docs/maintaining.md has the command. Do not edit.
@@ -46,17 +45,7 @@ type SymbolHistory = BTreeMap<String, BTreeMap<String, Version>>;
 #[ignore = "downloads every sysroot"]
 fn tables_match_the_sysroots() -> Result<()> {
     let catalog = Catalog::load(&[])?;
-    let mirrors =
-        std::env::var("SYSROOT_FORGE_MIRROR").ok().map(|mirror| mirror.parse()).transpose()?.into_iter().collect();
-    let sources = Sources {
-        mirrors,
-        conda_channel: None,
-        centos_mirrors: Vec::new(),
-        offline: false,
-        timeout: Duration::from_secs(30),
-    };
-    let store =
-        Store::new(Cache::locate(std::env::var_os("SYSROOT_FORGE_CACHE_DIR").as_ref().map(Path::new))?, sources);
+    let store = Store::for_tests()?;
     for (arch, tools) in &catalog.tools {
         let of_targets =
             catalog.targets.iter().filter_map(|target| Some((target.glibc, &target.arch.get(arch)?.sysroot[0])));

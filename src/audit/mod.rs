@@ -1,6 +1,8 @@
 //! Tells whether files will load on a target. It reads them and nothing else of the host, so the
 //! report is the same anywhere: `scan` finds ELF, `facts` reduces each file, `rules` judges them.
 
+#[cfg(test)]
+mod cuda_builds;
 mod deflate;
 mod facts;
 mod finding;

@@ -10,7 +10,7 @@ use crate::base::digest::Sha256;
 use crate::base::names::{Arch, Name, NamePath};
 use crate::base::version::Version;
 use crate::choices::{CxxAbi, GpuArch};
-use crate::spec::{Archive, Origin, PublicUrl, Role};
+use crate::spec::{Archive, Cuda, Origin, PublicUrl, Role};
 
 const CHANNEL: &str = "conda-forge";
 
@@ -152,6 +152,22 @@ impl CudaRelease {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct CudaBuild {
+    pub library: Name,
+    pub version: Version,
+    cuda: Vec<Version>,
+    pub needs: Vec<Name>,
+    pub archives: Vec<Name>,
+}
+
+impl CudaBuild {
+    pub fn is_for(&self, cuda: Version) -> bool {
+        self.cuda.iter().any(|series| cuda.starts_with(*series))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TensorFlowTable {
     pub last: Version,
     pub releases: Vec<TensorFlowRelease>,
@@ -164,6 +180,7 @@ pub struct TensorFlowRelease {
     pub from: Version,
     pub bazel: Version,
     pub cuda: Version,
+    pub cudnn: Option<u32>,
     pub gcc: u32,
     pub oldest_gcc: Option<u32>,
     pub newest_gcc: Option<u32>,
@@ -187,6 +204,8 @@ pub struct TensorFlowRelease {
 pub struct ToolkitNeed {
     pub name: String,
     pub files: Vec<String>,
+    /// What `--cuda-libraries` calls it.
+    pub library: Option<Name>,
     pub cuda_from: Option<Version>,
     tensorflow_from: Option<Version>,
     hermetic: Option<bool>,
@@ -194,9 +213,11 @@ pub struct ToolkitNeed {
 
 impl ToolkitNeed {
     /// Those of `unmet` that this release has, as in `nvprune (bin/nvprune), ...`. `None` if it has none.
-    pub fn list(unmet: &[Self], release: Version, hermetic: bool) -> Option<String> {
+    pub fn list(unmet: &[Self], cuda: &Cuda, release: Version, hermetic: bool) -> Option<String> {
         let applies = |need: &&Self| {
-            need.tensorflow_from.is_none_or(|from| release >= from) && need.hermetic.is_none_or(|only| only == hermetic)
+            need.tensorflow_from.is_none_or(|from| release >= from)
+                && need.hermetic.is_none_or(|only| only == hermetic)
+                && !need.library.as_ref().is_some_and(|library| cuda.downloads(library))
         };
         let named: Vec<_> =
             unmet.iter().filter(applies).map(|need| format!("{} ({})", need.name, need.files.join(", "))).collect();

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 pub use capabilities::{Answers, Capabilities};
 pub use entries::{
-    Clang, CudaEra, CudaRelease, Gcc, Gpu, Offers, TensorFlowRelease, TensorFlowTable, ToolkitNeed, Tools,
+    Clang, CudaBuild, CudaEra, CudaRelease, Gcc, Gpu, Offers, TensorFlowRelease, TensorFlowTable, ToolkitNeed, Tools,
 };
 pub use targets::{Repository, RepositoryPlace, TargetEntry};
 
@@ -24,11 +24,12 @@ use entries::Pin;
 use targets::WrittenTarget;
 
 const FORMAT: u32 = 1;
-const BUILT_IN: [&str; 5] = [
+const BUILT_IN: [&str; 6] = [
     include_str!("../../sysroots/pins.toml"),
     include_str!("../../sysroots/targets.toml"),
     include_str!("../../sysroots/compilers.toml"),
     include_str!("../../sysroots/cuda.toml"),
+    include_str!("../../sysroots/cuda-builds.toml"),
     include_str!("../../sysroots/tensorflow.toml"),
 ];
 
@@ -41,6 +42,7 @@ pub struct Catalog {
     pub tools: BTreeMap<Arch, Tools>,
     pub cuda_eras: Vec<CudaEra>,
     pub cudas: Vec<CudaRelease>,
+    pub cuda_builds: Vec<CudaBuild>,
     pub gpus: Vec<Gpu>,
     pub tensorflow: Option<TensorFlowTable>,
     /// The site's catalog files, in their real folders.
@@ -59,6 +61,7 @@ struct CatalogFile {
     tools: BTreeMap<Arch, Tools>,
     cuda_era: Vec<CudaEra>,
     cuda: Vec<CudaRelease>,
+    cuda_build: Vec<CudaBuild>,
     gpu: Vec<Gpu>,
     tensorflow: Option<TensorFlowTable>,
 }
@@ -99,6 +102,7 @@ impl Catalog {
         self.cuda_eras.extend(file.cuda_era);
         self.cuda_eras.sort_by_key(|era| era.from);
         self.cudas.extend(file.cuda);
+        self.cuda_builds.extend(file.cuda_build);
         self.gpus.extend(file.gpu);
         self.tensorflow = file.tensorflow.or(self.tensorflow.take());
         Ok(())

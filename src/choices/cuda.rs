@@ -9,8 +9,10 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::installed_folder;
-use crate::base::serde_as_text;
+use crate::base::names::Name;
 use crate::base::version::Version;
+use crate::base::{serde_as_text, text};
+use crate::cuda_libraries;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -49,6 +51,37 @@ impl fmt::Display for CudaChoice {
         match self {
             Self::Pinned(version) => version.fmt(f),
             Self::Installed(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// An item of `--cuda-libraries`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum LibraryChoice {
+    All,
+    One(Name),
+}
+
+serde_as_text!(LibraryChoice);
+
+impl FromStr for LibraryChoice {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.trim().eq_ignore_ascii_case("all") {
+            return Ok(Self::All);
+        }
+        let known = || text::list(cuda_libraries::all().iter().map(|library| &library.name));
+        let library = cuda_libraries::named(text.trim()).with_context(|| format!("choose from {}, or all", known()))?;
+        Ok(Self::One(library.name.clone()))
+    }
+}
+
+impl fmt::Display for LibraryChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.pad("all"),
+            Self::One(name) => name.fmt(f),
         }
     }
 }

@@ -13,7 +13,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 pub use bazel_package::BazelPackage;
-pub use cuda::{Addon, AddonFolders, CudaChoice, CudaCompiler, GpuArch};
+pub use cuda::{Addon, AddonFolders, CudaChoice, CudaCompiler, GpuArch, LibraryChoice};
 use switches::Switches;
 
 use crate::base::names::{Arch, Name};
@@ -57,6 +57,11 @@ pub struct Choices {
     /// Download this CUDA version, or use the toolkit installed in this folder
     #[arg(long, value_name = "VERSION|PATH")]
     pub cuda: Option<CudaChoice>,
+
+    /// Download these too: cublas, cufft, curand, cusolver, cusparse, cupti, nvrtc, nvtx, cudnn, nccl, or all
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "cuda")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cuda_libraries: Vec<LibraryChoice>,
 
     /// What compiles CUDA files; `clang` needs --clang [default: nvcc]
     #[arg(long, value_name = "NAME", requires = "cuda", ignore_case = true)]
@@ -124,6 +129,7 @@ impl Choices {
             flag("cxx-abi", self.cxx_abi),
             flag("cxx-runtime", self.cxx_runtime),
             flag("cuda", self.cuda.as_ref()),
+            flag("cuda-libraries", joined(&self.cuda_libraries)),
             flag("cuda-compiler", self.cuda_compiler),
             flag("gpu-arch", joined(&self.gpu_archs)),
             flag("cudnn", self.addons.cudnn.as_deref().map(Path::display)),

@@ -1,5 +1,6 @@
 //! `list`: what exists, and which go together. The planner decides that, so this cannot disagree with `make`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -11,7 +12,8 @@ use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
 use crate::base::{text, ui};
 use crate::catalog::{Catalog, TargetEntry};
-use crate::choices::{Choices, CudaChoice, CxxAbi};
+use crate::choices::{Choices, CudaChoice, CxxAbi, LibraryChoice};
+use crate::cuda_libraries;
 use crate::plan::{self, Surroundings};
 use crate::spec::Spec;
 
@@ -54,6 +56,8 @@ struct CudaRow {
     clang: Vec<u32>,
     /// The targets on which NVIDIA's shared libraries load.
     library_targets: Vec<Name>,
+    /// Each of `--cuda-libraries`, with the targets that can have it.
+    libraries: BTreeMap<Name, Vec<Name>>,
 }
 
 #[derive(Serialize)]
@@ -109,7 +113,7 @@ impl<'a> Accepted<'a> {
     /// The major versions that `make` accepts for the flag that `set` sets.
     fn majors(&self, target: &TargetEntry, base: &Choices, set: fn(&mut Choices) -> &mut Option<u32>) -> Vec<u32> {
         let gccs = self.catalog.gccs.iter().map(|gcc| gcc.version);
-        let known: std::collections::BTreeSet<_> =
+        let known: BTreeSet<_> =
             gccs.chain(self.catalog.clangs.iter().map(|clang| clang.version)).map(Version::major).collect();
         let is_accepted = |major: &u32| {
             let mut choices = base.clone();
@@ -143,7 +147,14 @@ impl<'a> Accepted<'a> {
             gcc: self.majors(targets.first()?, &base, |choices| &mut choices.gcc),
             clang: self.majors(targets.first()?, &base, |choices| &mut choices.clang),
             library_targets: targets.iter().map(|target| target.name.clone()).collect(),
+            libraries: cuda_libraries::all().iter().map(|library| self.cuda_library(&library.name, &base)).collect(),
         })
+    }
+
+    fn cuda_library(&self, name: &Name, base: &Choices) -> (Name, Vec<Name>) {
+        let choices = Choices { cuda_libraries: vec![LibraryChoice::One(name.clone())], ..base.clone() };
+        let can_have = |target: &&TargetEntry| self.spec(target, &choices).is_some();
+        (name.clone(), self.catalog.targets.iter().filter(can_have).map(|target| target.name.clone()).collect())
     }
 }
 
@@ -162,7 +173,9 @@ impl Listing<'_> {
             ]
         });
         let cuda = self.cuda.iter().map(|row| {
-            vec![row.version.to_string(), ranges(&row.gcc), ranges(&row.clang), text::list(&row.library_targets)]
+            let lacking = row.libraries.iter().filter(|(_, targets)| targets.is_empty()).map(|(name, _)| name);
+            let (targets, lacking) = (text::list(&row.library_targets), text::list(lacking));
+            vec![row.version.to_string(), ranges(&row.gcc), ranges(&row.clang), targets, lacking]
         });
         let details = |row: &TensorFlowRow| {
             [
@@ -179,7 +192,7 @@ impl Listing<'_> {
         });
         let tables = [
             table(&["TARGET", "--arch", "glibc", "--gcc", "--clang", "--devtoolset", "System"], targets)?,
-            table(&["--cuda", "--gcc", "--clang", "cuBLAS and cuDNN load on"], cuda)?
+            table(&["--cuda", "--gcc", "--clang", "cuBLAS and cuDNN load on", "--cuda-libraries lacks"], cuda)?
                 + "--cuda PATH takes an installed toolkit, 9.2 or later.\n",
             table(&["--tensorflow", "GCC", "String ABI", "C++", "Bazel", "Released for CUDA"], tensorflow)?,
         ];

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Outcome;
 use crate::lock::Lock;
 use crate::output::{self, payload, prefixes};
-use crate::render::{PayloadPaths, PrefixPaths};
+use crate::render::{PayloadPaths, shipped_library_dirs};
 use crate::run::{self, Request};
 
 const EXAMPLES: &str = "\
@@ -53,12 +53,12 @@ pub fn run(args: RunArgs) -> Result<Outcome> {
     let manifest = payload::manifest(&toolchain, &lock)?;
     let payload = output::real_path(&toolchain.join(payload::FOLDER))?;
     let prefixes = prefixes::find(&toolchain, lock.spec(), &[])?;
-    let prefix_dirs = PrefixPaths::all(lock.spec()).into_iter().flat_map(|prefix| prefix.library_dirs);
+    let shipped_dirs = shipped_library_dirs(lock.spec()).into_iter();
     let request = Request {
         target: lock.spec().target.clone(),
         components: lock.resolved().components(),
         paths: PayloadPaths::new(lock.spec()),
-        prefix_library_dirs: prefix_dirs.filter_map(|dir| toolchain.join(dir).canonicalize().ok()).collect(),
+        shipped_library_dirs: shipped_dirs.filter_map(|dir| toolchain.join(dir).canonicalize().ok()).collect(),
         bind: [bind, prefixes].concat(),
         manifest,
         payload,

@@ -47,12 +47,12 @@ pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
         ui::warn(problem);
     }
     let prefixes = prefixes::find(&folder, lock.spec(), &args.prefix)?;
-    let local_files = LocalFiles::new(&lock, &folder, toolkit.as_ref(), &prefixes)?;
 
     let store = global.store(&lock.spec().site_folders(&folder))?;
     output::check_cache_is_outside(&store.cache, &folder.join(payload::FOLDER))?;
     modes::use_standard();
-    let changed = payload::restore(&folder, &lock, &store)? | local_files.write(&folder)?;
+    let restored = payload::restore(&folder, &lock, &store)?;
+    let changed = restored | LocalFiles::new(&lock, &folder, &folder, toolkit.as_ref(), &prefixes)?.write(&folder)?;
     script_dates::apply(&folder, &lock, &prefixes);
     for difference in checked_in::compare(&folder, &lock) {
         let (path, change) = (args.dir.join(difference.path), difference.change);

@@ -92,7 +92,9 @@ fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>)
     for difference in &mut differences {
         difference.path = Path::new(payload::FOLDER).join(&difference.path);
     }
-    for path in LocalFiles::new(lock, folder, toolkit, &prefixes::find(folder, lock.spec(), &[])?)?.stale(folder) {
+    for path in
+        LocalFiles::new(lock, folder, folder, toolkit, &prefixes::find(folder, lock.spec(), &[])?)?.stale(folder)
+    {
         let change = if folder.join(&path).exists() { Change::Changed } else { Change::Missing };
         differences.push(Difference { change, path: path.to_string().into() });
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{owner, toolkit};
+use super::{owner, payload, toolkit};
 use crate::base::error::refuse;
 use crate::base::names::InnerPath;
 use crate::host::python;
@@ -37,13 +37,24 @@ enum Stage {
 pub struct LocalFiles(BTreeMap<InnerPath, LocalFile>);
 
 impl LocalFiles {
-    /// For a toolchain that lives in `folder`.
-    pub fn new(lock: &Lock, folder: &Path, toolkit: Option<&Toolkit>, prefixes: &[PathBuf]) -> Result<Self> {
+    /// For a toolchain that will live in `folder`, and whose payload is now in the toolchain at `staged`.
+    pub fn new(
+        lock: &Lock,
+        folder: &Path,
+        staged: &Path,
+        toolkit: Option<&Toolkit>,
+        prefixes: &[PathBuf],
+    ) -> Result<Self> {
         let (spec, mut files) = (lock.spec(), Vec::new());
         if let Some(toolkit) = toolkit {
             // nvcc reads the profile beside the name that it was started by, so links give any
             // toolkit the layout of a downloaded one.
-            for (place, real) in &toolkit.parts {
+            let manifest = payload::manifest(staged, lock);
+            let downloaded = manifest.as_ref().map(toolkit::downloaded_parts).unwrap_or_default();
+            for (place, link) in &downloaded {
+                files.push((format!("local/cuda/{place}"), LocalFile::Link(link.clone())));
+            }
+            for (place, real) in toolkit.parts.iter().filter(|(place, _)| !downloaded.contains_key(*place)) {
                 let mended = spec.tensorflow.as_ref().and_then(|_| toolkit.mended_for_tensorflow(place));
                 let content =
                     mended.map_or_else(|| LocalFile::Link(real.clone()), |text| LocalFile::Bytes(text.into()));
@@ -51,7 +62,7 @@ impl LocalFiles {
             }
             files.push((
                 "local/cuda/bin/nvcc.profile".into(),
-                LocalFile::Bytes(assemble::nvcc_profile(lock.resolved())?.into()),
+                LocalFile::Bytes(assemble::nvcc_profile(lock.resolved(), toolkit.has("include/cccl"))?.into()),
             ));
             // TensorFlow's LOCAL_CUDA_PATH wants this name.
             files.push(("local/cuda/lib".into(), LocalFile::Link("lib64".into())));

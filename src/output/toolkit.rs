@@ -1,10 +1,14 @@
 //! Finds the installed CUDA toolkit that a lock needs on this machine, and remembers where it was.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::payload;
+use crate::assemble::Manifest;
 use crate::base::error::{Hint, refuse};
+use crate::base::names::InnerPath;
 use crate::catalog::ToolkitNeed;
 use crate::choices::{Addon, AddonFolders};
 use crate::host::toolkit::Toolkit;
@@ -17,6 +21,20 @@ pub fn record(toolkit: &Toolkit) -> String {
     let addons: String =
         toolkit.addon_folders.iter().map(|(addon, path)| format!("{addon} {}\n", path.display())).collect();
     format!("{}\n{}\n{addons}", toolkit.version, toolkit.root.display())
+}
+
+/// The payload's CUDA libraries, as links from their places in `local/cuda`.
+pub fn downloaded_parts(manifest: &Manifest) -> BTreeMap<String, PathBuf> {
+    let part = |path: &InnerPath| {
+        let place = path.strip_prefix("cuda/")?;
+        // A folder of headers is one link, as an installed toolkit's is.
+        let depth = place.split('/').position(|name| name == "include").map_or(usize::MAX, |at| at + 2);
+        let names: Vec<_> = place.split('/').take(depth).collect();
+        let place = names.join("/");
+        let link = format!("{}{}/cuda/{place}", "../".repeat(names.len() + 1), payload::FOLDER);
+        Some((place, link.into()))
+    };
+    manifest.entries.keys().filter_map(part).collect()
 }
 
 /// Each folder is the one given, the one last used here, or the lock's own.
@@ -41,6 +59,12 @@ pub fn find(folder: &Path, spec: &Spec, given: Option<&Path>, given_addons: &Add
     }
 
     for addon in [Addon::Cublas, Addon::Cudnn, Addon::Nccl] {
+        if cuda.downloads(&addon.to_string()) {
+            if given_addons.get(addon).is_some() {
+                refuse!("this toolchain downloads its {}", addon.title(); "drop --{addon}, or run `make` again with it");
+            }
+            continue;
+        }
         let locked = cuda.addons.get(&addon);
         let last_used = record.lines().find_map(|line| line.strip_prefix(&format!("{addon} "))).map(Path::new);
         let mut remembered = last_used.into_iter().chain(locked.and_then(|place| place.path.as_deref()));
@@ -73,7 +97,7 @@ fn check_addon(toolkit: &Toolkit, addon: Addon, locked: &AddonPlace) -> Result<(
 /// What stops this toolkit from building the lock's TensorFlow fork.
 pub fn shortfall(spec: &Spec, toolkit: &Toolkit) -> Option<String> {
     let fork = spec.tensorflow_fork()?;
-    let lacks = ToolkitNeed::list(&toolkit.unmet_needs(), fork.version, fork.hermetic_cuda)?;
+    let lacks = ToolkitNeed::list(&toolkit.unmet_needs(), spec.cuda.as_ref()?, fork.version, fork.hermetic_cuda)?;
     Some(format!(
         "TensorFlow {} needs what the CUDA toolkit at {} lacks: {lacks}",
         fork.version,

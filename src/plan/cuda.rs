@@ -3,13 +3,13 @@
 use anyhow::{Context, Result};
 
 use super::tensorflow::Preset;
-use super::{Notes, Question};
+use super::{Notes, Question, cuda_libraries};
 use crate::base::error::refuse;
 use crate::base::text;
 use crate::base::version::Version;
 use crate::catalog::{CudaEra, CudaRelease, Offers};
-use crate::choices::{CudaChoice, CudaCompiler, GpuArch};
-use crate::spec::Cuda;
+use crate::choices::{Addon, CudaChoice, CudaCompiler, GpuArch};
+use crate::spec::{AddonPlace, Cuda, Role};
 
 pub struct ChosenCuda {
     pub spec: Cuda,
@@ -20,9 +20,9 @@ pub struct ChosenCuda {
 pub fn choose(question: &Question, preset: Option<&Preset>, notes: &mut Notes) -> Result<Option<ChosenCuda>> {
     let Question { choices, found, .. } = *question;
     if !choices.addons.is_empty() && found.toolkit.is_none() {
-        refuse!("--cudnn and --nccl add to an installed CUDA toolkit"; "name its folder too: --cuda /usr/local/cuda");
+        refuse!("--cudnn and --nccl add to an installed CUDA toolkit"; "name its folder too, as in --cuda /usr/local/cuda, or download them with --cuda-libraries");
     }
-    let (version, path, offers) = match &choices.cuda {
+    let (version, path, mut offers) = match &choices.cuda {
         None => return Ok(None),
         Some(CudaChoice::Pinned(wanted)) => {
             let pinned = find_pinned(question, preset, *wanted)?;
@@ -37,10 +37,17 @@ pub fn choose(question: &Question, preset: Option<&Preset>, notes: &mut Notes) -
     };
     let era = find_era(question, version)?;
     check_libraries_load(question, era, version, notes)?;
+    let builds = cuda_libraries::choose(question, preset, version, notes)?;
+    offers.insert(Role::named("cuda-library"), builds.iter().flat_map(|build| build.archives.clone()).collect());
 
     let compiler = choices.cuda_compiler.unwrap_or(CudaCompiler::Nvcc);
-    let addons = found.toolkit.as_ref().map(|toolkit| toolkit.addons.clone()).unwrap_or_default();
-    let mut spec = Cuda { version, path, compiler, gpu_archs: gpu_archs(question, era, version)?, addons };
+    let mut addons = found.toolkit.as_ref().map(|toolkit| toolkit.addons.clone()).unwrap_or_default();
+    for addon in [Addon::Cudnn, Addon::Nccl] {
+        let downloaded = builds.iter().find(|build| *build.library == *addon.to_string());
+        addons.extend(downloaded.map(|build| (addon, AddonPlace { major: build.version.major(), path: None })));
+    }
+    let libraries = builds.iter().map(|build| (build.library.clone(), build.version)).collect();
+    let mut spec = Cuda { version, path, compiler, gpu_archs: gpu_archs(question, era, version)?, addons, libraries };
     if let Some(preset) = preset {
         preset.fit_cuda(question, &mut spec, &mut notes.warnings)?;
     }
@@ -52,12 +59,12 @@ pub fn choose(question: &Question, preset: Option<&Preset>, notes: &mut Notes) -
 
 fn check_libraries_load(question: &Question, era: &CudaEra, version: Version, notes: &mut Notes) -> Result<()> {
     let Question { catalog, target, choices, found } = *question;
+    let cudart = (format!("libcudart.so.{}", version.major()), era.cudart_glibc);
     let libraries = match &found.toolkit {
         Some(toolkit) => toolkit.libraries.clone().into_iter().collect(),
-        None => vec![
-            (format!("libcudart.so.{}", version.major()), era.cudart_glibc),
-            ("NVIDIA's cuBLAS and cuDNN".to_owned(), era.library_glibc),
-        ],
+        // Each of --cuda-libraries is checked for itself.
+        None if choices.tensorflow.is_none() && !choices.cuda_libraries.is_empty() => vec![cudart],
+        None => vec![cudart, ("NVIDIA's cuBLAS and cuDNN".to_owned(), era.library_glibc)],
     };
     let too_new = libraries.iter().filter(|(_, glibc)| *glibc > target.glibc);
     let too_new = text::list(too_new.map(|(name, glibc)| format!("{name} (glibc {glibc})")));

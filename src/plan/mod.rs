@@ -4,6 +4,7 @@
 mod compiler;
 mod components;
 mod cuda;
+mod cuda_libraries;
 mod surroundings;
 mod tensorflow;
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use crate::base::names::Name;
 use crate::base::version::Version;
 use crate::catalog::ToolkitNeed;
 use crate::choices::{Addon, BazelPackage};
@@ -39,6 +40,8 @@ pub struct ToolkitFacts {
     pub newest_gcc: Option<u32>,
     /// Each shared library, with the glibc that it needs.
     pub libraries: BTreeMap<String, Version>,
+    /// Those of `--cuda-libraries` that it has.
+    pub has: Vec<Name>,
     pub addons: BTreeMap<Addon, AddonPlace>,
     pub unmet_needs: Vec<ToolkitNeed>,
 }

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result};
 
 use super::{Notes, Question};
-use crate::base::error::{advise, refuse};
+use crate::base::error::refuse;
 use crate::base::text;
 use crate::base::version::Version;
-use crate::catalog::{Capabilities, Catalog, TensorFlowRelease, ToolkitNeed};
+use crate::catalog::{Capabilities, Catalog, CudaBuild, TensorFlowRelease, ToolkitNeed};
 use crate::choices::{GpuArch, TensorFlowChoice};
 use crate::spec::{Cuda, Spec, TensorFlow};
 
@@ -54,6 +54,16 @@ impl<'a> Preset<'a> {
         self.release.cuda_releases.is_empty() || self.release.cuda_releases.contains(&release)
     }
 
+    /// Later releases download NVIDIA's libraries themselves, and a custom op needs none.
+    pub fn needs_whole_toolkit(&self) -> bool {
+        self.fork && !self.release.hermetic_cuda
+    }
+
+    /// Each major version of cuDNN drops functions that the releases before it call.
+    pub fn suits(&self, build: &CudaBuild) -> bool {
+        &*build.library != "cudnn" || self.release.cudnn.is_none_or(|major| major == build.version.major())
+    }
+
     /// Refuses what this release cannot use, and completes the list of GPUs as it would.
     pub fn fit_cuda(&self, question: &Question, cuda: &mut Cuda, warnings: &mut Vec<String>) -> Result<()> {
         self.check_toolkit(question, cuda, warnings)?;
@@ -76,31 +86,22 @@ impl<'a> Preset<'a> {
 
     fn check_toolkit(&self, question: &Question, cuda: &Cuda, warnings: &mut Vec<String>) -> Result<()> {
         let Self { version, release, .. } = self;
-        let (problem, hint) = match &question.found.toolkit {
-            None if release.hermetic_cuda => return Ok(()),
-            None => (
-                "needs a whole toolkit with cuBLAS, cuDNN and CUPTI; the downloaded one builds only custom ops".into(),
-                "install one, and pass its folder: --cuda /usr/local/cuda",
-            ),
-            Some(toolkit) => {
-                if !release.cuda_releases.is_empty() && self.cuda_release(cuda).is_none() {
-                    let mut known: Vec<_> = release.cuda_releases.iter().map(|known| known.series()).collect();
-                    known.dedup();
-                    refuse!("TensorFlow {version} does not know CUDA {}", cuda.version; "install one of {}", text::list(known));
-                }
-                let Some(lacks) = ToolkitNeed::list(&toolkit.unmet_needs, *version, release.hermetic_cuda) else {
-                    return Ok(());
-                };
-                (
-                    format!("needs what this CUDA toolkit lacks: {lacks}"),
-                    "install them; for a cuDNN in another folder, add --cudnn PATH",
-                )
-            }
+        let Some(toolkit) = &question.found.toolkit else { return Ok(()) };
+        if !release.cuda_releases.is_empty() && self.cuda_release(cuda).is_none() {
+            let mut known: Vec<_> = release.cuda_releases.iter().map(|known| known.series()).collect();
+            known.dedup();
+            refuse!("TensorFlow {version} does not know CUDA {}", cuda.version; "install one of {}", text::list(known));
+        }
+        let Some(lacks) = ToolkitNeed::list(&toolkit.unmet_needs, cuda, *version, release.hermetic_cuda) else {
+            return Ok(());
         };
         if self.fork {
-            return Err(advise(anyhow::anyhow!("TensorFlow {version} {problem}"), hint));
+            refuse!(
+                "TensorFlow {version} needs what this CUDA toolkit lacks: {lacks}";
+                "install them, or download them as in --cuda-libraries cudnn; for a cuDNN in another folder, add --cudnn PATH"
+            );
         }
-        warnings.push(format!("TensorFlow {version} itself {problem}"));
+        warnings.push(format!("TensorFlow {version} itself needs what this CUDA toolkit lacks: {lacks}"));
         Ok(())
     }
 

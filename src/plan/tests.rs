@@ -99,7 +99,8 @@ fn flags_choose_what_fits_and_warn_about_what_is_known_to_break() {
         ("el7 --tensorflow 2.14 --gcc 13", "known to break with GCC 13"),
         ("el7 --tensorflow 2.17 --gcc 11", "it needs 12 or newer"),
         ("el7 --tensorflow 2.2 --cxx-abi new", "will not load into them"),
-        ("el7 --tensorflow 2.15 --cuda 12.2", "needs a whole toolkit"),
+        ("el7 --cuda 12.0 --cuda-libraries all", "cuFFT is left out"),
+        ("el9 --cuda 13.2 --cuda-libraries all", "NCCL is left out"),
         ("el7 --tensorflow 2.21", "need glibc 2.27"),
         ("el7 --tensorflow 2.22", "TensorFlow 2.22"),
         ("el7 --tensorflow 2.18 --cuda 12", "CUDA 12.4"),
@@ -142,11 +143,61 @@ fn impossible_combinations_are_refused() {
         ("el7 --cuda 12.4 --gpu-arch sm_63", "it knows sm_50, sm_52, sm_53, sm_60, sm_61, sm_62, sm_70"),
         ("el7 --cuda 12.4 --gpu-arch sm_80a", "cannot compile for sm_80a"),
         ("el7 --cuda 12.4 --cudnn /usr", "add to an installed CUDA toolkit"),
+        (
+            "el7 --cuda 12.8 --cuda-libraries cublas",
+            "12.8.4 needs GLIBC_2.27; use CUDA 12.0, 12.1, 12.2, 12.4, 12.6, or",
+        ),
+        ("el7 --cuda 12.8 --cuda-libraries all", "no cuBLAS for CUDA 12.8 loads on el7"),
+        ("el6 --cuda 12.4 --cuda-libraries curand", "needs GLIBC_2.14; choose a newer target"),
+        ("el9 --cuda 13.0 --cuda-libraries nccl", "needs GLIBCXX_3.4.30, CXXABI_1.3.15; use CUDA 12.0"),
+        ("el9 --cuda 13.0 --cuda-libraries cupti", "CUPTI cannot be downloaded for CUDA 13.0"),
         ("el7 --tensorflow 1.16", "no preset"),
         ("el7 --tensorflow 0.7 --cuda 12.0", "--out third_party/gpus/crosstool"),
     ] {
         let refusal = outcome(&catalog, flags).unwrap_err();
         assert!(refusal.contains(expected), "{flags}: {refusal}");
+    }
+}
+
+#[test]
+fn each_cuda_library_is_the_newest_that_loads_and_brings_what_it_needs() {
+    let plain = || Surroundings::plain().unwrap();
+    let fork =
+        |release: &str| Surroundings { in_tensorflow: true, tensorflow_release: release.parse().ok(), ..plain() };
+    let with_cuda_11 = |found: Surroundings| {
+        let (version, has) = (Version::new(11, 8), ["cublas", "nvrtc"].map(|name| name.parse().unwrap()).into());
+        let (libraries, addons, unmet_needs) = Default::default();
+        let toolkit = Some(ToolkitFacts { version, newest_gcc: None, libraries, has, addons, unmet_needs });
+        Surroundings { toolkit, ..found }
+    };
+    for (flags, found, expected) in [
+        ("el7 --cuda 12.4 --cuda-libraries cuSOLVER", plain(), "cublas 12, cusolver 11, cusparse 12, nvjitlink 12"),
+        ("el7 --cuda 12.8 --cuda-libraries cufft", plain(), "cufft 11, nvjitlink 12"),
+        ("el7 --cuda 12.4 --cuda-libraries cudnn", plain(), "cublas 12, cudnn 8, nvrtc 12"),
+        ("el8 --cuda 12.4 --cuda-libraries cudnn", plain(), "cublas 12, cudnn 9, nvrtc 12"),
+        ("el7 --cuda /usr --cuda-libraries cublas,cudnn", with_cuda_11(plain()), "cudnn 9"),
+        ("el7 --cuda /usr --cuda-libraries cudnn --tensorflow auto", with_cuda_11(fork("2.14")), "cudnn 8"),
+        ("el7 --cuda /usr --cuda-libraries all", with_cuda_11(plain()), "cudnn 9, nccl 2"),
+        (
+            "el8 --cuda 12.2 --tensorflow auto",
+            fork("2.15"),
+            "cublas 12, cudnn 8, cufft 11, cupti 12, curand 10, cusolver 11, cusparse 12, nvjitlink 12, nvrtc 12",
+        ),
+        ("el7 --cuda 12.4 --tensorflow auto", fork("2.18"), ""),
+        ("el7 --cuda 12.2 --tensorflow 2.15", plain(), ""),
+    ] {
+        let libraries = payload_for(flags, &found).resolved.spec.cuda.unwrap().libraries;
+        let chosen = libraries.iter().map(|(name, version)| format!("{name} {}", version.major()));
+        assert_eq!(crate::base::text::list(chosen), expected, "{flags}");
+    }
+}
+
+#[test]
+fn every_cuda_build_is_pinned_and_of_a_known_library() {
+    let catalog = Catalog::load(&[]).unwrap();
+    for build in &catalog.cuda_builds {
+        assert!(crate::cuda_libraries::named(&build.library).is_some(), "{}", build.library);
+        build.archives.iter().for_each(|name| drop(catalog.archive(name, Role::named("cuda-library")).unwrap()));
     }
 }
 

@@ -19,7 +19,7 @@ use crate::base::names::InnerPath;
 use crate::base::text::shell_word;
 use crate::spec::Payload;
 use model::RenderModel;
-pub use paths::{PayloadPaths, PrefixPaths};
+pub use paths::{PayloadPaths, PrefixPaths, shipped_library_dirs};
 use renderer::Renderer;
 
 pub const CONFIGURE_TENSORFLOW: &str = "configure-tensorflow";

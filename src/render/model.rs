@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::paths::{PayloadPaths, PrefixPaths};
+use super::paths::{PayloadPaths, PrefixPaths, shipped_library_dirs};
 use crate::assemble::STAMP_PREFIX;
 use crate::base::names::{Arch, NamePath};
 use crate::base::text;
@@ -13,6 +13,7 @@ use crate::base::version::Version;
 use crate::catalog::{Answers, Capabilities};
 use crate::choices::{Addon, CudaCompiler, GpuArch};
 use crate::components::Component;
+use crate::cuda_libraries::{self, CudaLibrary};
 use crate::spec::{AddonPlace, Bazel, CatalogPath, Compiler, Cuda, Payload, Spec, Target, TensorFlow};
 
 const WRAPPER: &str = "crosstool_wrapper_driver_is_not_gcc";
@@ -34,6 +35,8 @@ pub struct RenderModel<'a> {
     cxx_headers_are_in_gcc_lib: bool,
     paths: PayloadPaths,
     prefixes: Vec<PrefixPaths>,
+    /// Folders of shared libraries that the target lacks. What links one gets a search path to it.
+    shipped_library_dirs: Vec<String>,
     /// From the toolchain's folder, in the order of the search.
     pkg_config_dirs: Vec<String>,
     #[serde(skip)]
@@ -74,6 +77,19 @@ struct CudaModel<'a> {
     chosen: &'a Cuda,
     series: Version,
     addons: &'a BTreeMap<Addon, AddonPlace>,
+    labels: Vec<CudaLabel>,
+    /// The GPUs, as CMake and PyTorch spell them.
+    cmake_gpus: String,
+    torch_gpus: String,
+}
+
+/// One of NVIDIA's libraries as a Bazel target.
+#[derive(Serialize)]
+struct CudaLabel {
+    name: &'static str,
+    is_header_only: bool,
+    /// Globs of its own shared libraries, then of those that it loads.
+    shared: Vec<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -139,15 +155,16 @@ impl<'a> RenderModel<'a> {
             clang_major: compiler.clang.map(Version::major),
             cxx_headers_are_in_gcc_lib: compiler.cxx_headers.starts_with("lib/"),
             paths,
+            shipped_library_dirs: shipped_library_dirs(spec),
             prefixes,
             pkg_config_dirs,
             components: payload.resolved.components(),
             bazel,
-            cuda: spec.cuda.as_ref().map(|cuda| Capable {
-                part: CudaModel { chosen: cuda, series: cuda.version.series(), addons: &cuda.addons },
-                answers: tables.cuda.of(cuda.version),
-            }),
-            cuda_dir: if spec.installed_cuda().is_some() { "local/cuda" } else { "payload/cuda" },
+            cuda: spec
+                .cuda
+                .as_ref()
+                .map(|cuda| Capable { part: CudaModel::new(cuda), answers: tables.cuda.of(cuda.version) }),
+            cuda_dir: spec.cuda_dir(),
             gpu_machine_code: models(false).join(" "),
             gpu_ptx: models(true).join(" "),
             tensorflow: spec.tensorflow.as_ref().map(|preset| tensorflow(preset, gpu_archs, &tables)),
@@ -155,6 +172,29 @@ impl<'a> RenderModel<'a> {
             rc,
             actions: ActionsModel::new(target.arch),
         })
+    }
+}
+
+impl<'a> CudaModel<'a> {
+    fn new(chosen: &'a Cuda) -> Self {
+        let label = |library: &'static CudaLibrary| {
+            let needed = library.with_needs(chosen.version).into_iter().flat_map(|part| &part.shared);
+            let shared = needed.map(String::as_str).collect();
+            CudaLabel { name: &library.name, is_header_only: library.is_header_only, shared }
+        };
+        let has_label = |library: &&CudaLibrary| !library.shared.is_empty() && library.exists_in(chosen.version);
+        let spelt = |spell: fn(&GpuArch) -> String| chosen.gpu_archs.iter().map(spell).collect::<Vec<_>>().join(";");
+        Self {
+            chosen,
+            series: chosen.version.series(),
+            addons: &chosen.addons,
+            labels: cuda_libraries::all().iter().filter(has_label).map(label).collect(),
+            cmake_gpus: spelt(|arch| format!("{}-{}", arch.model(), if arch.ptx { "virtual" } else { "real" })),
+            torch_gpus: spelt(|arch| {
+                let variant = arch.variant.map(String::from).unwrap_or_default();
+                format!("{}.{}{variant}{}", arch.number / 10, arch.number % 10, if arch.ptx { "+PTX" } else { "" })
+            }),
+        }
     }
 }
 

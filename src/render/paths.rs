@@ -76,3 +76,9 @@ impl PrefixPaths {
         (0..spec.choices.prefixes.len()).map(one).collect()
     }
 }
+
+/// The folders of the prefixes' libraries and of CUDA's, from the toolchain's.
+pub fn shipped_library_dirs(spec: &Spec) -> Vec<String> {
+    let cuda = spec.cuda.iter().map(|_| format!("{}/lib64", spec.cuda_dir()));
+    PrefixPaths::all(spec).into_iter().flat_map(|prefix| prefix.library_dirs).chain(cuda).collect()
+}

@@ -18,6 +18,7 @@ fn fork(release: &str, cuda: Option<&str>) -> Surroundings {
         version: version.parse().unwrap(),
         newest_gcc: None,
         libraries: [].into(),
+        has: Vec::new(),
         addons: [(Addon::Cudnn, AddonPlace { major: 7, path: None })].into(),
         unmet_needs: Vec::new(),
     });

@@ -1,7 +1,7 @@
 //! The libraries that the program's root has: the target's, stand-ins for those that the payload
 //! lacks, those that are shipped with the program, and NVIDIA's driver.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -44,11 +44,22 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
             "Running on {name}'s glibc {glibc}, with newer stand-ins for {stand_ins} (`audit` checks their versions)"
         ));
     }
-    let shipped = [payload.join(request.paths.runtime_shared)].into_iter().chain(request.prefix_library_dirs.clone());
+    let shipped = [payload.join(request.paths.runtime_shared)].into_iter().chain(request.shipped_library_dirs.clone());
+    let mut seen = BTreeSet::new();
     for (name, path) in shipped.flat_map(|folder| host::entries(&folder)) {
-        if name.contains(".so") && !by_name.contains_key(name.as_str()) {
-            let inside = path.strip_prefix(payload).map_or(path.clone(), |own| Path::new(PAYLOAD).join(own));
-            root.links.entry(libc_dir.join(name)).or_insert(inside);
+        let inside = libc_dir.join(&name);
+        let is_targets = by_name.contains_key(name.as_str()) || root.links.contains_key(&inside);
+        let Ok(real) = path.canonicalize() else { continue };
+        if !name.contains(".so") || is_targets || !seen.insert(name) {
+            continue;
+        }
+        if let Ok(own) = real.strip_prefix(payload) {
+            root.links.insert(inside, Path::new(PAYLOAD).join(own));
+        } else if real.parent() == path.parent() {
+            root.links.insert(inside, path);
+        } else if real.is_file() {
+            // An installed toolkit's file may lie among the host's own libraries, so it comes alone.
+            root.bind(real, inside);
         }
     }
     if request.gpu {

@@ -31,7 +31,8 @@ pub struct Request {
     pub components: Vec<&'static Component>,
     pub payload: PathBuf,
     pub paths: PayloadPaths,
-    pub prefix_library_dirs: Vec<PathBuf>,
+    /// The real folders of the prefixes' libraries and of CUDA's.
+    pub shipped_library_dirs: Vec<PathBuf>,
     pub bind: Vec<PathBuf>,
     pub follow_links: Vec<PathBuf>,
     pub preload: Vec<PathBuf>,

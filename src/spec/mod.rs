@@ -78,6 +78,7 @@ impl Spec {
             ("prefix", !choices.prefixes.is_empty()),
             ("cuda", cuda.is_some()),
             ("nvcc", cuda.as_ref().is_some_and(|cuda| cuda.compiler == CudaCompiler::Nvcc)),
+            ("cuda-libraries", cuda.as_ref().is_some_and(|cuda| !cuda.libraries.is_empty())),
             ("installed-cuda", self.installed_cuda().is_some()),
             ("host-python", self.uses_host_python()),
         ];
@@ -115,6 +116,11 @@ impl Spec {
 
     pub fn installed_cuda(&self) -> Option<&Path> {
         self.cuda.as_ref()?.path.as_deref()
+    }
+
+    /// Where the toolkit is, from the toolchain's folder.
+    pub fn cuda_dir(&self) -> &'static str {
+        if self.installed_cuda().is_some() { "local/cuda" } else { "payload/cuda" }
     }
 
     /// The release, if the workspace is TensorFlow itself.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::names::NamePath;
+use crate::base::names::{Name, NamePath};
 use crate::base::version::Version;
 use crate::choices::{Addon, BazelPackage, CudaCompiler, GpuArch};
 
@@ -38,6 +38,15 @@ pub struct Cuda {
     pub gpu_archs: Vec<GpuArch>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub addons: BTreeMap<Addon, AddonPlace>,
+    /// The libraries that are in the payload, with their versions.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub libraries: BTreeMap<Name, Version>,
+}
+
+impl Cuda {
+    pub fn downloads(&self, library: &str) -> bool {
+        self.libraries.keys().any(|name| &**name == library)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

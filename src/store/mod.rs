@@ -233,3 +233,19 @@ fn channel_address(channel: &Name) -> Result<Location> {
     let config = rattler_conda_types::ChannelConfig::default_with_root_dir(PathBuf::new());
     Ok(Location::Web(config.channel_alias.join(channel)?))
 }
+
+#[cfg(test)]
+impl Store {
+    /// With the cache and the mirror that the environment names.
+    pub fn for_tests() -> Result<Self> {
+        let mirrors = std::env::var("SYSROOT_FORGE_MIRROR").ok().map(|mirror| mirror.parse()).transpose()?;
+        let sources = Sources {
+            mirrors: mirrors.into_iter().collect(),
+            conda_channel: None,
+            centos_mirrors: Vec::new(),
+            offline: false,
+            timeout: Duration::from_secs(30),
+        };
+        Ok(Self::new(Cache::locate(std::env::var_os("SYSROOT_FORGE_CACHE_DIR").as_ref().map(Path::new))?, sources))
+    }
+}

@@ -19,7 +19,7 @@ survey() {
       -lgfortran | -lquadmath) [ ! -e "$payload/{{ paths.runtime_shared }}/lib${word#-l}.so" ] || uses_shared=1 ;;
       -lstdc++) {% if compiler.shared_runtime %}uses_shared=1 {% endif %};;
       -print-file-name=lib[at]san.so) print_preloaded "${word#*=}" ;;
-{% if prefixes %}
+{% if shipped_library_dirs %}
       -l?* | */*.so | */*.so.*) note_library "$word" ;;
 {% endif %}
       @*) [ -n "$in_file" ] || [ ! -f "${word#@}" ] || survey_file "${word#@}" ;;
@@ -73,13 +73,11 @@ run_without_hosts_folders() {
 print_preloaded() {
   [ ! -e "$payload/{{ paths.runtime_preload }}/$1" ] || exec printf '%s\n' "$(command -p readlink -f -- "$payload/{{ paths.runtime_preload }}")/$1"
 }
-{% if prefixes %}
+{% if shipped_library_dirs %}
 
 note_library() {
-{% for prefix in prefixes %}
-{% for dir in prefix.library_dirs %}
+{% for dir in shipped_library_dirs %}
   is_in "{{ dir }}" "$1" && case $used_dirs in *" {{ dir }} "*) ;; *) used_dirs="$used_dirs {{ dir }} " ;; esac
-{% endfor %}
 {% endfor %}
 }
 

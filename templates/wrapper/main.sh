@@ -1,6 +1,7 @@
 
 # The compiler of every Bazel action, for C and C++ alike, and a -ccbin for nvcc.
-# A call whose last -x is `cuda` compiles CUDA. Any other call becomes the host compiler.
+# A call whose last -x is `cuda` compiles CUDA, and a link with -DFORGE_DEVICE_LINK links device code
+# first. Any other call becomes the host compiler.
 
 takes_value() {
   case $1 in
@@ -25,12 +26,13 @@ for word; do
   case $is_value$word in
     1cuda | cuda | -xcuda | '-x cuda') maybe_cuda=1 ;;
     "1$word") ;;
+    -DFORGE_DEVICE_LINK*) maybe_cuda=1 ;;
     -c | -S | -E | -M | -MM | -r | -fsyntax-only | -nostdlib* | -nodefaultlibs) is_plain_link='' ;;
     -*) takes_value "$word" && is_value=1 && continue ;;
     @*)
       if [ -f "${word#@}" ]; then
         driver=gcc may_link=1
-        may_hold "${word#@}" '(-x)?cuda|@.*' && maybe_cuda=1
+        may_hold "${word#@}" '(-x)?cuda|@.*|-DFORGE_DEVICE_LINK.*' && maybe_cuda=1
         may_hold "${word#@}" '-[cSEMr]|-MM|-fsyntax-only|-nostdlib(\+\+)?|-nodefaultlibs' && is_plain_link=''
       fi
       ;;
@@ -51,16 +53,29 @@ run_host_compiler() {
 
 {% include "wrapper/arguments.sh" %}
 
+{% if not cuda %}
 read_arguments : "$@"
 [ "$language" = cuda ] || run_host_compiler "$@"
-{% if not cuda %}
 fail "this toolchain has no CUDA. Run \`sysroot-forge make {{ target.name }}\` again with --cuda VERSION or --cuda PATH."
 {% else %}
+{% include "wrapper/gpus.sh" %}
+
+{% include "wrapper/device_link.sh" %}
+
+wants_device_link=''
+# shellcheck disable=SC2329 # read_arguments calls it.
+note_device_link() {
+  case $1 in -DFORGE_DEVICE_LINK*) wants_device_link=$is_plain_link ;; esac
+}
+
+read_arguments note_device_link "$@"
+if [ "$language" != cuda ]; then
+  [ -z "$wants_device_link" ] || link_device_code "$@"
+  run_host_compiler "$@"
+fi
 [ -z "$pending" ] || fail "$pending needs a value."
 
 {% include "wrapper/lists.sh" %}
-
-{% include "wrapper/gpus.sh" %}
 
 {% if cuda.compiler == "nvcc" %}
 {% include "wrapper/nvcc.sh" %}

@@ -6,6 +6,7 @@ mod bazel;
 mod build_systems;
 mod catalog;
 mod cuda;
+mod cuda_libraries;
 mod cxx_runtimes;
 mod daily_tools;
 mod devtoolset;

@@ -136,7 +136,7 @@ fn what_the_toolkit_lacks_is_named_and_cudnn_and_nccl_may_lie_apart() {
     write_library(&place, "dnn", "cudnn", 8);
     write_library(&place, "collective", "nccl", 2);
     let make = |flags: &str| place.make(&format!("el7 --tensorflow auto --cuda kit {flags}"));
-    place.make("el7 --tensorflow auto --cuda 12.4").refuses(&["needs a whole toolkit"]);
+    place.make("el7 --tensorflow auto --cuda 12.0").refuses(&["cuFFT cannot be downloaded for CUDA 12.0"]);
     make("--cudnn collective").refuses(&["cannot use cuDNN", "no cudnn.h"]);
     make("").env("TF_CUDA_PATHS", "nowhere,dnn").ok().says(&["Using cuDNN from"]);
     place.write("kit/include/cusolver_common.h", "#if 1\n  #define CUSOLVER_VER_MAJOR 11\n  int a;\n");
@@ -223,4 +223,23 @@ fn tensorflows_own_configure_and_cuda_rules_accept_a_distributions_toolkit() {
     workspace.bazel(other_gpu).fails().says(&["names the GPUs sm_60"]);
     let other_toolchain = "build --crosstool_top=@bazel_tools//tools/cpp:toolchain //kernel:cupti_user";
     workspace.bazel(other_toolchain).fails().says(&["Bazel-did-not-select-the-el7-toolchain"]);
+}
+
+#[test]
+#[ignore = "needs Bazel and TensorFlow's sources, and downloads 2 GB"]
+fn by_hand_tensorflows_own_configure_and_cuda_rules_accept_downloaded_libraries() {
+    let with_cudnn = format!("--cuda {} --cuda-libraries cudnn", tool("cuda_11/usr").display());
+    for (flags, found) in [("--cuda 12.2", "Found CUDA 12.2"), (&with_cudnn, "Found CUDA 11.8")] {
+        let workspace = real_checkout();
+        let place = &workspace.place;
+        place.forge(&format!("make el7 --tensorflow auto {flags} --gpu-arch sm_80 --out third_party/el7")).ok();
+        place
+            .shell("PATH=$PWD/shim:$PATH third_party/el7/configure-tensorflow")
+            .env("OFFLINE_BAZEL_OUTPUT", workspace.output.path(""))
+            .ok()
+            .says(&[found, "Found cuDNN 8"]);
+        workspace.bazel("build //kernel:sum_squares @local_config_cuda//cuda:cuda-bin").ok();
+        place.forge("run --toolchain third_party/el7 bazel-bin/kernel/sum_squares").ran().says(&["running on 2.17"]);
+        place.forge("verify third_party/el7").ok();
+    }
 }

@@ -98,7 +98,8 @@ impl Unpacked {
     }
 }
 
-fn place(tree: &mut Tree, path: &str, file: &str, copied: &mut u64) -> Result<()> {
+/// A link, or among headers a copy. `copied` counts the bytes of those.
+pub fn place(tree: &mut Tree, path: &str, file: &str, copied: &mut u64) -> Result<()> {
     // Bazel gets header folders as whole inputs, and remote execution rejects links inside those.
     if path.contains("/include/") && tree.entry(path).is_none() {
         let Entry::File { size, executable, .. } = tree.entry(file).context("a kept file has vanished")? else {

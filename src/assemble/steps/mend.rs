@@ -52,13 +52,13 @@ pub fn is_wanted(tree: &Tree, needs: &str, unless: &str) -> Result<bool> {
     Ok(!matching(tree, &[needs.into()])?.is_empty() && matching(tree, &[unless.into()])?.is_empty())
 }
 
-fn matching(tree: &Tree, patterns: &[String]) -> Result<Vec<InnerPath>> {
+pub fn matching(tree: &Tree, patterns: &[String]) -> Result<Vec<InnerPath>> {
     let set = globs(patterns)?;
     Ok(tree.paths_where(|path| set.is_match(path)))
 }
 
 /// A link is left to its file, and a file that is not UTF-8 is left alone.
-fn edit(tree: &mut Tree, path: &str, change: impl Fn(String) -> String) -> Result<()> {
+pub fn edit(tree: &mut Tree, path: &str, change: impl Fn(String) -> String) -> Result<()> {
     match (tree.entry(path), String::from_utf8(tree.read(path)?)) {
         (Some(Entry::File { executable, .. }), Ok(text)) => tree.put(path, change(text).as_bytes(), executable),
         _ => Ok(()),

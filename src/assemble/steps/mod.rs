@@ -3,6 +3,7 @@
 //! A recipe names the steps that it takes. A step that a released recipe names is frozen: to change
 //! what it does, add a step or a setting, and name that in the next recipe.
 
+mod cuda;
 mod cxx_library;
 mod links;
 mod mend;
@@ -43,6 +44,7 @@ pub fn run(resolved: &Resolved, recipe: &Recipe, files: &[File], tree: &mut Tree
             Step::StubLibraries => stubs::add_listed(tree, &spec.target, recipe),
             Step::RefuseNewerFunctions => not_on_target::add(tree, &spec.target, recipe),
             Step::WriteFiles => runtime::write_files(tree, resolved, recipe),
+            Step::LayOutCuda => cuda::lay_out(tree, recipe),
         })?;
     }
     Ok(())

@@ -15,6 +15,8 @@ use crate::base::{parallel, text, ui};
 use crate::elf::trim::trimmed;
 use crate::spec::{Archive, Role};
 
+/// Each holds a window of the compressed stream, 8 MiB for most of the channel's archives.
+const MAX_THREADS: usize = 8;
 const DANGLING_LINKS_SHOWN: usize = 20;
 
 /// An archive, its verified file, and its place in the lock. A later archive's file replaces an earlier one's.
@@ -28,7 +30,8 @@ pub fn all(archives: &[Archive], files: &[File], recipe: &Recipe, tree: &mut Tre
     let jobs = archives.iter().zip(files).enumerate().map(|(rank, (archive, file))| Unpacking { rank, archive, file });
     let mut jobs: Vec<_> = jobs.collect();
     jobs.sort_by_key(|job| std::cmp::Reverse(job.archive.size));
-    let mut done = parallel::try_map(&jobs, parallel::cores(), |job| Ok((job.rank, job.unpack(recipe, tree)?)))?;
+    let threads = parallel::cores().min(MAX_THREADS);
+    let mut done = parallel::try_map(&jobs, threads, |job| Ok((job.rank, job.unpack(recipe, tree)?)))?;
     done.sort_by_key(|(rank, _)| *rank);
 
     let mut by_role: BTreeMap<Role, Unpacked> = BTreeMap::new();

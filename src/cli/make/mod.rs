@@ -12,7 +12,8 @@ use anyhow::{Context, Result};
 use super::{Global, Outcome};
 use crate::assemble::{self, Manifest};
 use crate::base::error::Hint;
-use crate::base::{modes, ui};
+use crate::base::names::Name;
+use crate::base::{modes, text, ui};
 use crate::catalog::Catalog;
 use crate::choices::Choices;
 use crate::host::toolkit::Toolkit;
@@ -25,7 +26,7 @@ use crate::output::trial::{self, Language};
 use crate::output::{self, checked_in, owner, payload, script_dates, users_files};
 use crate::plan::Plan;
 use crate::spec::Payload;
-use crate::{render, resolve};
+use crate::{cuda_libraries, render, resolve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -101,11 +102,17 @@ fn announce(plan: &Plan, toolkit: Option<&Toolkit>) {
     for (addon, folder) in toolkit.iter().flat_map(|toolkit| &toolkit.addon_folders) {
         ui::status(format_args!("Using {} from {}", addon.title(), folder.display()));
     }
+    let libraries = spec.cuda.iter().flat_map(|cuda| &cuda.libraries);
+    let titled = |(name, version): (&Name, _)| Some(format!("{} {version}", cuda_libraries::named(name)?.title));
+    let libraries = text::list(libraries.filter_map(titled));
+    if !libraries.is_empty() {
+        ui::status(format_args!("Adding {libraries}"));
+    }
     for prefix in &spec.choices.prefixes {
         ui::status(format_args!("Using libraries from {}", prefix.display()));
     }
     notes.warnings.iter().for_each(ui::warn);
-    if spec.cuda.as_ref().is_some_and(|cuda| cuda.path.is_none()) {
+    if spec.cuda.as_ref().is_some_and(|cuda| cuda.path.is_none() || !cuda.libraries.is_empty()) {
         ui::warn("NVIDIA's licence applies to the CUDA files; it is in payload/licenses");
     }
 }
@@ -141,7 +148,7 @@ fn install(
         users_files::carry_over(out, &previous, lock, &new)?;
     }
     let set_aside = SetAside::new(out, displaced).copy_into(&new)?;
-    LocalFiles::new(lock, out, toolkit, &args.choices.prefixes)?.write(&new)?;
+    LocalFiles::new(lock, out, &new, toolkit, &args.choices.prefixes)?.write(&new)?;
     staging.swap_in()?;
     set_aside.announce(&args.out);
     Ok(())

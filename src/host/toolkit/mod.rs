@@ -14,6 +14,7 @@ use crate::base::text;
 use crate::base::version::Version;
 use crate::catalog::ToolkitNeed;
 use crate::choices::Addon;
+use crate::cuda_libraries;
 use crate::elf::dynamic::Loadable;
 use crate::elf::source::FileSource;
 use crate::plan::ToolkitFacts;
@@ -75,6 +76,12 @@ impl Toolkit {
         if let Some(folder) = library_holder(&root, &layout.library_dirs, "cupti") {
             parts.extend(parts_in("extras/CUPTI/lib64", &folder, &layout.cupti_libraries)?);
         }
+        // Its label, and NVIDIA's newer layout, have it among the others too.
+        for (place, real) in parts.clone() {
+            if let Some(place) = place.strip_prefix("extras/CUPTI/") {
+                parts.entry(place.to_owned()).or_insert(real);
+            }
+        }
 
         let number = number_after(&include.join("cuda_runtime_api.h"), "#define CUDART_VERSION");
         let number = number.context("its cuda_runtime_api.h states no version")?;
@@ -85,10 +92,12 @@ impl Toolkit {
     pub fn facts(&self) -> ToolkitFacts {
         let host_config = self.parts.get("include/crt").map(|crt| crt.join("host_config.h"));
         let libraries = self.parts.iter().filter(|(place, _)| place.contains("lib64/lib") && place.contains(".so"));
+        let whole = cuda_libraries::all().iter().filter(|library| library.files.iter().all(|file| self.has(file)));
         ToolkitFacts {
             version: self.version,
             newest_gcc: host_config.and_then(|header| number_after(&header, "#if __GNUC__ >")),
             libraries: libraries.filter_map(|(_, path)| needed_glibc(path)).collect(),
+            has: whole.map(|library| library.name.clone()).collect(),
             addons: self.addons(),
             unmet_needs: self.unmet_needs(),
         }
@@ -108,11 +117,15 @@ impl Toolkit {
 
     /// What some GPU build of TensorFlow needs and this toolkit lacks, each with only its missing files.
     pub fn unmet_needs(&self) -> Vec<ToolkitNeed> {
-        let has = |file: &str| matcher(file).is_ok_and(|file| self.parts.keys().any(|place| file.is_match(place)));
         let mut needs = self.layout.tensorflow_needs.clone();
-        needs.iter_mut().for_each(|need| need.files.retain(|file| !has(file)));
+        needs.iter_mut().for_each(|need| need.files.retain(|file| !self.has(file)));
         needs.retain(|need| !need.files.is_empty() && need.cuda_from.is_none_or(|from| self.version >= from));
         needs
+    }
+
+    /// Whether a part matches this glob.
+    pub fn has(&self, file: &str) -> bool {
+        matcher(file).is_ok_and(|file| self.parts.keys().any(|place| file.is_match(place)))
     }
 }
 
