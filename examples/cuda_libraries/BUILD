@@ -12,6 +12,7 @@ cuda_library(
     srcs = ["fill.cu"],
     hdrs = ["fill.h"],
     rdc = True,
+    visibility = ["//visibility:public"],
     deps = [":square"],
 )
 

@@ -42,14 +42,18 @@ run_device_linker() {
   set -- -dlink -Xcompiler -fPIC -o "$scratch/linked.o" "$scratch"/input-*
   for arch in ${machine_code:-$ptx}; do
     case $arch in *[!0-9a-z]*) fail "sm_$arch is not a GPU architecture." ;; esac
+    for input in "$scratch"/input-*; do check_compiled_for "$arch" "$input"; done
     set -- "$@" "-gencode=arch=compute_$arch,code=sm_$arch"
   done
-  said=$("$bin/nvcc" "$@" 2>&1)
-  status=$?
-  [ -z "$said" ] || printf '%s\n' "$said" >&2
-  [ $status = 0 ] || exit $status
-  # nvcc only warns, and leaves those kernels out.
-  case $said in
-    *"SM Arch"*) fail "relocatable device code was compiled for other GPUs than it is linked for. Give every such target the same --cuda-gpu-arch in its copts, or none." ;;
-  esac
+  "$bin/nvcc" "$@" >&2 || exit
+}
+
+# nvcc would leave out the kernels of a file that has none for this GPU, and still succeed.
+check_compiled_for() {
+  [ -x "$cuda/bin/cuobjdump" ] || fail "a device link needs cuobjdump, which this toolkit lacks. Install it, then run sysroot-forge sync."
+  model=${1%%[a-z]*}
+  for has in $("$cuda/bin/cuobjdump" -lelf -lptx "$2" | command -p sed -n 's/.*\.sm_\([0-9]*\).*/\1/p'); do
+    [ $((has / 10)) != $((model / 10)) ] || [ "$has" -gt "$model" ] || return 0
+  done
+  fail "$(command -p readlink -- "$2") was compiled for other GPUs than sm_$1, which it is linked for. Give every target with relocatable device code the same --cuda-gpu-arch in its copts, or none."
 }

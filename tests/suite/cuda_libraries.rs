@@ -113,5 +113,8 @@ fn a_device_link_is_the_same_each_time_and_leaves_nothing_behind() {
     assert!(linked() == linked(), "two links gave different libraries");
     let without_square = format!("{WRAPPER} -shared -o libfill.so -DFORGE_DEVICE_LINK fill.o");
     place.command(&without_square).fails().says(&["Undefined reference to '_Z6Squaref'"]);
+    let other_gpu = format!("{WRAPPER} -shared -o libfill.so fill.o square.o -DFORGE_DEVICE_LINK=sm_");
+    place.command(&format!("{other_gpu}86")).ok();
+    place.command(&format!("{other_gpu}90")).fails().says(&["fill.o was compiled for other GPUs than sm_90"]);
     assert!(!place.names("").concat().contains("device-link"));
 }

@@ -44,6 +44,7 @@ fn every_sh_block_runs_in_its_pages_example_and_prints_what_is_shown() {
 fn every_command_in_a_bash_block_parses() {
     let place = Place::new();
     let text: String = pages().iter().flat_map(|page| blocks(page, "bash")).collect();
+    let text = text.replace("\\\n", "");
     let commands: Vec<_> = text.lines().map(str::trim).filter(|line| line.starts_with("sysroot-forge ")).collect();
     assert!(commands.len() >= 5);
     for command in commands {
