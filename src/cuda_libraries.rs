@@ -18,6 +18,8 @@ pub struct CudaLibrary {
     #[serde(default)]
     pub is_header_only: bool,
     #[serde(default)]
+    pub is_optional_need: bool,
+    #[serde(default)]
     needs: Vec<Name>,
     cuda_from: Option<Version>,
     #[serde(default)]

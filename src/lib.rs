@@ -13,6 +13,7 @@ mod components;
 mod cuda_libraries;
 mod elf;
 mod host;
+mod loader;
 mod lock;
 mod output;
 mod plan;

@@ -1,6 +1,7 @@
 //! From resolved archives to their payload: keep what the recipe names, repair it, and add the runtime.
 
 mod manifest;
+pub mod minimal_install;
 mod recipe;
 mod snapshot;
 mod steps;

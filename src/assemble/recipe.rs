@@ -54,8 +54,8 @@ pub struct Recipe {
     pub newer_glibc: BTreeMap<Version, String>,
     pub files: BTreeMap<String, BTreeMap<InnerPath, String>>,
     pub links: BTreeMap<InnerPath, InnerPath>,
-    common: Vec<Rule>,
-    rules: BTreeMap<Role, Vec<Rule>>,
+    pub common: Vec<Rule>,
+    pub rules: BTreeMap<Role, Vec<Rule>>,
 }
 
 /// What follows unpacking. The code of each is in `steps/`.
@@ -127,7 +127,7 @@ pub struct Stub {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Rule {
+pub struct Rule {
     under: String,
     to: String,
     keep: Vec<String>,

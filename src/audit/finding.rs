@@ -4,6 +4,9 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
+use crate::base::version::Version;
+use crate::spec::Target;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -12,21 +15,32 @@ pub enum Severity {
 }
 
 /// In the order of the report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Problem {
     WrongArchitecture,
     WrongLoader,
     VersionTooNew,
     UnknownVersion,
+    MissingVersion,
     MissingSymbol,
+    UndefinedSymbol,
     MissingLibrary,
+    UnreachableLibrary,
+    NotOpenable,
+    MisalignedSegment,
     LoaderFeature,
     KernelTooNew,
     WheelTagUntrue,
     WheelTagTooNew,
+    WheelTagUnportable,
     UnlinkedRuntime,
+    LeftToHost,
+    LoadOrder,
     MisnamedLibrary,
+    LinkOnly,
+    OtherPlatform,
+    SmallPages,
     PrivateVersion,
     HostSearchPath,
     ExportedCxxRuntime,
@@ -36,22 +50,33 @@ pub enum Problem {
     TextRelocations,
 }
 
-pub struct Finding<'a> {
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Finding {
     pub kind: Problem,
-    pub file: &'a str,
+    pub file: String,
     /// As the file spells it.
-    pub symbol: Option<&'a str>,
+    pub symbol: Option<String>,
     pub needs: String,
     pub limit: String,
 }
 
-impl<'a> Finding<'a> {
-    pub fn new(kind: Problem, file: &'a str, needs: impl Display, limit: impl Display) -> Self {
-        Self { kind, file, symbol: None, needs: needs.to_string(), limit: limit.to_string() }
+impl Finding {
+    pub fn new(kind: Problem, file: &str, needs: impl Display, limit: impl Display) -> Self {
+        Self { kind, file: file.into(), symbol: None, needs: needs.to_string(), limit: limit.to_string() }
     }
 
-    pub fn blaming(self, symbol: &'a str) -> Self {
-        Self { symbol: Some(symbol), ..self }
+    /// A symbol that glibc has `since` a later release, or has never had in that form.
+    pub fn newer_glibc(file: &str, symbol: &str, since: Option<Version>, target: &Target) -> Self {
+        let needs = since.map_or("another glibc".into(), |since| format!("glibc {since}"));
+        Self::new(Problem::MissingSymbol, file, needs, format!("glibc {}", target.glibc)).blaming(symbol)
+    }
+
+    pub fn blaming(self, symbol: &str) -> Self {
+        Self { symbol: Some(symbol.into()), ..self }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.kind.severity() == Severity::Error
     }
 }
 
@@ -63,13 +88,24 @@ impl Problem {
             | Self::VersionTooNew
             | Self::UnknownVersion
             | Self::MissingSymbol
+            | Self::MissingVersion
+            | Self::UndefinedSymbol
             | Self::MissingLibrary
+            | Self::UnreachableLibrary
+            | Self::NotOpenable
+            | Self::MisalignedSegment
             | Self::LoaderFeature
             | Self::KernelTooNew
             | Self::WheelTagUntrue => Severity::Error,
             Self::WheelTagTooNew
             | Self::UnlinkedRuntime
+            | Self::WheelTagUnportable
+            | Self::LeftToHost
+            | Self::LoadOrder
             | Self::MisnamedLibrary
+            | Self::LinkOnly
+            | Self::OtherPlatform
+            | Self::SmallPages
             | Self::PrivateVersion
             | Self::HostSearchPath
             | Self::ExportedCxxRuntime
@@ -78,6 +114,14 @@ impl Problem {
             | Self::ExecutableStack
             | Self::TextRelocations => Severity::Warning,
         }
+    }
+
+    /// Whether the file loads only if the process that it comes into is of a certain kind.
+    pub fn depends_on_host(self) -> bool {
+        matches!(
+            self,
+            Self::UnlinkedRuntime | Self::LeftToHost | Self::LoadOrder | Self::MisnamedLibrary | Self::LinkOnly
+        )
     }
 
     /// A sentence about `needs` and `limit`.
@@ -89,6 +133,20 @@ impl Problem {
             Self::UnknownVersion => format!("needs the version {needs}, which {target} does not define"),
             Self::MissingSymbol => format!("imports a symbol of {needs}, which {target}'s {limit} lacks"),
             Self::MissingLibrary => format!("needs {needs}, which neither {target} nor the audited files provide"),
+            Self::MissingVersion => {
+                format!("needs the version {needs}, which the {limit} that it finds does not define")
+            }
+            Self::UndefinedSymbol if needs.is_empty() => "imports a symbol that nothing in its process defines".into(),
+            Self::UndefinedSymbol => format!("imports a symbol at {needs} that the {limit} that it finds lacks"),
+            Self::UnreachableLibrary => format!("needs {needs}, but no search path leads by that name to {limit}"),
+            Self::NotOpenable => format!("cannot be opened: {needs}"),
+            Self::LinkOnly => format!("loads with a program, but not by dlopen: {needs}"),
+            Self::MisalignedSegment => format!("has a segment that is not aligned to {target}'s pages of {limit}"),
+            Self::SmallPages => format!("does not load under the kernel of {target} that has pages of {limit}"),
+            Self::LeftToHost => "imports a symbol that only the program that loads it could supply".into(),
+            Self::LoadOrder => format!("loads only if {needs} has been loaded before it"),
+            Self::OtherPlatform => format!("is a jar's library for {needs}, and is not checked"),
+            Self::WheelTagUnportable => format!("is tagged {needs}, so {limit}"),
             Self::LoaderFeature => format!("uses {needs}; {target} has {limit}"),
             Self::WheelTagUntrue => format!("is tagged {limit}, but needs {needs}"),
             Self::WheelTagTooNew => format!("is tagged {needs}, so pip will not install it on {limit}"),
@@ -120,7 +178,29 @@ impl Problem {
                 );
             }
             Self::WrongArchitecture => "leave it out, rebuild it, or audit with the right --arch",
-            Self::MissingSymbol => "avoid the function, declare it weak and test it, or use syscall()",
+            Self::MissingSymbol => {
+                "avoid the function, declare it weak and test it, or use syscall(); link C++ with the toolchain's c++"
+            }
+            Self::MissingVersion => "ship the build of that library that the file was linked with",
+            Self::UndefinedSymbol => {
+                "link with the library that defines it, C++ with c++, and add -Wl,-z,defs to be told at once"
+            }
+            Self::UnreachableLibrary => {
+                "link with -Wl,-rpath,'$ORIGIN/../lib' or the like, and ship the library under the needed name; \
+                 pass --library-path if LD_LIBRARY_PATH will lead to it, or --allow if your code loads it first"
+            }
+            Self::NotOpenable | Self::LinkOnly => {
+                "build it without -ftls-model=initial-exec and -z nodlopen, or link the program with it"
+            }
+            Self::MisalignedSegment | Self::SmallPages => {
+                "link with -Wl,-z,max-page-size=65536; if patchelf or strip changed the file, use a newer one"
+            }
+            Self::LeftToHost => "link with the library that defines it, or name the program with --loaded-by",
+            Self::LoadOrder => {
+                "give it a search path and a need for that library, unless your code always loads that first"
+            }
+            Self::OtherPlatform => "nothing, if the jar also has one for the target",
+            Self::WheelTagUnportable => "build it for glibc, and give it a manylinux tag",
             Self::MissingLibrary => {
                 "ship the library and audit it too, link it statically, or pass --allow if the server has it; \
                  OpenMP and the shared C++ library are in the toolchain's payload/runtime/shared"

@@ -1,45 +1,44 @@
-//! Tells whether files will load on a target. It reads them and nothing else of the host, so the
-//! report is the same anywhere: `scan` finds ELF, `facts` reduces each file, `rules` judges them.
+//! Tells whether files will load on a target. `scan` finds ELF, `facts` reduces each file, `rules` judges
+//! it alone and `loading` with the others. Nothing else of the host is read, so the report is the same anywhere.
 
 #[cfg(test)]
 mod cuda_builds;
-mod deflate;
 mod facts;
 mod finding;
-mod glibc;
-#[cfg(test)]
-mod glibc_tables;
+mod loading;
 mod report;
 mod rules;
 mod scan;
 #[cfg(test)]
 mod tests;
 mod wheel_tags;
-mod zip_member;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSet};
 
+pub use loading::Host;
 pub use report::{Report, Verdict};
 
 use crate::base::error::Hint;
+use crate::base::ui;
 use crate::catalog::Catalog;
+use crate::loader::{ServerRoot, System, Tables};
 use crate::spec::Target;
-use finding::Severity;
-use glibc::GlibcSymbols;
-use rules::Judge;
+use finding::Finding;
 
 pub struct Policy {
-    target: Target,
+    pub target: Target,
     /// Every target of that architecture, oldest first.
     known: Vec<Target>,
+    tables: Tables,
     allowed: GlobSet,
-    /// The libraries that this target has besides those of every system.
-    libraries: HashSet<String>,
-    glibc: GlibcSymbols,
+    /// The target's own libraries, where they are at hand.
+    pub root: Option<ServerRoot>,
+    pub host: Option<Host>,
+    pub library_path: Vec<PathBuf>,
+    pub strict: bool,
 }
 
 impl Policy {
@@ -52,31 +51,43 @@ impl Policy {
         for pattern in allowed {
             globs.add(Glob::new(pattern).context("--allow has a bad pattern").hint("write it like 'libcudart.so.*'")?);
         }
-        Ok(Self {
-            glibc: GlibcSymbols::load(target.arch)?,
-            target,
-            known,
-            allowed: globs.build()?,
-            libraries: HashSet::new(),
-        })
+        let (tables, allowed) = (Tables::load(target.arch)?, globs.build()?);
+        Ok(Self { target, known, tables, allowed, root: None, host: None, library_path: Vec::new(), strict: false })
     }
 
-    pub fn with_libraries(self, libraries: HashSet<String>) -> Self {
-        Self { libraries, ..self }
+    fn system(&self, target: &Target) -> System<'_> {
+        System::new(target.clone(), &self.tables, self.root.as_ref().filter(|_| *target == self.target), &self.allowed)
     }
 }
 
 pub fn audit(paths: &[PathBuf], policy: &Policy) -> Result<Report> {
-    let scan = scan::scan(paths, &policy.glibc)?;
-    let judge = Judge::new(&scan, policy);
-    let mut findings: Vec<_> = scan.files.iter().flat_map(|file| judge.findings(file, &policy.target)).collect();
-    for wheel in &scan.wheels {
-        findings.extend(wheel_tags::findings(wheel, &scan.files, &judge, policy));
-    }
-    let loads_on = |target: &&Target| {
-        let mut findings = scan.files.iter().flat_map(|file| judge.findings(file, target));
-        findings.all(|finding| finding.kind.severity() == Severity::Warning)
+    let scan = ui::timed("reading", || scan::scan(paths, &policy.tables))?;
+    let files = scan.shipped(policy.target.arch);
+    let judge = |target: &Target| {
+        let mut findings = rules::findings(&scan, &files, target, &policy.tables);
+        findings.extend(loading::findings(&scan, &files, &policy.system(target), policy));
+        findings
     };
-    let oldest = policy.known.iter().find(loads_on).filter(|_| !scan.files.is_empty());
-    Ok(Report::new(&policy.target, oldest, findings, &scan))
+    let mut judged = Judged { judge: &judge, done: Vec::new() };
+    let mut findings = ui::timed("judging", || judged.on(&policy.target).to_vec());
+    findings.extend(wheel_tags::findings(&scan, &mut judged, policy));
+    let mut candidates = policy.known.iter().filter(|_| !scan.files.is_empty());
+    let oldest = candidates.find(|target| !judged.on(target).iter().any(Finding::is_error));
+    Ok(Report::new(policy, oldest, findings, &scan))
+}
+
+/// The findings for each target that has been asked about.
+struct Judged<'a> {
+    judge: &'a dyn Fn(&Target) -> Vec<Finding>,
+    done: Vec<(Target, Vec<Finding>)>,
+}
+
+impl Judged<'_> {
+    fn on(&mut self, target: &Target) -> &[Finding] {
+        let index = self.done.iter().position(|(done, _)| done == target).unwrap_or_else(|| {
+            self.done.push((target.clone(), (self.judge)(target)));
+            self.done.len() - 1
+        });
+        &self.done[index].1
+    }
 }

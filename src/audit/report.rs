@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::facts;
 use super::finding::{Finding, Problem, Severity, demangle};
 use super::scan::{Scan, Unreadable};
+use super::{Policy, facts};
 use crate::base::names::{Arch, Name};
 use crate::base::text::count;
 use crate::base::ui::one_line;
@@ -32,6 +32,9 @@ pub struct Report {
     pub verdict: Verdict,
     target: Name,
     arch: Arch,
+    /// What the text calls the system.
+    #[serde(skip)]
+    system: String,
     oldest_target: Option<Name>,
     findings: Vec<ReportedFinding>,
     pub unreadable: Vec<Unreadable>,
@@ -44,7 +47,7 @@ pub struct File {
     kind: facts::FileKind,
 }
 
-#[derive(PartialEq, Serialize)]
+#[derive(Serialize)]
 struct ReportedFinding {
     severity: Severity,
     kind: Problem,
@@ -65,23 +68,17 @@ pub fn version_order(text: &str) -> (String, Option<Version>) {
 }
 
 impl Report {
-    pub fn new(target: &Target, oldest: Option<&Target>, mut findings: Vec<Finding>, scan: &Scan) -> Self {
-        findings.sort_by_cached_key(|finding| {
-            let (family, number) = version_order(&finding.needs);
-            (
-                finding.kind,
-                family != "GLIBC",
-                family,
-                Reverse(number),
-                finding.limit.clone(),
-                finding.file,
-                finding.symbol,
-            )
+    pub fn new(policy: &Policy, oldest: Option<&Target>, mut findings: Vec<Finding>, scan: &Scan) -> Self {
+        let target = &policy.target;
+        let system = if policy.root.as_ref().is_some_and(|root| root.is_whole) { "the server" } else { &target.name };
+        findings.sort_by_cached_key(|Finding { kind, file, symbol, needs, limit }| {
+            let (family, number) = version_order(needs);
+            (*kind, family != "GLIBC", family, Reverse(number), limit.clone(), file.clone(), symbol.clone())
         });
-        let mut findings: Vec<_> =
-            findings.into_iter().map(|finding| ReportedFinding::new(finding, &target.name)).collect();
         findings.dedup();
-        let verdict = if findings.iter().any(|entry| entry.severity == Severity::Error) {
+        let findings: Vec<_> =
+            findings.into_iter().map(|finding| ReportedFinding::new(finding, system, &target.name)).collect();
+        let verdict = if findings.iter().any(|entry| policy.strict || entry.severity == Severity::Error) {
             Verdict::Fail
         } else if scan.files.is_empty() || !scan.unreadable.is_empty() {
             Verdict::Incomplete
@@ -93,6 +90,7 @@ impl Report {
             verdict,
             target: target.name.clone(),
             arch: target.arch,
+            system: system.into(),
             oldest_target: oldest.map(|oldest| oldest.name.clone()),
             findings,
             unreadable: scan.unreadable.clone(),
@@ -124,15 +122,23 @@ impl Report {
     }
 
     fn heading(&self) -> Vec<String> {
-        let Self { target, arch, .. } = self;
+        let Self { system, arch, .. } = self;
         let files = count(self.files.len(), "ELF file");
         let errors = self.findings.iter().filter(|entry| entry.severity == Severity::Error);
         let failing = errors.map(|entry| &entry.file).collect::<std::collections::HashSet<_>>().len();
+        let outlook = if self.findings.iter().any(|entry| entry.kind.depends_on_host()) {
+            format!("no error in {files} for {system} ({arch}), but loading depends on the program that opens them")
+        } else {
+            format!("{files} will load on {system} ({arch})")
+        };
         let mut lines = vec![match self.verdict {
-            Verdict::Pass => format!("PASS: {files} will load on {target} ({arch})"),
-            Verdict::Fail => format!("FAIL: {failing} of {files} cannot be shipped for {target} ({arch})"),
+            Verdict::Pass => format!("PASS: {outlook}"),
+            Verdict::Fail if failing == 0 => {
+                format!("FAIL: --strict allows no warning, and {files} gave {}", self.findings.len())
+            }
+            Verdict::Fail => format!("FAIL: {failing} of {files} cannot be shipped for {system} ({arch})"),
             Verdict::Incomplete if self.files.is_empty() => "INCOMPLETE: no ELF file was checked".into(),
-            Verdict::Incomplete => format!("INCOMPLETE: {files} will load on {target} ({arch})"),
+            Verdict::Incomplete => format!("INCOMPLETE: {outlook}"),
         }];
         if !self.files.is_empty() {
             lines.push(format!("Oldest target that would do: {}", self.oldest_target.as_deref().unwrap_or("none")));
@@ -149,15 +155,15 @@ fn more(indent: &str, total: usize, shown: usize, noun: &str) -> Option<String> 
 }
 
 impl ReportedFinding {
-    fn new(Finding { kind, file, symbol, needs, limit }: Finding, target: &str) -> Self {
+    fn new(Finding { kind, file, symbol, needs, limit }: Finding, system: &str, target: &str) -> Self {
         let stated = |text: String| (!text.is_empty()).then_some(text);
         Self {
             severity: kind.severity(),
             kind,
-            file: file.to_owned(),
-            symbol: symbol.map(demangle),
-            raw_symbol: symbol.map(str::to_owned),
-            message: kind.describe(&needs, &limit, target),
+            file,
+            symbol: symbol.as_deref().map(demangle),
+            raw_symbol: symbol,
+            message: kind.describe(&needs, &limit, system),
             remedy: kind.remedy(target),
             needs: stated(needs),
             limit: stated(limit),

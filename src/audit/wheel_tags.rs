@@ -1,53 +1,90 @@
 //! Compares the platform tags in a wheel's name with what its files need.
 
-use super::Policy;
+use std::collections::HashMap;
+
 use super::facts::{Facts, FileKind};
-use super::finding::{Finding, Problem, Severity};
-use super::rules::Judge;
+use super::finding::{Finding, Problem};
+use super::report::version_order;
+use super::scan::Scan;
+use super::{Judged, Policy};
+use crate::base::names::Arch;
 use crate::base::version::Version;
+use crate::loader::{Layout, Package};
 use crate::spec::Target;
 
-pub fn findings<'a>(wheel: &'a str, files: &'a [Facts], judge: &Judge<'a>, policy: &Policy) -> Vec<Finding<'a>> {
-    let name = wheel.rsplit('/').next().unwrap_or(wheel).to_lowercase();
-    let parts: Vec<_> = name.trim_end_matches(".whl").split('-').collect();
-    let [_, _, _, _, .., tags] = parts[..] else { return Vec::new() };
-    let is_member = |file: &&Facts| {
-        file.kind != FileKind::Object && file.path.strip_prefix(wheel).is_some_and(|rest| rest.starts_with('!'))
-    };
+/// A browser saves a second download as `name (1).whl`.
+fn tags(wheel: &Package) -> Vec<String> {
+    let name = wheel.file_name().to_lowercase();
+    let stem = name.trim_end_matches(".whl").split([' ', '(']).next().unwrap_or_default();
+    match stem.split('-').collect::<Vec<_>>()[..] {
+        [_, _, _, _, .., tags] if wheel.layout == Layout::Wheel => tags.split('.').map(String::from).collect(),
+        _ => Vec::new(),
+    }
+}
 
-    let mut findings = Vec::new();
-    for tag in tags.split('.') {
-        for file in files.iter().filter(is_member) {
-            if let Some(needs) = unmet_need(tag, file, judge, policy) {
-                findings.push(Finding::new(Problem::WheelTagUntrue, &file.path, needs, tag));
-            }
+pub fn is_for_another_architecture(wheel: &Package, arch: Arch) -> bool {
+    let tags = tags(wheel);
+    !tags.is_empty() && tags.iter().all(|tag| tag.contains("linux") && !tag.ends_with(&arch.to_string()))
+}
+
+pub fn findings(scan: &Scan, judged: &mut Judged, policy: &Policy) -> Vec<Finding> {
+    let mut wheels: HashMap<&Package, Vec<&Facts>> = scan.wheels.iter().map(|wheel| (wheel, Vec::new())).collect();
+    for file in scan.files.iter().filter(|file| file.kind != FileKind::Object && file.arch == Ok(policy.target.arch)) {
+        if let Some(members) = file.place.package.as_ref().and_then(|package| wheels.get_mut(package)) {
+            members.push(file);
         }
     }
-    let oldest = tags.split('.').map(|tag| (promised_glibc(tag), tag)).min();
-    if let Some((_, tag)) = oldest.filter(|(glibc, _)| glibc.is_some_and(|glibc| glibc > policy.target.glibc)) {
-        findings.push(Finding::new(Problem::WheelTagTooNew, wheel, tag, &policy.target.name));
+    let (mut findings, mut needs_beyond) = (Vec::new(), HashMap::new());
+    for (wheel, members) in wheels {
+        let tags = tags(wheel);
+        for (tag, file) in tags.iter().flat_map(|tag| members.iter().map(move |file| (tag, file))) {
+            let needs = if tag.ends_with(&policy.target.arch.to_string()) {
+                promised_glibc(tag).and_then(|glibc| {
+                    let beyond = || newest_needs(judged.on(&promised_target(glibc, policy)));
+                    needs_beyond.entry(glibc.to_string()).or_insert_with(beyond).get(&file.path).cloned()
+                })
+            } else {
+                Some(format!("Linux on {}", policy.target.arch))
+            };
+            findings.extend(needs.map(|needs| Finding::new(Problem::WheelTagUntrue, &file.path, needs, tag)));
+        }
+        if !is_for_another_architecture(wheel, policy.target.arch) {
+            findings.extend(obstacle(wheel, &tags, &policy.target));
+        }
     }
     findings
 }
 
-/// The newest thing that the file needs beyond what the tag promises.
-fn unmet_need(tag: &str, file: &Facts, judge: &Judge, policy: &Policy) -> Option<String> {
-    let arch = file.arch.as_ref().ok()?;
-    if !tag.ends_with(&arch.to_string()) {
-        return Some(format!("Linux on {arch}"));
-    }
-    let glibc = promised_glibc(tag)?;
-    // Between two targets, the newer one's C++ limits are the only ones that are certain.
-    let like = policy.known.iter().find(|known| known.glibc >= glibc);
-    let promised = match like {
+/// What keeps the wheel from PyPI or from the target.
+fn obstacle(wheel: &Package, tags: &[String], target: &Target) -> Option<Finding> {
+    let local = tags.iter().find(|tag| tag.starts_with("linux_"));
+    let oldest = tags.iter().filter_map(|tag| Some((promised_glibc(tag)?, tag))).min();
+    let musl = tags.iter().find(|tag| tag.starts_with("musllinux"));
+    let (kind, tag, limit) = match (local, oldest, musl) {
+        (Some(tag), ..) => (Problem::WheelTagUnportable, tag, "PyPI will not take it".into()),
+        (_, Some((glibc, tag)), _) if glibc > target.glibc => (Problem::WheelTagTooNew, tag, target.name.to_string()),
+        (_, None, Some(tag)) => {
+            (Problem::WheelTagUnportable, tag, format!("pip will not install it on {}", target.name))
+        }
+        _ => return None,
+    };
+    Some(Finding::new(kind, &wheel.name, tag, limit))
+}
+
+/// Between two targets, the newer one's C++ limits are the only ones that are certain.
+fn promised_target(glibc: Version, policy: &Policy) -> Target {
+    match policy.known.iter().find(|known| known.glibc >= glibc) {
         Some(like) => Target { glibc, ..like.clone() },
         None => Target { glibc, ceilings: Default::default(), ..policy.target.clone() },
-    };
-    let errors =
-        judge.too_new(file, &promised).into_iter().filter(|finding| finding.kind.severity() == Severity::Error);
-    errors
-        .map(|finding| finding.needs)
-        .max_by_key(|needs| (needs.starts_with("GLIBC_"), super::report::version_order(needs)))
+    }
+}
+
+/// For each file, the newest thing that it needs of the system and does not get.
+fn newest_needs(findings: &[Finding]) -> HashMap<String, String> {
+    let is_of_system = |kind| matches!(kind, Problem::VersionTooNew | Problem::UnknownVersion | Problem::MissingSymbol);
+    let mut unmet: Vec<_> = findings.iter().filter(|finding| is_of_system(finding.kind)).collect();
+    unmet.sort_by_cached_key(|finding| (finding.needs.starts_with("GLIBC_"), version_order(&finding.needs)));
+    unmet.into_iter().map(|finding| (finding.file.clone(), finding.needs.clone())).collect()
 }
 
 fn promised_glibc(tag: &str) -> Option<Version> {

@@ -11,6 +11,7 @@ pub mod names;
 pub mod parallel;
 pub mod text;
 pub mod ui;
+pub mod user;
 pub mod version;
 
 /// Reads and writes a type through its `FromStr` and `Display`, so files get the same checks as flags.

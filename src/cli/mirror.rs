@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::{Global, Outcome};
+use crate::assemble::minimal_install;
 use crate::base::digest::Sha256;
-use crate::base::error::{Hint, refuse};
+use crate::base::error::{self, Hint, refuse};
 use crate::base::text::{self, shell_word};
 use crate::base::{exclusive, modes, ui};
 use crate::lock::Lock;
 use crate::spec::Archive;
+use crate::store::Store;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge mirror ./toolchain --out /mnt/archives")]
@@ -24,21 +26,45 @@ pub struct MirrorArgs {
     /// The folder to fill; what it holds already is kept
     #[arg(long, short, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
     out: PathBuf,
+
+    /// Leave out the shell, utilities and time zones that `run` fetches
+    #[arg(long)]
+    bare: bool,
 }
 
 pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
     let locks = args.dirs.iter().map(|dir| Lock::read(dir)).collect::<Result<Vec<_>>>()?;
     let site_folders: Vec<_> =
         locks.iter().zip(&args.dirs).flat_map(|(lock, dir)| lock.spec().site_folders(dir)).collect();
-    let archives = distinct_archives(locks)?;
-    let is_there =
-        |archive: &Archive| Sha256::of_file(&args.out.join(&archive.name)).is_ok_and(|found| found == archive.sha256);
-    let missing: Vec<_> = archives.iter().filter(|archive| !is_there(archive)).cloned().collect();
-
+    let store = global.store(&site_folders)?;
+    let for_run = locks.iter().filter(|_| !args.bare).map(|lock| minimal_install::archives(lock.resolved()));
+    let for_run = for_run.collect::<Result<Vec<_>>>()?.concat();
+    let own = distinct_archives(locks.into_iter().flat_map(|lock| lock.payload.resolved.archives))?;
     modes::use_standard();
     fs_err::create_dir_all(&args.out).hint("choose another --out")?;
-    for (archive, mut cached) in missing.iter().zip(global.store(&site_folders)?.archives(&missing)?) {
-        let path = args.out.join(&archive.name);
+    copy_missing(&own, &store, &args.out)?;
+    let archives = match copy_missing(&distinct_archives(for_run.clone())?, &store, &args.out) {
+        Ok(()) => distinct_archives([own, for_run].concat())?,
+        Err(failure) => {
+            ui::warn(format_args!("the mirror lacks the shell and utilities for `run`: {}", error::one_line(&failure)));
+            ui::hint("run this again with a network, or pass --bare");
+            own
+        }
+    };
+    let megabytes = archives.iter().map(|archive| archive.size).sum::<u64>() / 1_000_000;
+    let (count, folder) = (text::count(archives.len(), "archive"), shell_word(args.out.display()));
+    ui::result(format_args!(
+        "{folder} has the {count} ({megabytes} MB). Use it with:\n    sysroot-forge sync DIR --mirror {folder} --offline"
+    ))?;
+    Ok(Outcome::Fine)
+}
+
+fn copy_missing(archives: &[Archive], store: &Store, out: &Path) -> Result<()> {
+    let is_there =
+        |archive: &Archive| Sha256::of_file(&out.join(&archive.name)).is_ok_and(|found| found == archive.sha256);
+    let missing: Vec<_> = archives.iter().filter(|archive| !is_there(archive)).cloned().collect();
+    for (archive, mut cached) in missing.iter().zip(store.archives(&missing)?) {
+        let path = out.join(&archive.name);
         if let Ok(found) = Sha256::of_file(&path) {
             let kept = path.with_added_extension(format!("was-{found:.12}"));
             fs_err::rename(&path, &kept)?;
@@ -48,22 +74,15 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
             .with_context(|| format!("cannot write {}", path.display()))
             .hint("choose another --out")?;
     }
-    let megabytes = archives.iter().map(|archive| archive.size).sum::<u64>() / 1_000_000;
-    let (count, folder) = (text::count(archives.len(), "archive"), shell_word(args.out.display()));
-    ui::result(format_args!(
-        "{folder} has the {count} ({megabytes} MB). Use it with:\n    sysroot-forge sync DIR --mirror {folder} --offline"
-    ))?;
-    Ok(Outcome::Fine)
+    Ok(())
 }
 
-fn distinct_archives(locks: Vec<Lock>) -> Result<Vec<Archive>> {
+fn distinct_archives(archives: impl IntoIterator<Item = Archive>) -> Result<Vec<Archive>> {
     let mut by_name = BTreeMap::new();
-    for lock in locks {
-        for archive in lock.payload.resolved.archives {
-            let known: &Archive = by_name.entry(archive.name.clone()).or_insert_with(|| archive.clone());
-            if known.sha256 != archive.sha256 {
-                refuse!("two locks give {} different contents", archive.name; "mirror them to separate folders, or rename one in its catalog");
-            }
+    for archive in archives {
+        let known: &Archive = by_name.entry(archive.name.clone()).or_insert_with(|| archive.clone());
+        if known.sha256 != archive.sha256 {
+            refuse!("two locks give {} different contents", archive.name; "mirror them to separate folders, or rename one in its catalog");
         }
     }
     Ok(by_name.into_values().collect())

@@ -106,7 +106,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
         Command::Sync(args) => sync::run(&args, global),
         Command::Verify(args) => verify::run(&args),
         Command::Audit(args) => audit::run(&args),
-        Command::Run(args) => run::run(args),
+        Command::Run(args) => run::run(args, global),
         Command::Pack(args) => pack::run(&args),
         Command::Mirror(args) => mirror::run(&args, global),
         Command::List(args) => list::run(&args),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Outcome;
+use super::{Global, Outcome};
 use crate::lock::Lock;
 use crate::output::{self, payload, prefixes};
 use crate::render::{PayloadPaths, shipped_library_dirs};
@@ -15,8 +15,10 @@ const EXAMPLES: &str = "\
 Examples:
   sysroot-forge run --toolchain ./toolchain -- bazel-bin/hello
   sysroot-forge run --toolchain ./toolchain --gpu --bind /opt/env -- /opt/env/bin/python train.py
+  sysroot-forge run --toolchain ./toolchain --old-kernel -- make check
 
-The program sees the target's libraries, the working folder, /dev, /proc, /sys and an empty /tmp.
+The program sees the target's libraries, a shell and its utilities, the working folder, /dev, /proc,
+/sys and an empty /tmp.
 The exit status is the program's, or 2 if it could not be started.";
 
 #[derive(clap::Args)]
@@ -42,21 +44,28 @@ pub struct RunArgs {
     #[arg(long)]
     gpu: bool,
 
+    /// Let the system calls that the target's kernel lacks fail with ENOSYS
+    #[arg(long)]
+    old_kernel: bool,
+
+    /// Give the root only libraries: no shell, users, locales or time zones
+    #[arg(long)]
+    bare: bool,
+
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
-pub fn run(args: RunArgs) -> Result<Outcome> {
-    let RunArgs { toolchain, bind, follow_links, preload, gpu, command } = args;
+pub fn run(args: RunArgs, global: &Global) -> Result<Outcome> {
+    let RunArgs { toolchain, bind, follow_links, preload, gpu, old_kernel, bare, command } = args;
     let lock = Lock::read(&toolchain)?;
     let manifest = payload::manifest(&toolchain, &lock)?;
     let payload = output::real_path(&toolchain.join(payload::FOLDER))?;
     let prefixes = prefixes::find(&toolchain, lock.spec(), &[])?;
     let shipped_dirs = shipped_library_dirs(lock.spec()).into_iter();
     let request = Request {
-        target: lock.spec().target.clone(),
-        components: lock.resolved().components(),
+        toolchain: lock.resolved().clone(),
         paths: PayloadPaths::new(lock.spec()),
         shipped_library_dirs: shipped_dirs.filter_map(|dir| toolchain.join(dir).canonicalize().ok()).collect(),
         bind: [bind, prefixes].concat(),
@@ -65,7 +74,13 @@ pub fn run(args: RunArgs) -> Result<Outcome> {
         follow_links,
         preload,
         gpu,
+        bare,
+        old_kernel,
         command,
     };
-    match run::exec(&request)? {}
+    // What Bazel starts downloads nothing.
+    let is_under_bazel =
+        ["TEST_TMPDIR", "BUILD_WORKSPACE_DIRECTORY"].iter().any(|name| std::env::var_os(name).is_some());
+    let store = || Ok(if is_under_bazel { global.store(&[])?.offline() } else { global.store(&[])? });
+    match run::exec(&request, store)? {}
 }

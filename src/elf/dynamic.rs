@@ -4,11 +4,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, ensure};
-use object::elf::{self, Dyn64, DynamicTag, ProgramHeader64, Rela64, Sym64, Verdaux, Verdef, Vernaux, Verneed, Versym};
+use object::elf::{self, Dyn64, DynamicTag, ProgramHeader64, Sym64, Verdaux, Verdef, Vernaux, Verneed, Versym};
 use object::read::elf::NoteIterator;
 use object::{LittleEndian, U32};
 
-use super::source::Source;
+use super::relocations;
+use super::source::{Memory, Source};
 use super::{Header, LE, name_at, record, records, text_at};
 use crate::base::version::Version;
 
@@ -22,19 +23,22 @@ pub struct Loadable {
     pub interpreter: Option<String>,
     pub soname: Option<String>,
     pub needed: Vec<String>,
-    /// DT_RPATH and DT_RUNPATH, not yet split at colons.
-    pub search_paths: Vec<String>,
+    /// Not yet split at colons.
+    pub rpath: Option<String>,
+    pub runpath: Option<String>,
     pub tags: HashMap<DynamicTag, u64>,
     pub executable_stack: bool,
     pub oldest_kernel: Option<Version>,
     /// One bit for each x86-64 level that the file says it needs.
     pub isa_levels: u32,
     pub versions: BTreeMap<u16, VersionEntry>,
+    pub segments: Vec<Segment>,
     strings: Vec<u8>,
     symbols: Vec<u8>,
     symbol_versions: Vec<u8>,
 }
 
+#[derive(Clone)]
 pub struct VersionEntry {
     pub index: u16,
     pub name: String,
@@ -44,6 +48,7 @@ pub struct VersionEntry {
 }
 
 pub struct DynamicSymbol<'a> {
+    pub index: usize,
     pub name: &'a [u8],
     pub info: elf::SymbolInfo,
     pub defined: bool,
@@ -63,7 +68,7 @@ impl DynamicSymbol<'_> {
     }
 }
 
-type Segment = ProgramHeader64<LittleEndian>;
+pub type Segment = ProgramHeader64<LittleEndian>;
 
 impl Loadable {
     pub fn read(source: &mut dyn Source) -> Result<Self> {
@@ -108,13 +113,27 @@ impl Loadable {
             match tag {
                 elf::DT_NEEDED => file.needed.push(file.short_text(value)?),
                 elf::DT_SONAME => file.soname = Some(file.short_text(value)?),
-                elf::DT_RPATH | elf::DT_RUNPATH if file.search_paths.len() < 2 => {
-                    file.search_paths.push(text_at(&file.strings, value)?)
-                }
                 _ => {}
             }
         }
-        Ok(file)
+        let text = |tag| file.tags.get(&tag).map(|offset| text_at(&file.strings, *offset)).transpose();
+        Ok(Self { rpath: text(elf::DT_RPATH)?, runpath: text(elf::DT_RUNPATH)?, segments, ..file })
+    }
+
+    pub fn has_flag(&self, flag: elf::DynamicFlags) -> bool {
+        self.tags.get(&elf::DT_FLAGS).is_some_and(|flags| flags & flag.0 != 0)
+    }
+
+    pub fn has_flag_1(&self, flag: elf::DynamicFlags1) -> bool {
+        self.tags.get(&elf::DT_FLAGS_1).is_some_and(|flags| flags & flag.0 != 0)
+    }
+
+    pub fn segments_of(&self, kind: elf::ProgramType) -> impl Iterator<Item = &Segment> {
+        self.segments.iter().filter(move |segment| segment.p_type.get(LE) == kind)
+    }
+
+    pub fn symbol_count(&self) -> usize {
+        self.symbols.len() / size_of::<Sym64<LittleEndian>>()
     }
 
     /// Every symbol that other files can see or must supply.
@@ -124,6 +143,7 @@ impl Loadable {
         symbols.filter(|(_, symbol)| symbol.st_bind() != elf::STB_LOCAL).map(move |(index, symbol)| {
             let version = versions.get(index).map_or(0, |version| version.0.get(LE).0);
             Ok(DynamicSymbol {
+                index,
                 name: name_at(&self.strings, symbol.st_name.get(LE).into())?,
                 info: symbol.st_info,
                 defined: symbol.st_shndx.get(LE) != elf::SHN_UNDEF,
@@ -135,7 +155,13 @@ impl Loadable {
 
     /// Frees the large tables.
     pub fn without_symbols(self) -> Self {
-        Self { strings: Vec::new(), symbols: Vec::new(), symbol_versions: Vec::new(), ..self }
+        Self {
+            strings: Vec::new(),
+            symbols: Vec::new(),
+            symbol_versions: Vec::new(),
+            versions: BTreeMap::new(),
+            ..self
+        }
     }
 
     fn short_text(&self, offset: impl Into<u64>) -> Result<String> {
@@ -236,14 +262,7 @@ impl Loadable {
         }
         // A file that exports nothing has an empty hash table, but its relocations name its imports.
         let mut count = 0;
-        for (address, size) in [(elf::DT_RELA, elf::DT_RELASZ), (elf::DT_JMPREL, elf::DT_PLTRELSZ)] {
-            let (Some(address), Some(size @ 1..)) = (tag(address), tag(size)) else { continue };
-            let offset = memory.offset(address)?;
-            let table = memory.source.table(offset, size)?;
-            let indexes =
-                records::<Rela64<LittleEndian>>(&table).iter().map(|entry| u64::from(entry.r_sym(LE, false)) + 1);
-            count = indexes.fold(count, u64::max);
-        }
+        relocations::each(&self.tags, memory, |entry| count = count.max(u64::from(entry.r_sym(LE, false)) + 1))?;
         Ok(count)
     }
 }
@@ -268,28 +287,4 @@ fn chain<'a, T: object::Pod>(
         }
     }
     Ok(found)
-}
-
-/// The file by the addresses that it has when loaded.
-struct Memory<'a> {
-    source: &'a mut dyn Source,
-    segments: &'a [Segment],
-}
-
-impl Memory<'_> {
-    fn offset(&self, address: u64) -> Result<u64> {
-        let mut loaded = self.segments.iter().filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
-        let offset = loaded.find_map(|segment| {
-            let within =
-                address.checked_sub(segment.p_vaddr.get(LE)).filter(|within| *within < segment.p_filesz.get(LE))?;
-            segment.p_offset.get(LE).checked_add(within)
-        });
-        offset.context("its dynamic section points outside the file")
-    }
-
-    fn words(&mut self, address: u64, count: u64) -> Result<Vec<u32>> {
-        let offset = self.offset(address)?;
-        let bytes = self.source.table(offset, count * 4)?;
-        Ok(records::<U32<LittleEndian>>(&bytes).iter().map(|word| word.get(LE)).collect())
-    }
 }

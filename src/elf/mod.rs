@@ -3,6 +3,7 @@
 pub mod dynamic;
 pub mod generate;
 pub mod relocatable;
+pub mod relocations;
 pub mod source;
 pub mod static_library;
 pub mod trim;
@@ -21,6 +22,12 @@ pub fn machine(arch: Arch) -> elf::Machine {
         Arch::X86_64 => elf::EM_X86_64,
         Arch::Aarch64 => elf::EM_AARCH64,
     }
+}
+
+/// That of an ELF file that begins so, if a target can have it.
+pub fn architecture(start: &[u8]) -> Option<Arch> {
+    let number = start.get(18..20).filter(|_| is_64_bit_little_endian(start))?;
+    [Arch::X86_64, Arch::Aarch64].into_iter().find(|arch| machine(*arch).0.to_le_bytes() == number)
 }
 
 pub fn is_64_bit_little_endian(start: &[u8]) -> bool {

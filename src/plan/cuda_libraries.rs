@@ -35,7 +35,7 @@ pub fn choose<'a>(
             notes.reasons.push(format!("{}: the installed toolkit has it", wanted.title));
             continue;
         }
-        for library in wanted.with_needs(cuda).into_iter().filter(|library| !chooser.is_installed(library)) {
+        for library in chooser.with_needs(wanted).into_iter().filter(|library| !chooser.is_installed(library)) {
             let build = chooser.build_of(library)?;
             if builds.insert(&library.name, build).is_none() {
                 let (title, version, target) = (&library.title, build.version, &chooser.target.name);
@@ -62,7 +62,7 @@ impl<'a> Chooser<'a> {
             {
                 wanted.push(library);
             } else if choices.cuda_libraries.contains(&LibraryChoice::All) && library.exists_in(self.cuda) {
-                if library.with_needs(self.cuda).into_iter().all(|part| self.can_be_had(part)) {
+                if self.with_needs(library).into_iter().all(|part| self.can_be_had(part)) {
                     wanted.push(library);
                 } else if !self.is_installed(library) {
                     let (title, series) = (&library.title, self.cuda.series());
@@ -71,6 +71,12 @@ impl<'a> Chooser<'a> {
             }
         }
         wanted
+    }
+
+    fn with_needs(&self, library: &'static CudaLibrary) -> Vec<&'static CudaLibrary> {
+        let is_kept =
+            |part: &&CudaLibrary| part.name == library.name || !part.is_optional_need || self.can_be_had(part);
+        library.with_needs(self.cuda).into_iter().filter(is_kept).collect()
     }
 
     fn is_installed(&self, library: &CudaLibrary) -> bool {

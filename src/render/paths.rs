@@ -8,7 +8,7 @@ use crate::spec::Spec;
 /// From the payload's root.
 #[derive(Serialize)]
 pub struct PayloadPaths {
-    sysroot: &'static str,
+    pub sysroot: &'static str,
     pub pkg_config_dirs: Vec<String>,
     runtime_include: &'static str,
     runtime_lib: &'static str,

@@ -17,8 +17,10 @@ const PAYLOAD: &str = "/.toolchain";
 const DRIVER_DIRS: [&str; 5] =
     ["/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/local/nvidia/lib64", "/usr/lib/wsl/lib", "/usr/lib"];
 
-pub fn add(root: &mut Root, request: &Request) -> Result<()> {
-    let Request { target, manifest, payload, .. } = request;
+/// Returns the folder that has libc.
+pub fn add(root: &mut Root, request: &Request) -> Result<PathBuf> {
+    let Request { toolchain, manifest, payload, .. } = request;
+    let target = &toolchain.spec.target;
     root.bind(payload.clone(), PAYLOAD.into());
     let mut by_name = BTreeMap::new();
     for path in manifest.entries.keys().filter(|path| path.file_name().contains(".so")) {
@@ -34,7 +36,7 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
 
     let is_stand_in =
         |name: &&str| !by_name.contains_key(name) && manifest.entries.contains_key(&*format!("stand-ins/{name}"));
-    let offered = request.components.iter().flat_map(|component| &component.stand_ins);
+    let offered = toolchain.components().into_iter().flat_map(|component| &component.stand_ins);
     let stand_ins: Vec<_> = offered.map(String::as_str).filter(is_stand_in).collect();
     root.links
         .extend(stand_ins.iter().map(|name| (libc_dir.join(name), Path::new(PAYLOAD).join("stand-ins").join(name))));
@@ -67,12 +69,12 @@ pub fn add(root: &mut Root, request: &Request) -> Result<()> {
             root.bind(fs_err::canonicalize(path)?, libc_dir.join(name));
         }
     }
-    Ok(())
+    Ok(libc_dir)
 }
 
 /// The variables that name files of the toolchain, and `--preload`.
 pub fn environment(root: &mut Root, request: &Request) -> Result<Vec<(String, OsString)>> {
-    let of_components = request.components.iter().flat_map(|component| &component.run_environment);
+    let of_components = request.toolchain.components().into_iter().flat_map(|component| &component.run_environment);
     let mut variables: Vec<_> =
         of_components.map(|(name, path)| (name.clone(), Path::new(PAYLOAD).join(path).into_os_string())).collect();
     let preloaded =

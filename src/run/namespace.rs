@@ -1,6 +1,8 @@
 //! Moves this process into a new root, through user and mount namespaces.
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -18,12 +20,50 @@ const SETTINGS: [(&str, &str, &str); 3] = [
     ("user.max_user_namespaces", "0", "15000"),
 ];
 
-pub fn enter(root: &Root) -> Result<()> {
-    let advice = advice(|setting| std::fs::read_to_string(format!("/proc/sys/{}", setting.replace('.', "/"))).ok());
-    // As text, because the kernel's word for a limit of zero would be taken for a full disk.
-    let denied = |cause| anyhow!("this system does not allow the user namespace that `run` needs ({cause})");
-    unshare().map_err(denied).hint(advice)?;
-    build(root).context("cannot set up the target's root")
+/// A folder in memory that only this process sees, and that goes when the program ends.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new(_: &Namespace) -> Result<Self> {
+        let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
+        mount_tmpfs(folder.path())?;
+        Ok(Self(folder))
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.0.path().join("contents")
+    }
+
+    fn move_to(self, point: &Path) -> Result<()> {
+        let own = below("/host", self.0.path());
+        fs_err::create_dir_all(point)?;
+        mount::mount_bind(below("/host", &self.path()), point)?;
+        mount::unmount(&own, UnmountFlags::DETACH)?;
+        Ok(fs_err::remove_dir(own)?)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = mount::unmount(self.0.path(), UnmountFlags::DETACH);
+    }
+}
+
+/// Mounts of this process's own. So far they are the host's.
+pub struct Namespace(());
+
+impl Namespace {
+    /// No other thread may be running.
+    pub fn create() -> Result<Self> {
+        let advice = advice(|setting| std::fs::read_to_string(format!("/proc/sys/{}", setting.replace('.', "/"))).ok());
+        // As text, because the kernel's word for a limit of zero would be taken for a full disk.
+        let denied = |cause| anyhow!("this system does not allow the user namespace that `run` needs ({cause})");
+        unshare().map(Self).map_err(denied).hint(advice)
+    }
+
+    pub fn enter(self, root: &Root, install: Option<Scratch>) -> Result<()> {
+        build(root, install).context("cannot set up the target's root")
+    }
 }
 
 fn advice(read: impl Fn(&str) -> Option<String>) -> String {
@@ -49,17 +89,19 @@ fn unshare() -> io::Result<()> {
     Ok(mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
 }
 
-fn build(root: &Root) -> Result<()> {
+fn build(root: &Root, install: Option<Scratch>) -> Result<()> {
     // A first pivot uncovers /dev again, so that every host path can be reached under /host.
-    mount_tmpfs("/dev")?;
+    mount_tmpfs("/dev".as_ref())?;
     fs_err::create_dir("/dev/host")?;
     fs_err::create_dir("/dev/target")?;
     pivot_root("/dev", "/dev/host")?;
-    mount_tmpfs("/target")?;
-
-    // Everything is created before anything is mounted, so nothing is ever written to the host.
+    mount_tmpfs("/target".as_ref())?;
     let inside = |path: &Path| below("/target", path);
-    for folder in root.folders.iter().map(PathBuf::as_path).chain(root.links.keys().filter_map(|link| link.parent())) {
+    install.map_or(Ok(()), |install| install.move_to(&inside(super::install::FOLDER.as_ref())))?;
+
+    // Everything is created before a host path is mounted, so nothing is ever written to the host.
+    let parents = root.links.keys().chain(root.files.keys()).filter_map(|path| path.parent());
+    for folder in root.folders.iter().map(PathBuf::as_path).chain(parents) {
         fs_err::create_dir_all(inside(folder))?;
     }
     for (point, host) in root.mounts() {
@@ -70,7 +112,16 @@ fn build(root: &Root) -> Result<()> {
             fs_err::write(inside(point), "")?;
         }
     }
-    for (link, text) in root.links.iter().filter(|(link, _)| !root.shows(link)) {
+    let is_free = |path: &Path| !root.shows(path) && !root.links.contains_key(path);
+    for (path, bytes) in root.files.iter().filter(|(path, _)| is_free(path)) {
+        fs_err::write(inside(path), bytes)?;
+    }
+    for folder in root.empty_folders.iter().filter(|folder| folder.ancestors().all(is_free)) {
+        fs_err::create_dir_all(inside(folder))?;
+        fs_err::set_permissions(inside(folder), Permissions::from_mode(0o1777))?;
+    }
+    // A folder that holds something which was brought in takes a link's place.
+    for (link, text) in root.links.iter().filter(|(link, _)| !root.shows(link) && !inside(link).is_dir()) {
         fs_err::os::unix::fs::symlink(text, inside(link))?;
     }
     for (point, host) in root.mounts() {
@@ -83,7 +134,7 @@ fn build(root: &Root) -> Result<()> {
     Ok(mount::unmount(".", UnmountFlags::DETACH)?)
 }
 
-fn mount_tmpfs(point: &str) -> Result<()> {
+fn mount_tmpfs(point: &Path) -> Result<()> {
     mount::mount("tmpfs", point, "tmpfs", MountFlags::NOSUID, None).context("cannot mount a tmpfs")
 }
 

@@ -13,6 +13,9 @@ const MAX_LINKS: usize = 40;
 #[derive(Default)]
 pub struct Root {
     pub folders: BTreeSet<PathBuf>,
+    /// Folders that anyone may write to, unless a host path is there.
+    pub empty_folders: BTreeSet<PathBuf>,
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// Each link, with its text.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Each mount point, with the host's real path for it.
@@ -24,7 +27,7 @@ impl Root {
     pub fn new(target: &Target) -> Self {
         let mut library_dirs: Vec<_> = target.library_dirs.iter().map(|dir| Path::new("/").join(dir)).collect();
         library_dirs.extend(["/lib", "/usr/lib"].map(PathBuf::from));
-        Self { folders: [PathBuf::from("/tmp")].into(), library_dirs, ..Self::default() }
+        Self { empty_folders: [PathBuf::from("/tmp")].into(), library_dirs, ..Self::default() }
     }
 
     pub fn bind(&mut self, host: PathBuf, inside: PathBuf) {

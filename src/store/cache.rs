@@ -10,10 +10,11 @@ use anyhow::Result;
 
 use crate::base::digest::Sha256;
 use crate::base::error::refuse;
+use crate::base::user::User;
 use crate::base::{exclusive, modes, mounts};
 
 const LAYOUT: &str = "v1";
-const KINDS: [&str; 4] = ["archives", "payloads", "checked", "indexes"];
+const KINDS: [&str; 5] = ["archives", "payloads", "installs", "checked", "indexes"];
 const KEPT_PAYLOADS: usize = 4;
 const TAG_FILE: &str = "CACHEDIR.TAG";
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# sysroot-forge can fetch all of this again.\n";
@@ -25,7 +26,7 @@ pub struct Cache {
 impl Cache {
     pub fn locate(chosen: Option<&Path>) -> Result<Self> {
         let folder = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let default = folder("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        let default = folder("XDG_CACHE_HOME").or_else(|| Some(User::home_outside_tests()?.join(".cache")));
         match chosen.map(Path::to_owned).or(default.map(|base| base.join("sysroot-forge"))) {
             Some(root) => Ok(Self { root: std::path::absolute(root)? }),
             None => refuse!("there is no home folder to keep a cache in"; "pass --cache-dir"),
@@ -43,6 +44,11 @@ impl Cache {
     /// An assembled payload, by the digest of what it was made from.
     pub fn payload(&self, inputs: Sha256) -> PathBuf {
         self.entry("payloads", inputs)
+    }
+
+    /// The minimal install that `run` adds, by the digest of what it was made from.
+    pub fn install(&self, inputs: Sha256) -> PathBuf {
+        self.entry("installs", inputs)
     }
 
     /// How a payload's files looked when they were last found intact.

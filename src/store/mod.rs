@@ -56,6 +56,11 @@ impl Store {
         Self { cache, http: Http::new(sources.timeout), sources }
     }
 
+    pub fn offline(mut self) -> Self {
+        self.sources.offline = true;
+        self
+    }
+
     pub fn is_offline(&self) -> bool {
         self.sources.offline
     }

@@ -76,7 +76,7 @@ def audit_test(name, targets, allow = [], tags = [], size = "small", **kwargs):
     _forge_audit_test(name = name, targets = targets, allow = allow, tags = tags + ["local"], size = size, **kwargs)
 
 _RUN = """if [ "$(head -c 2 "$1" 2>/dev/null)" = '#!' ]; then
-  echo "$1 is a script, and the target's root has no shell, so it runs on this machine." >&2
+  echo "$1 is a script, which may need this machine's interpreter and tools, so it runs here." >&2
   exec "$@"
 fi
 runfiles=${TEST_SRCDIR:-$PWD}

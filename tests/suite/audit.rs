@@ -7,18 +7,18 @@ use serde_json::Value;
 use crate::support::{Place, Run, tool};
 
 /// The el9 toolchain stands for a modern host, so the results do not depend on this one.
-fn build(place: &Place, output: &str, source: &str, flags: &str) {
+pub fn build(place: &Place, output: &str, source: &str, flags: &str) {
     place.write("source.cc", source);
     place.command(&format!("modern/bin/c++ source.cc -fPIC -o {output} {flags}")).ok();
 }
 
-fn modern() -> Place {
+pub fn modern() -> Place {
     let place = Place::new();
     place.forge("make el9 --out modern").ok();
     place
 }
 
-fn findings(place: &Place, arguments: &str) -> Vec<String> {
+pub fn findings(place: &Place, arguments: &str) -> Vec<String> {
     let report = place.forge(&format!("audit --format json {arguments}")).ran().json();
     let words = |finding: &Value| {
         ["kind", "symbol", "needs"].map(|key| finding[key].as_str().unwrap_or("-").to_owned()).join(" ")
@@ -26,7 +26,7 @@ fn findings(place: &Place, arguments: &str) -> Vec<String> {
     report["findings"].as_array().unwrap().iter().map(words).collect()
 }
 
-fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (name, bytes) in members {
         zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -35,14 +35,14 @@ fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-const POW: &str = "#include <math.h>\nextern \"C\" double f(double x) { return pow(x, x); }";
+pub const POW: &str = "#include <math.h>\nextern \"C\" double f(double x) { return pow(x, x); }";
 const GETTID: &str = "#include <unistd.h>\nextern \"C\" int f() { return gettid(); }";
 const BY_NAME: &str =
     "extern \"C\" { int getrandom(), PyLong_FromLong(); int f() { return getrandom() + PyLong_FromLong(); } }";
 const WEAK: &str = "extern \"C\" { __attribute__((weak)) int getrandom(); int f() { return getrandom ? 1 : 0; } }";
 const NEEDS_LINUX_5: &str =
     r#"asm(".section .note.ABI-tag, \"a\", @note; .balign 4; .long 4, 16, 1; .asciz \"GNU\"; .long 0, 5, 4, 0");"#;
-const PLAIN: &str = "#include <stdio.h>\nextern \"C\" int f() { return puts(\"f\"); }";
+pub const PLAIN: &str = "#include <stdio.h>\nextern \"C\" int f() { return puts(\"f\"); }";
 
 #[test]
 fn the_report_names_verdict_oldest_target_file_symbol_limit_and_remedy() {
@@ -67,26 +67,45 @@ fn each_kind_of_problem_is_found() {
     build(&place, "libown.so", PLAIN, "-shared");
     place.write(
         "versions",
-        "GLIBC_PRIVATE { odd; }; GLIBCXX_3.4.30 { _Z*; }; CXXABI_1.3.9 { sized; }; GCC_7.0.0 { wide; };
+        "GLIBCXX_3.4.30 { _Z*; }; CXXABI_1.3.9 { sized; }; GCC_7.0.0 { wide; };
         CXXABI_NOVEL { novel; };",
     );
     build(
         &place,
         "fake.so",
-        "namespace std { void newer(int) {} } extern \"C\" { void odd() {} void sized() {} void wide() {} void novel() {} }",
+        "namespace std { void newer(int) {} } extern \"C\" { void sized() {} void wide() {} void novel() {} }",
         "-shared -Wl,-soname,libstdc++.so.6,--version-script=versions",
     );
+    for (soname, versions, source) in [
+        ("libc.so.6", "GLIBC_PRIVATE { *; };", "void __libc_dlclose() {}"),
+        ("libcrypt.so.1", "XCRYPT_2.0 { *; };", "void crypt() {}"),
+        ("libz.so.1", "ZLIB_1.2.0 { absent; }; ZLIB_1.2.9 { *; };", "void inflateValidate() {} void absent() {}"),
+    ] {
+        place.write("versions", versions);
+        let flags = format!("-shared -nostdlib -Wl,-soname,{soname},--version-script=versions");
+        build(&place, &soname[..soname.len() - 2], &format!("extern \"C\" {{ {source} }}"), &flags);
+    }
     let calls = |name: &str| format!("extern \"C\" void {name}(); void f() {{ {name}(); }}");
     for (source, flags, expected) in [
         (PLAIN, "", ""),
         (WEAK, "-nostdlib", ""),
-        (BY_NAME, "-nostdlib", "missing-symbol getrandom glibc 2.25"),
+        (BY_NAME, "-nostdlib", "missing-symbol getrandom glibc 2.25; left-to-host PyLong_FromLong -"),
         (GETTID, "-c", "missing-symbol gettid glibc 2.30"),
         (&calls("_ZSt5neweri"), "-nostdlib fake.so", "version-too-new std::newer(int) GLIBCXX_3.4.30"),
         (&calls("sized"), "-nostdlib fake.so", "version-too-new sized CXXABI_1.3.9"),
         (&calls("wide"), "-nostdlib fake.so", "version-too-new wide GCC_7.0.0"),
         (&calls("novel"), "-nostdlib fake.so", "unknown-version novel CXXABI_NOVEL"),
-        (&calls("odd"), "-nostdlib fake.so", "private-version odd GLIBC_PRIVATE"),
+        (&calls("__libc_dlclose"), "-nostdlib libc.so", "private-version __libc_dlclose GLIBC_PRIVATE"),
+        (&calls("crypt"), "-nostdlib libcrypt.so", "unknown-version crypt XCRYPT_2.0"),
+        (&calls("inflateValidate"), "-nostdlib libz.so", "version-too-new inflateValidate ZLIB_1.2.9"),
+        (&calls("absent"), "-nostdlib libz.so", "undefined-symbol absent ZLIB_1.2.0"),
+        (&calls("openpty"), "-nostdlib", "left-to-host openpty -"),
+        (
+            &calls("_ZSt28__throw_bad_array_new_lengthv"),
+            "-nostdlib",
+            "missing-symbol std::__throw_bad_array_new_length() GLIBCXX_3.4.29",
+        ),
+        (PLAIN, "-Wl,-z,nodlopen", "link-only - it was linked with -z nodlopen"),
         (&calls("_ZSt5neweri"), "-nostdlib", "unlinked-runtime std::newer(int) -"),
         ("__int128 f(__int128* p) { return __atomic_load_n(p, 5); }", "", "unlinked-runtime __atomic_load_16 -"),
         (PLAIN, "-L. -lown", "missing-library - libown.so"),
@@ -115,9 +134,12 @@ fn each_kind_of_problem_is_found() {
     place.forge("audit --target el7 subject libown.so").ok();
     place.forge("audit --target el7 subject --allow libo*").ok();
     build(&place, "subject", &calls("_ZSt5neweri"), "-shared -nostdlib");
-    assert!(findings(&place, "--target el7 subject fake.so").is_empty());
+    assert_eq!(findings(&place, "--target el7 subject fake.so"), ["left-to-host std::newer(int) -"]);
+    build(&place, "subject", &calls("crypt"), "-shared -nostdlib libcrypt.so");
+    assert!(findings(&place, "--target el8 subject").is_empty());
+    assert_eq!(findings(&place, "--target el9 subject"), ["missing-library - libcrypt.so.1"]);
     build(&place, "libown.so", PLAIN, "-shared -Wl,-soname,libown.so.1");
-    build(&place, "subject", PLAIN, "-shared -L. -lown");
+    build(&place, "subject", PLAIN, "-shared -L. -lown -Wl,-rpath,$ORIGIN");
     assert_eq!(findings(&place, "--target el7 subject libown.so"), ["misnamed-library - libown.so.1"]);
     place.command("ln -s libown.so libown.so.1").ok();
     assert!(findings(&place, "--target el7 subject libown.so libown.so.1").is_empty());

@@ -2,6 +2,8 @@
 //! the reason; `scripts/test-all` installs what they need and runs them.
 
 mod audit;
+mod audit_packages;
+mod audit_scopes;
 mod bazel;
 mod build_systems;
 mod catalog;
@@ -15,6 +17,7 @@ mod faults;
 mod features;
 mod install;
 mod libraries;
+mod loader;
 mod make;
 mod manual;
 mod network;

@@ -25,7 +25,7 @@ impl Download {
     }
 
     fn from(&self, url: &str) -> Command {
-        self.0.forge_alone(&format!("mirror toolchain --out folder --timeout 1 --mirror {url}"))
+        self.0.forge_alone(&format!("mirror toolchain --bare --out folder --timeout 1 --mirror {url}"))
     }
 
     #[track_caller]

@@ -31,11 +31,12 @@ fn with_probe() -> Place {
 fn a_user_who_is_not_root_sees_only_what_was_named() {
     let (place, bound, other) = (with_probe(), Place::new(), Place::new());
     let (bound, other) = (bound.path("").display().to_string(), other.path("").display().to_string());
-    let visible = ["probe.c", "/dev/null", "/proc/self/maps", "/sys/kernel", &bound];
-    let hidden = ["/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/etc/ld.so.cache", "/bin/sh", &other];
+    let visible = ["probe.c", "/dev/null", "/proc/self/maps", "/bin/sh", &bound];
+    let hidden = ["/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/etc/ld.so.cache", "/usr/bin/gcc", &other];
     let script = format!(
-        "cp {FORGE} forge; echo x | setpriv --reuid 4242 --regid 4242 --clear-groups \
-         ./forge run --toolchain toolchain --bind {bound} -- ./probe \"$@\""
+        "cp {FORGE} forge; ./forge mirror toolchain --out mirror >&2; install -d -o 4242 cache
+         echo x | setpriv --reuid 4242 --regid 4242 --clear-groups \
+         ./forge run --cache-dir cache --mirror mirror --offline --toolchain toolchain --bind {bound} -- ./probe \"$@\""
     );
     let ran =
         place.shell(&script).arg("bash").args(visible).args(hidden).exits(42).says(&["stand-ins for libstdc++.so.6"]);
@@ -51,7 +52,9 @@ fn signals_pass_through_and_failures_to_start_are_explained() {
     let place = with_probe();
     assert_eq!(place.on_target("-- ./probe --die").output().unwrap().status.signal(), Some(15));
     place.write_script("script", "true");
-    place.on_target("./script").refuses(&["no shell"]);
+    place.on_target("./script").ok();
+    place.on_target("--bare ./script").refuses(&["--bind an interpreter"]);
+    place.forge_alone("run --offline --toolchain toolchain ./probe").exits(42).says(&["the root has no shell"]);
     place.on_target("./absent").refuses(&["no program"]);
     place.on_target("--bind /usr ./probe").refuses(&["host's libraries"]);
     place.on_target("--bind absent ./probe").refuses(&["cannot bring in absent"]);
@@ -78,4 +81,59 @@ fn gpu_brings_in_the_driver_and_none_of_its_neighbours() {
         place.on_target("--gpu ./probe /lib64/libcuda.so.1 /lib64/libnvidia-ptxjitcompiler.so.1 /lib64/libother.so");
     let ran = run.env("LD_LIBRARY_PATH", driver.path("")).exits(42);
     ran.says(&["visible /lib64/libcuda.so.1", "visible /lib64/libnvidia-ptx", "hidden /lib64/libother.so"]);
+}
+
+const INSTALL_PROBE: &str = r#"#include <grp.h>
+#include <iconv.h>
+#include <locale.h>
+#include <netdb.h>
+#include <pwd.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+int main(void) {
+  struct addrinfo* address;
+  time_t start = 0;
+  setenv("TZ", "Asia/Tokyo", 1);
+  printf("%s %s %d ", getpwuid(0)->pw_name, getgrgid(0)->gr_name, getaddrinfo("localhost", 0, 0, &address));
+  printf("%d %d ", localtime(&start)->tm_hour, iconv_open("SHIFT_JIS", "UTF-8") != (iconv_t)-1);
+  printf("%d %d ", !!dlopen("libz.so.1", RTLD_NOW), !!dlopen("libreadline.so.8", RTLD_NOW));
+  printf("%d ", setlocale(LC_ALL, "") && MB_CUR_MAX > 1);
+  setlocale(LC_ALL, "de_DE.UTF-8");
+  printf("%.1f\n", 0.5);
+  fflush(stdout);
+  return system("echo b a | tr ' ' '\\n' | sort | sed s/a/c/ | grep c | awk '{ print $1 $1 }'");
+}
+"#;
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_root_has_users_names_locales_time_zones_and_a_shell() {
+    for target in ["el6", "el7", "el8", "el9"] {
+        let place = Place::with_toolchain(target);
+        place.write("probe.c", INSTALL_PROBE);
+        place.command("toolchain/bin/cc probe.c -o probe").ok();
+        place.write("temporary/only", "");
+        let mut run = place.on_target("./probe");
+        let ran = run.env("LC_ALL", "C.UTF-8").env("TMPDIR", place.path("temporary")).ok();
+        assert_eq!(ran.out, "root root 0 9 1 1 0 1 0,5\ncc\n", "{target}");
+        assert_eq!(place.names("temporary"), ["only"]);
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces and seccomp"]
+fn old_kernel_hides_newer_system_calls_from_a_program_and_its_children_but_not_backports() {
+    let source = "#include <errno.h>\n#include <stdio.h>\n#include <unistd.h>
+        int has(int call) { return syscall(call, 0, 0, 0, 0, 0) != -1 || errno != ENOSYS; }
+        int main(void) { printf(\"getrandom %d, statx %d\", has(318), has(332)); }";
+    for (target, expected) in [("el6", "getrandom 0, statx 0"), ("el7", "getrandom 1, statx 0")] {
+        let place = Place::with_toolchain(target);
+        place.write("calls.c", source);
+        place.command("toolchain/bin/cc calls.c -o calls").ok();
+        place.on_target("./calls").ok().says(&["getrandom 1, statx 1"]);
+        place.on_target("--old-kernel sh -c ./calls;true").ok().says(&[expected]);
+    }
 }

@@ -22,6 +22,7 @@ const MAX_PASSES: u64 = 16;
 #[derive(Clone, Copy)]
 pub struct ZipMember {
     pub size: u64,
+    pub is_link: bool,
     start: u64,
     stored_size: u64,
     method: CompressionMethod,
@@ -40,6 +41,7 @@ pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
         let entry = zip.by_index_raw(index).context("its list of members is damaged")?;
         let member = ZipMember {
             size: entry.size(),
+            is_link: entry.is_symlink(),
             start: entry.data_start().context("its list of members is damaged")?,
             stored_size: entry.compressed_size(),
             method: entry.compression(),
