@@ -15,6 +15,8 @@ const PLACES: [(&str, &str); 3] =
     [("gconv", "/usr/lib64/gconv"), ("locale", "/usr/lib/locale"), ("zoneinfo", "/usr/share/zoneinfo")];
 /// These tell of the machine and its network, not of its distribution.
 const FROM_HOST: [&str; 5] = ["hosts", "localtime", "protocols", "resolv.conf", "services"];
+/// The machine's trusted certificates, where Debian and Red Hat keep them.
+const CERTIFICATES: [&str; 2] = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 const ACCOUNTS: [(&str, u32); 4] = [("root", 0), ("bin", 1), ("daemon", 2), ("nobody", 99)];
 
 #[derive(Default)]
@@ -83,6 +85,9 @@ fn add_settings(root: &mut Root, user: &User) {
         FROM_HOST.into_iter().filter_map(|name| Some((name, fs_err::read(Path::new("/etc").join(name)).ok()?)));
     for (name, bytes) in own.map(|(name, text)| (name, text.into_bytes())).into_iter().chain(copied) {
         root.files.insert(Path::new("/etc").join(name), bytes);
+    }
+    if let Some(bundle) = CERTIFICATES.iter().find_map(|path| fs_err::read(path).ok()) {
+        root.files.extend(CERTIFICATES.map(|path| (path.into(), bundle.clone())));
     }
     let hosts = root.files.entry("/etc/hosts".into()).or_default();
     if !String::from_utf8_lossy(hosts).split_whitespace().any(|name| name == "localhost") {
