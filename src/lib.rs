@@ -18,6 +18,7 @@ mod lock;
 mod output;
 mod plan;
 mod render;
+mod repair;
 mod resolve;
 mod run;
 mod spec;

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use object::elf;
 use serde::Serialize;
 
+use super::scan::Opaque;
 use crate::base::names::Arch;
 use crate::elf::architecture;
 use crate::elf::dynamic::Loadable;
@@ -15,7 +16,6 @@ use crate::loader::{Image, NameHash, Place, Tables};
 
 /// Code for GPUs and for the kernel's BPF, which no loader reads.
 const DEVICES: [u16; 3] = [190, 224, 247];
-pub const LTO_OBJECT: &str = "it is an LTO object, which holds no machine code yet: audit what is linked from it";
 /// No operating system in particular, and GNU.
 const LINUX_ABIS: [u8; 2] = [0, 3];
 
@@ -27,6 +27,7 @@ pub enum FileKind {
     Object,
 }
 
+#[derive(Clone)]
 pub struct Facts {
     /// With `!` before a member of a wheel, and a member of a static library in brackets.
     pub path: String,
@@ -91,7 +92,7 @@ impl Facts {
         for symbol in Object::read(source)?.symbols() {
             let symbol = symbol?;
             if symbol.name == b"__gnu_lto_slim" {
-                bail!(LTO_OBJECT);
+                bail!(Opaque::LtoObject);
             }
             if tables.linkable_since(NameHash::of(symbol.name)).is_some() && (symbol.defined || !symbol.weak) {
                 let names = if symbol.defined { &mut self.glibc_replacements } else { &mut self.glibc_imports };

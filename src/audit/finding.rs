@@ -25,6 +25,7 @@ pub enum Problem {
     MissingVersion,
     MissingSymbol,
     UndefinedSymbol,
+    UnlinkedMaths,
     MissingLibrary,
     UnreachableLibrary,
     NotOpenable,
@@ -90,6 +91,7 @@ impl Problem {
             | Self::MissingSymbol
             | Self::MissingVersion
             | Self::UndefinedSymbol
+            | Self::UnlinkedMaths
             | Self::MissingLibrary
             | Self::UnreachableLibrary
             | Self::NotOpenable
@@ -138,6 +140,9 @@ impl Problem {
             }
             Self::UndefinedSymbol if needs.is_empty() => "imports a symbol that nothing in its process defines".into(),
             Self::UndefinedSymbol => format!("imports a symbol at {needs} that the {limit} that it finds lacks"),
+            Self::UnlinkedMaths => {
+                format!("uses {needs} without naming it, so the loader crashes before that is ready")
+            }
             Self::UnreachableLibrary => format!("needs {needs}, but no search path leads by that name to {limit}"),
             Self::NotOpenable => format!("cannot be opened: {needs}"),
             Self::LinkOnly => format!("loads with a program, but not by dlopen: {needs}"),
@@ -174,13 +179,14 @@ impl Problem {
             | Self::KernelTooNew
             | Self::LoaderFeature => {
                 return format!(
-                    "rebuild it with the toolchain from `sysroot-forge make {target}`, or use an older build of it"
+                    "rebuild it with the toolchain from `sysroot-forge make {target}`, use an older build of it, or try `sysroot-forge repair --retrofit`"
                 );
             }
             Self::WrongArchitecture => "leave it out, rebuild it, or audit with the right --arch",
             Self::MissingSymbol => {
                 "avoid the function, declare it weak and test it, or use syscall(); link C++ with the toolchain's c++"
             }
+            Self::UnlinkedMaths => "link it with -lm",
             Self::MissingVersion => "ship the build of that library that the file was linked with",
             Self::UndefinedSymbol => {
                 "link with the library that defines it, C++ with c++, and add -Wl,-z,defs to be told at once"
@@ -200,17 +206,17 @@ impl Problem {
                 "give it a search path and a need for that library, unless your code always loads that first"
             }
             Self::OtherPlatform => "nothing, if the jar also has one for the target",
-            Self::WheelTagUnportable => "build it for glibc, and give it a manylinux tag",
+            Self::WheelTagUnportable => "build it for glibc; `sysroot-forge repair` gives it its manylinux tag",
             Self::MissingLibrary => {
                 "ship the library and audit it too, link it statically, or pass --allow if the server has it; \
                  OpenMP and the shared C++ library are in the toolchain's payload/runtime/shared"
             }
             Self::WheelTagUntrue => "rebuild the file that is named, or give the wheel a tag that is true",
-            Self::WheelTagTooNew => "if nothing else is reported, retag it with `wheel tags --platform-tag`",
+            Self::WheelTagTooNew => "`sysroot-forge repair` gives it the oldest tag that is true",
             Self::UnlinkedRuntime => "build every object with the toolchain, and link with c++ and -Wl,-z,defs",
             Self::MisnamedLibrary => "ship a link or a copy under the needed name, unless the library is loaded first",
             Self::PrivateVersion => "use glibc's public functions, and do not ship parts of glibc",
-            Self::HostSearchPath => "link with a path that starts with $ORIGIN, or set one with `patchelf --set-rpath`",
+            Self::HostSearchPath => "link with a path that starts with $ORIGIN, or let `sysroot-forge repair` set one",
             Self::ExportedCxxRuntime => {
                 "link with -Wl,--exclude-libs,ALL, or rebuild it with a sysroot-forge toolchain and no sanitizer"
             }

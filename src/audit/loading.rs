@@ -130,6 +130,9 @@ impl Judge<'_> {
                     Fault::Undefined { import, library: None } => {
                         Vec::from_iter(self.undefined(&process, scope, &path, import))
                     }
+                    Fault::EarlyMaths(import) => {
+                        vec![Finding::new(Problem::UnlinkedMaths, &path, "libm.so.6", "").blaming(&import.name)]
+                    }
                     Fault::RefusesDlopen => vec![Finding::new(unopenable, &path, "it was linked with -z nodlopen", "")],
                     Fault::NoStaticTls(bytes) => {
                         let cause =

@@ -18,21 +18,24 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSet};
 
+pub use facts::{Facts, FileKind};
+pub use finding::{Finding, Problem};
 pub use loading::Host;
 pub use report::{Report, Verdict};
+pub use scan::{Scan, scan, zip_member};
+pub use wheel_tags::promised_glibc;
 
 use crate::base::error::Hint;
 use crate::base::ui;
 use crate::catalog::Catalog;
-use crate::loader::{ServerRoot, System, Tables};
+use crate::loader::{Files, ServerRoot, System, Tables};
 use crate::spec::Target;
-use finding::Finding;
 
 pub struct Policy {
     pub target: Target,
     /// Every target of that architecture, oldest first.
     known: Vec<Target>,
-    tables: Tables,
+    pub tables: Tables,
     allowed: GlobSet,
     /// The target's own libraries, where they are at hand.
     pub root: Option<ServerRoot>,
@@ -55,7 +58,11 @@ impl Policy {
         Ok(Self { target, known, tables, allowed, root: None, host: None, library_path: Vec::new(), strict: false })
     }
 
-    fn system(&self, target: &Target) -> System<'_> {
+    pub fn allows(&self, library: &str) -> bool {
+        self.allowed.is_match(library)
+    }
+
+    pub fn system(&self, target: &Target) -> System<'_> {
         System::new(target.clone(), &self.tables, self.root.as_ref().filter(|_| *target == self.target), &self.allowed)
     }
 }
@@ -63,17 +70,20 @@ impl Policy {
 pub fn audit(paths: &[PathBuf], policy: &Policy) -> Result<Report> {
     let scan = ui::timed("reading", || scan::scan(paths, &policy.tables))?;
     let files = scan.shipped(policy.target.arch);
-    let judge = |target: &Target| {
-        let mut findings = rules::findings(&scan, &files, target, &policy.tables);
-        findings.extend(loading::findings(&scan, &files, &policy.system(target), policy));
-        findings
-    };
+    let judge = |target: &Target| judge(&scan, &files, target, policy);
     let mut judged = Judged { judge: &judge, done: Vec::new() };
     let mut findings = ui::timed("judging", || judged.on(&policy.target).to_vec());
     findings.extend(wheel_tags::findings(&scan, &mut judged, policy));
     let mut candidates = policy.known.iter().filter(|_| !scan.files.is_empty());
     let oldest = candidates.find(|target| !judged.on(target).iter().any(Finding::is_error));
     Ok(Report::new(policy, oldest, findings, &scan))
+}
+
+/// All but what concerns the tags of wheels.
+pub fn judge(scan: &Scan, files: &Files, target: &Target, policy: &Policy) -> Vec<Finding> {
+    let mut findings = rules::findings(scan, files, target, &policy.tables);
+    findings.extend(loading::findings(scan, files, &policy.system(target), policy));
+    findings
 }
 
 /// The findings for each target that has been asked about.

@@ -47,7 +47,7 @@ pub struct File {
     kind: facts::FileKind,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct ReportedFinding {
     severity: Severity,
     kind: Problem,
@@ -98,10 +98,29 @@ impl Report {
         }
     }
 
+    pub fn has(&self, kind: Problem) -> bool {
+        self.findings.iter().any(|finding| finding.kind == kind)
+    }
+
     pub fn text(&self, everything: bool) -> String {
+        [self.heading(), Self::listing(&self.findings, everything)].concat().join("\n")
+    }
+
+    /// The verdict and the errors, and how many warnings there are.
+    pub fn brief(&self, everything: bool) -> Vec<String> {
+        let (errors, warnings): (Vec<_>, Vec<_>) =
+            self.findings.iter().cloned().partition(|finding| finding.severity == Severity::Error);
+        let mut lines = Vec::from_iter(self.heading().into_iter().next().filter(|_| !self.files.is_empty()));
+        if errors.is_empty() && !warnings.is_empty() {
+            lines.push(format!("`sysroot-forge audit` on the result lists {}", count(warnings.len(), "warning")));
+        }
+        [lines, Self::listing(&errors, everything)].concat()
+    }
+
+    fn listing(findings: &[ReportedFinding], everything: bool) -> Vec<String> {
         let [groups_shown, files_shown, symbols_shown] = if everything { [usize::MAX; 3] } else { SHOWN };
-        let mut lines = self.heading();
-        for kind in self.findings.chunk_by(|a, b| a.kind == b.kind) {
+        let mut lines = Vec::new();
+        for kind in findings.chunk_by(|a, b| a.kind == b.kind) {
             let groups: Vec<_> = kind.chunk_by(|a, b| a.message == b.message).collect();
             lines.push(String::new());
             for group in groups.iter().take(groups_shown) {
@@ -118,7 +137,7 @@ impl Report {
             lines.extend(more("", groups.len(), groups_shown, "more such group"));
             lines.push(format!("remedy: {}", kind[0].remedy));
         }
-        lines.join("\n")
+        lines
     }
 
     fn heading(&self) -> Vec<String> {

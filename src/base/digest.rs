@@ -18,6 +18,10 @@ impl Sha256 {
         Self(sha2::Sha256::digest(bytes).into())
     }
 
+    pub fn bytes(self) -> [u8; 32] {
+        self.0
+    }
+
     pub fn as_number(self) -> u64 {
         self.0.iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
     }

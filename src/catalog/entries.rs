@@ -109,7 +109,6 @@ pub struct Tools {
     #[cfg_attr(not(test), allow(dead_code, reason = "only the generator of the symbol tables reads it"))]
     pub newest_sysroot: Name,
     #[serde(default)]
-    #[cfg_attr(not(test), allow(dead_code, reason = "only the generator of the symbol tables reads it"))]
     pub newest_libraries: Vec<Name>,
 }
 

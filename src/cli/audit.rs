@@ -112,9 +112,7 @@ fn policy(args: &AuditArgs) -> Result<Policy> {
         (None, Some(name)) => catalog.target(name)?.describe(arch, &catalog)?,
         (None, None) => nearest_target(root.as_ref(), arch, &catalog)?,
     };
-    if let Some(folder) = args.library_path.iter().find(|folder| !folder.is_dir()) {
-        refuse!("{} is not a folder", folder.display(); "give --library-path the folder that holds the libraries");
-    }
+    check_library_path(&args.library_path)?;
     let mut policy = Policy::new(target, &catalog, &args.allow)?;
     if let Some(root) = &root {
         policy.target = root.describe(policy.target);
@@ -123,6 +121,13 @@ fn policy(args: &AuditArgs) -> Result<Policy> {
     policy.host = args.loaded_by.as_ref().map(|program| Host::read(program, arch)).transpose()?;
     (policy.library_path, policy.strict) = (args.library_path.clone(), args.strict);
     Ok(policy)
+}
+
+pub fn check_library_path(folders: &[PathBuf]) -> Result<()> {
+    if let Some(folder) = folders.iter().find(|folder| !folder.is_dir()) {
+        refuse!("{} is not a folder", folder.display(); "give --library-path the folder that holds the libraries");
+    }
+    Ok(())
 }
 
 /// The target to build for, if the files must load on this root. The root's kernel is not known.
@@ -135,7 +140,7 @@ fn nearest_target(root: Option<&ServerRoot>, arch: Arch, catalog: &Catalog) -> R
 }
 
 /// A site's sysroot is a copy of its servers, so they have its libraries. That is not so of `--package`.
-fn site_sysroot(toolchain: &Path, lock: &Lock) -> Option<ServerRoot> {
+pub fn site_sysroot(toolchain: &Path, lock: &Lock) -> Option<ServerRoot> {
     let top = toolchain.join(payload::FOLDER).join(PayloadPaths::new(lock.spec()).sysroot);
     let open =
         || payload::manifest(toolchain, lock).and_then(|_| ServerRoot::open(&top, lock.spec().target.arch, false));

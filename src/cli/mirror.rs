@@ -13,6 +13,7 @@ use crate::base::error::{self, Hint, refuse};
 use crate::base::text::{self, shell_word};
 use crate::base::{exclusive, modes, ui};
 use crate::lock::Lock;
+use crate::repair;
 use crate::spec::Archive;
 use crate::store::Store;
 
@@ -27,7 +28,7 @@ pub struct MirrorArgs {
     #[arg(long, short, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
     out: PathBuf,
 
-    /// Leave out the shell, utilities and time zones that `run` fetches
+    /// Leave out what `run` and `repair --retrofit` fetch on first use
     #[arg(long)]
     bare: bool,
 }
@@ -37,16 +38,21 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
     let site_folders: Vec<_> =
         locks.iter().zip(&args.dirs).flat_map(|(lock, dir)| lock.spec().site_folders(dir)).collect();
     let store = global.store(&site_folders)?;
-    let for_run = locks.iter().filter(|_| !args.bare).map(|lock| minimal_install::archives(lock.resolved()));
-    let for_run = for_run.collect::<Result<Vec<_>>>()?.concat();
+    let on_first_use = locks.iter().filter(|_| !args.bare).map(|lock| {
+        Ok([minimal_install::archives(lock.resolved())?, repair::retrofit_archives(lock.spec().target.arch)?].concat())
+    });
+    let on_first_use = on_first_use.collect::<Result<Vec<_>>>()?.concat();
     let own = distinct_archives(locks.into_iter().flat_map(|lock| lock.payload.resolved.archives))?;
     modes::use_standard();
     fs_err::create_dir_all(&args.out).hint("choose another --out")?;
     copy_missing(&own, &store, &args.out)?;
-    let archives = match copy_missing(&distinct_archives(for_run.clone())?, &store, &args.out) {
-        Ok(()) => distinct_archives([own, for_run].concat())?,
+    let archives = match copy_missing(&distinct_archives(on_first_use.clone())?, &store, &args.out) {
+        Ok(()) => distinct_archives([own, on_first_use].concat())?,
         Err(failure) => {
-            ui::warn(format_args!("the mirror lacks the shell and utilities for `run`: {}", error::one_line(&failure)));
+            ui::warn(format_args!(
+                "the mirror lacks what `run` and `repair --retrofit` fetch: {}",
+                error::one_line(&failure)
+            ));
             ui::hint("run this again with a network, or pass --bare");
             own
         }

@@ -7,6 +7,7 @@ mod list;
 mod make;
 mod mirror;
 mod pack;
+mod repair;
 mod run;
 mod sync;
 mod verify;
@@ -22,6 +23,7 @@ use global::Global;
 const EXAMPLES: &str = "\
 Examples:
   sysroot-forge make el7 --out ./toolchain
+  sysroot-forge repair --toolchain ./toolchain dist/*.whl --out wheelhouse
   sysroot-forge audit --target el7 dist/*.whl
   sysroot-forge run --toolchain ./toolchain -- ./my-program
 
@@ -50,6 +52,8 @@ enum Command {
     Audit(audit::AuditArgs),
     /// Run a program on the target's own glibc
     Run(run::RunArgs),
+    /// Bundle the libraries that a target lacks, and give wheels their true tag
+    Repair(repair::RepairArgs),
     /// Write a toolchain as one reproducible archive
     Pack(pack::PackArgs),
     /// Copy the archives that toolchains need into one folder
@@ -107,6 +111,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
         Command::Verify(args) => verify::run(&args),
         Command::Audit(args) => audit::run(&args),
         Command::Run(args) => run::run(args, global),
+        Command::Repair(args) => repair::run(args, global),
         Command::Pack(args) => pack::run(&args),
         Command::Mirror(args) => mirror::run(&args, global),
         Command::List(args) => list::run(&args),

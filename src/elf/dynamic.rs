@@ -18,7 +18,7 @@ const MAX_VERSION_TABLE_BYTES: u64 = 256 << 10;
 const MAX_VERSIONS: usize = 4096;
 const MAX_SEGMENTS: u16 = 1024;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Loadable {
     pub interpreter: Option<String>,
     pub soname: Option<String>,
@@ -27,6 +27,8 @@ pub struct Loadable {
     pub rpath: Option<String>,
     pub runpath: Option<String>,
     pub tags: HashMap<DynamicTag, u64>,
+    /// The dynamic section, in order.
+    pub(super) entries: Vec<(DynamicTag, u64)>,
     pub executable_stack: bool,
     pub oldest_kernel: Option<Version>,
     /// One bit for each x86-64 level that the file says it needs.
@@ -38,7 +40,7 @@ pub struct Loadable {
     symbol_versions: Vec<u8>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct VersionEntry {
     pub index: u16,
     pub name: String,
@@ -109,7 +111,7 @@ impl Loadable {
             file.tags = entries.iter().copied().collect();
             file.read_tables(&mut Memory { source, segments: &segments })?;
         }
-        for (tag, value) in entries {
+        for (tag, value) in entries.iter().copied() {
             match tag {
                 elf::DT_NEEDED => file.needed.push(file.short_text(value)?),
                 elf::DT_SONAME => file.soname = Some(file.short_text(value)?),
@@ -117,7 +119,7 @@ impl Loadable {
             }
         }
         let text = |tag| file.tags.get(&tag).map(|offset| text_at(&file.strings, *offset)).transpose();
-        Ok(Self { rpath: text(elf::DT_RPATH)?, runpath: text(elf::DT_RUNPATH)?, segments, ..file })
+        Ok(Self { rpath: text(elf::DT_RPATH)?, runpath: text(elf::DT_RUNPATH)?, segments, entries, ..file })
     }
 
     pub fn has_flag(&self, flag: elf::DynamicFlags) -> bool {
@@ -130,6 +132,10 @@ impl Loadable {
 
     pub fn segments_of(&self, kind: elf::ProgramType) -> impl Iterator<Item = &Segment> {
         self.segments.iter().filter(move |segment| segment.p_type.get(LE) == kind)
+    }
+
+    pub(super) fn strings(&self) -> &[u8] {
+        &self.strings
     }
 
     pub fn symbol_count(&self) -> usize {
@@ -157,6 +163,7 @@ impl Loadable {
     pub fn without_symbols(self) -> Self {
         Self {
             strings: Vec::new(),
+            entries: Vec::new(),
             symbols: Vec::new(),
             symbol_versions: Vec::new(),
             versions: BTreeMap::new(),

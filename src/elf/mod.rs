@@ -1,6 +1,7 @@
 //! Reading and writing 64-bit little-endian ELF, which both supported architectures use.
 
 pub mod dynamic;
+pub mod edit;
 pub mod generate;
 pub mod relocatable;
 pub mod relocations;

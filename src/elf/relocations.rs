@@ -16,6 +16,8 @@ type Relocation = Rela64<LittleEndian>;
 pub enum Use {
     #[default]
     None,
+    /// Only through the PLT.
+    Call,
     Reference,
     /// A thread-local variable at a fixed offset, which must lie in the static block.
     StaticTls,
@@ -31,6 +33,7 @@ pub fn uses(file: &Loadable, source: &mut dyn Source) -> Result<Vec<Use>> {
         let this_use = match entry.r_type(LE, false) {
             elf::R_X86_64_COPY | elf::R_AARCH64_COPY => Use::Copy,
             elf::R_X86_64_TPOFF64 | elf::R_AARCH64_TLS_TPREL => Use::StaticTls,
+            elf::R_X86_64_JUMP_SLOT | elf::R_AARCH64_JUMP_SLOT => Use::Call,
             _ => Use::Reference,
         };
         if let Some(known) = uses.get_mut(entry.r_sym(LE, false) as usize).filter(|known| **known < this_use) {

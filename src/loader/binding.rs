@@ -21,6 +21,8 @@ pub enum Fault<'a> {
         import: &'a Import,
         library: Option<&'a Object>,
     },
+    /// A function of libm's, which it does not name, is looked up before libm is ready.
+    EarlyMaths(&'a Import),
     RefusesDlopen,
     /// With the bytes that the opened libraries take together.
     NoStaticTls(u64),
@@ -51,6 +53,7 @@ impl Loader<'_> {
             {
                 faults.push(Fault::Undefined { import, library: linked.map(|at| &process.objects[at]) });
             }
+            faults.extend(needs_maths_early(process, index, import).then_some(Fault::EarlyMaths(import)));
         }
         if let Some(first) = process.opened_from.filter(|first| index >= *first) {
             faults.extend(image.refuses_dlopen.then_some(Fault::RefusesDlopen));
@@ -103,6 +106,21 @@ impl Loader<'_> {
         }
         import.weak
     }
+}
+
+fn needs_maths_early(process: &Process, index: usize, import: &Import) -> bool {
+    let Some(&libm) = process.by_name.get("libm.so.6") else { return false };
+    let is_at_once = process.opened_from.is_some() || !import.is_lazy;
+    let is_libms = || !process.objects[..libm].iter().any(|object| object.image.defines(import, None));
+    let comes_first = || {
+        let order = process.relocation_order();
+        order.contains(&libm) && order.iter().find(|at| [index, libm].contains(at)) == Some(&index)
+    };
+    import.version.is_none()
+        && is_at_once
+        && process.objects[libm].image.indirect_maths.contains(&import.hash)
+        && is_libms()
+        && comes_first()
 }
 
 fn is_listed(image: &Image) -> bool {

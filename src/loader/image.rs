@@ -42,6 +42,7 @@ pub struct Image {
     pub versions: BTreeMap<u16, VersionEntry>,
     pub imports: Vec<Import>,
     pub(super) exports: Exports,
+    pub(super) indirect_maths: Vec<NameHash>,
 }
 
 pub struct Import {
@@ -50,6 +51,8 @@ pub struct Import {
     /// A key of `versions`.
     pub version: Option<u16>,
     pub weak: bool,
+    /// Whether a program that starts with it looks it up only at the first call.
+    pub is_lazy: bool,
 }
 
 pub(super) enum Exports {
@@ -86,11 +89,18 @@ pub(super) fn binds_by_name_alone(symbol: &DynamicSymbol) -> bool {
     !symbol.compatibility_only || symbol.version.is_none_or(|version| version.index <= 2)
 }
 
+/// Looking one up runs code of libm's, which crashes if libm has not been relocated.
+pub(super) fn is_indirect_maths(file: &Loadable, symbol: &DynamicSymbol) -> bool {
+    symbol.info.st_type() == elf::STT_GNU_IFUNC && file.soname.as_deref() == Some("libm.so.6")
+}
+
 impl Image {
     pub fn read(file: &Loadable, source: &mut dyn Source) -> Result<Self> {
         let uses = relocations::uses(file, source)?;
         let (mut imports, mut exports, mut name_bytes) = (Vec::new(), Vec::new(), 0);
         let (mut has_static_tls, mut is_python_module) = (uses[0] == Use::StaticTls, false);
+        let binds_now = file.has_flag(elf::DF_BIND_NOW) || file.has_flag_1(elf::DF_1_NOW);
+        let mut indirect_maths = Vec::new();
         for symbol in file.symbols() {
             let symbol = symbol?;
             let (hash, version) = (NameHash::of(symbol.name), symbol.version.map(|version| version.index));
@@ -98,6 +108,7 @@ impl Image {
             if !symbol.is_import() {
                 has_static_tls |= used == Use::StaticTls;
                 is_python_module |= symbol.name.starts_with(b"PyInit_");
+                indirect_maths.extend(is_indirect_maths(file, &symbol).then_some(hash));
                 exports.push(Export { name: hash, version, by_name_alone: binds_by_name_alone(&symbol) });
             }
             // A weak reference with a version still makes the loader insist on that version.
@@ -106,7 +117,13 @@ impl Image {
                 name_bytes += symbol.name.len() + size_of::<Import>();
                 ensure!(name_bytes <= MAX_NAME_BYTES, "what it imports takes more than the limit of 64 MiB to name");
                 let name = String::from_utf8_lossy(symbol.name).into_owned();
-                imports.push(Import { name, hash, version, weak: symbol.is_weak() });
+                imports.push(Import {
+                    name,
+                    hash,
+                    version,
+                    weak: symbol.is_weak(),
+                    is_lazy: used == Use::Call && !binds_now,
+                });
             }
         }
         let tls = file.segments_of(elf::PT_TLS).next().filter(|_| has_static_tls);
@@ -121,6 +138,7 @@ impl Image {
             is_python_module,
             versions: file.versions.clone(),
             imports,
+            indirect_maths,
             exports: Exports::listed(exports),
         })
     }
@@ -159,12 +177,17 @@ impl Image {
         !self.exports_named(NameHash::of(name.as_bytes())).is_empty()
     }
 
+    /// The versions at which it exports a name.
+    pub fn versions_of_export(&self, name: &str) -> impl Iterator<Item = Option<u16>> {
+        self.exports_named(NameHash::of(name.as_bytes())).iter().map(|export| export.version)
+    }
+
     pub(super) fn listed_exports(&self) -> &[Export] {
         if let Exports::Listed(exports) = &self.exports { exports } else { &[] }
     }
 
     /// A definition with no version serves an import at any.
-    pub(super) fn defines(&self, import: &Import, version: Option<&str>) -> bool {
+    pub fn defines(&self, import: &Import, version: Option<&str>) -> bool {
         if let Exports::Prefixed(prefixes) = self.exports {
             return prefixes.iter().any(|prefix| import.name.starts_with(prefix));
         }

@@ -36,6 +36,7 @@ enum What {
     Library,
     Needed,
     Static,
+    Indirect,
     Symbol { version: Option<&'static str>, by_name_alone: bool },
 }
 
@@ -46,6 +47,7 @@ impl Row {
         let what = match word {
             "library" => What::Library,
             "needed" => What::Needed,
+            "indirect" => What::Indirect,
             "static" => What::Static,
             "-" => What::Symbol { version: None, by_name_alone: true },
             _ => What::Symbol { version: Some(word.trim_start_matches('@')), by_name_alone: !word.starts_with('@') },
@@ -121,6 +123,19 @@ impl Tables {
         rows.map(|row| row.since).min()
     }
 
+    /// The part of the target's glibc that has this name, and its newest version there.
+    pub fn newest_in_glibc(&self, name: &str, target: &Target) -> Option<(&'static str, &'static str)> {
+        let hash = NameHash::of(name.as_bytes());
+        let parts = self.libraries.iter().filter(|(library, _)| self.is_part_of_glibc(library));
+        let rows = parts.flat_map(|(library, rows)| rows.iter().map(move |row| (*library, row)));
+        let found = rows.filter(|(_, row)| row.hash == hash && row.is_in(target.glibc)).filter_map(|(library, row)| {
+            let version = row.version()?;
+            // Where both have it, libc's is a stub and libpthread's is real.
+            Some((SymbolVersion::parse(version)?.number?, library != "libc.so.6", library, version))
+        });
+        found.max().map(|(.., library, version)| (library, version))
+    }
+
     /// The versions at which the C++ library has ever exported this name.
     pub fn cxx_versions(&self, name: NameHash) -> impl Iterator<Item = &'static str> {
         let rows = self.libraries.get("libstdc++.so.6").into_iter().flatten();
@@ -144,6 +159,7 @@ impl Tables {
         };
         let (mut indexes, mut versions, mut exports, mut needed) =
             (HashMap::new(), BTreeMap::new(), Vec::new(), Vec::new());
+        let mut indirect_maths = Vec::new();
         let mut index_of = |name: &'static str| {
             *indexes.entry(name).or_insert_with(|| {
                 let index = has(name).then_some(versions.len() as u16)?;
@@ -158,9 +174,16 @@ impl Tables {
                     Some(None) => {}
                     index => exports.push(Export { name: row.hash, version: index.flatten(), by_name_alone }),
                 },
+                What::Indirect => indirect_maths.push(row.hash),
                 What::Library | What::Static => {}
             }
         }
-        Some(Image { soname: Some(library.into()), needed, versions, ..Image::with(Exports::listed(exports)) })
+        Some(Image {
+            soname: Some(library.into()),
+            needed,
+            versions,
+            indirect_maths,
+            ..Image::with(Exports::listed(exports))
+        })
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::image::binds_by_name_alone;
+use super::image::{binds_by_name_alone, is_indirect_maths};
 use super::tables::BESIDES_GLIBC;
 use crate::archive::{self, Content};
 use crate::base::names::{Arch, Name};
@@ -23,8 +23,8 @@ const HEADING: &str = "\
 # Generated from the real libraries; docs/maintaining.md has the command. Do not edit.
 # Under each [LIBRARY], NAME WORD... gives a symbol's versions. `-` is no version, and one that starts
 # with @ serves only imports that name it. `static` is in libc_nonshared.a, `library` says that the
-# library exists, and `needed` that it loads another. After `>` comes the first glibc that has it, where
-# its version does not tell, and after `<` the first that does not.
+# library exists, and `needed` that it loads another. `indirect` marks an IFUNC of libm. After `>` comes
+# the first glibc that has it, where its version does not tell, and after `<` the first that does not.
 ";
 const GLIBC_LIBRARIES: [&str; 11] = [
     "ld-linux",
@@ -135,6 +135,9 @@ fn read_archive(catalog: &Catalog, name: &Name) -> Result<BTreeSet<Fact>> {
         let is_on_server = |needed: &&String| is_in_tables(needed) && !is_extra(needed);
         library.needed.iter().filter(is_on_server).for_each(|needed| note(soname, needed.as_bytes(), "needed"));
         for symbol in library.symbols().flatten().filter(|symbol| !symbol.is_import()) {
+            if is_indirect_maths(&library, &symbol) {
+                note(soname, symbol.name, "indirect");
+            }
             // An old system's C++ library has as its default what a new one hides.
             let mark = if binds_by_name_alone(&symbol) || BESIDES_GLIBC.contains(&&**soname) { "" } else { "@" };
             note(soname, symbol.name, &format!("{mark}{}", symbol.version.map_or("-", |version| &version.name)));

@@ -212,10 +212,12 @@ fn compare(count: usize) {
     place.write("host.c", HOST);
     place.command("el6/bin/cc host.c -o host").ok();
     let tools = "mkdir -p linked; as=$(echo el7/payload/gcc/*/bin/as) ld=$(echo el7/payload/gcc/*/bin/ld)\n";
+    // These import an IFUNC of libm without naming that library.
+    let numbers: Vec<_> = BTreeSet::from_iter((0..count).chain([1036, 1982])).into_iter().collect();
     for half in 0..2 {
         place.write(
             &format!("build{half}"),
-            tools.to_owned() + &(half..count).step_by(2).map(Set::script).collect::<String>(),
+            tools.to_owned() + &numbers.iter().copied().skip(half).step_by(2).map(Set::script).collect::<String>(),
         );
     }
     place.shell("bash -e build0 & bash -e build1; wait $!").ok();

@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 
 use super::Scan;
-use super::format::{Format, HEAD_BYTES};
+use super::format::{Format, HEAD_BYTES, Opaque};
 use super::zip_member::{self, ZipMember};
 use crate::archive::{self, Content};
-use crate::audit::facts::{Facts, LTO_OBJECT};
+use crate::audit::facts::Facts;
 use crate::base::ui;
 use crate::elf::source::{FileSource, Source, Stream};
 use crate::elf::static_library;
@@ -192,9 +192,9 @@ impl Reader<'_> {
                 });
                 Ok(())
             })?,
-            Format::ThinArchive => bail!("it is a thin archive, which holds no code: audit its objects"),
-            Format::LtoObject => bail!(LTO_OBJECT),
-            Format::Unsupported(what) => bail!("it is {what}, which audit cannot open: unpack it and audit the files"),
+            Format::ThinArchive => bail!(Opaque::ThinArchive),
+            Format::LtoObject => bail!(Opaque::LtoObject),
+            Format::Unsupported(what) => bail!(Opaque::Archive(what)),
             Format::Zip(_) | Format::Package(..) | Format::Compressed => {}
         }
         Ok(())

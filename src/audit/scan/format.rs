@@ -1,5 +1,7 @@
 //! Tells from its first bytes whether a file may hold machine code.
 
+use std::fmt;
+
 use crate::loader::Layout;
 
 pub const HEAD_BYTES: u64 = 262;
@@ -53,5 +55,25 @@ impl Format {
             }
             () => Self::Unsupported(UNSUPPORTED.iter().find(|(start, _)| has(start))?.1),
         })
+    }
+}
+
+/// A file that is sound, but whose code cannot be read. No loader opens one.
+#[derive(Debug)]
+pub enum Opaque {
+    ThinArchive,
+    LtoObject,
+    Archive(&'static str),
+}
+
+impl fmt::Display for Opaque {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ThinArchive => f.pad("it is a thin archive, which holds no code: audit its objects"),
+            Self::LtoObject => {
+                f.pad("it is an LTO object, which holds no machine code yet: audit what is linked from it")
+            }
+            Self::Archive(what) => write!(f, "it is {what}, which audit cannot open: unpack it and audit the files"),
+        }
     }
 }

@@ -4,12 +4,14 @@ mod contents;
 mod deflate;
 mod format;
 mod walk;
-mod zip_member;
+pub mod zip_member;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
+
+pub use format::Opaque;
 
 use super::facts::{Facts, FileKind};
 use crate::base::names::Arch;
@@ -31,6 +33,8 @@ pub struct Scan {
 pub struct Unreadable {
     pub file: String,
     pub reason: String,
+    #[serde(skip)]
+    is_opaque: bool,
 }
 
 pub fn scan(paths: &[PathBuf], tables: &Tables) -> Result<Scan> {
@@ -70,7 +74,14 @@ impl Scan {
         files
     }
 
+    /// Forgets what only a linker reads.
+    pub fn keep_what_is_loaded(&mut self) {
+        self.files.retain(|file| file.kind != FileKind::Object);
+        self.unreadable.retain(|unreadable| !unreadable.is_opaque);
+    }
+
     fn cannot_read(&mut self, file: &str, failure: &anyhow::Error) {
-        self.unreadable.push(Unreadable { file: file.to_owned(), reason: error::one_line(failure) });
+        let (reason, is_opaque) = (error::one_line(failure), failure.is::<Opaque>());
+        self.unreadable.push(Unreadable { file: file.to_owned(), reason, is_opaque });
     }
 }

@@ -23,6 +23,7 @@ const MAX_PASSES: u64 = 16;
 pub struct ZipMember {
     pub size: u64,
     pub is_link: bool,
+    pub mode: Option<u32>,
     start: u64,
     stored_size: u64,
     method: CompressionMethod,
@@ -42,6 +43,7 @@ pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
         let member = ZipMember {
             size: entry.size(),
             is_link: entry.is_symlink(),
+            mode: entry.unix_mode(),
             start: entry.data_start().context("its list of members is damaged")?,
             stored_size: entry.compressed_size(),
             method: entry.compression(),

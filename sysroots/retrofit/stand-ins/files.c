@@ -1,0 +1,124 @@
+/* Files and descriptors. */
+#include "stand_in.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/select.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/uio.h>
+
+/* Before 2.33 the headers turn these into calls of __xstat and the like. On 64-bit systems the two sizes are one. */
+STAND_IN(int, stat)(const char *path, struct stat *status) { return stat(path, status); }
+STAND_IN(int, lstat)(const char *path, struct stat *status) { return lstat(path, status); }
+STAND_IN(int, fstat)(int file, struct stat *status) { return fstat(file, status); }
+STAND_IN(int, fstatat)(int folder, const char *path, struct stat *status, int flags) {
+  return fstatat(folder, path, status, flags);
+}
+STAND_IN(int, mknod)(const char *path, mode_t mode, dev_t device) { return mknod(path, mode, device); }
+STAND_IN(int, mknodat)(int folder, const char *path, mode_t mode, dev_t device) {
+  return mknodat(folder, path, mode, device);
+}
+ALSO(stat64, stat);
+ALSO(lstat64, lstat);
+ALSO(fstat64, fstat);
+ALSO(fstatat64, fstatat);
+
+struct extended_status {
+  uint32_t mask, block_size;
+  uint64_t attributes;
+  uint32_t links, user, group;
+  uint16_t mode;
+  uint64_t inode, size, blocks, attributes_mask;
+  struct { int64_t seconds; uint32_t nanoseconds; } accessed, born, changed, modified;
+  uint32_t special_major, special_minor, major, minor;
+  uint64_t spare[14];
+};
+
+STAND_IN(int, statx)(int folder, const char *path, int flags, unsigned mask, struct extended_status *result) {
+  enum { BASIC_STATS = 0x7ff, NO_AUTOMOUNT_OR_SYNC_TYPE = 0x6800, EMPTY_PATH = 0x1000 };
+  struct stat status;
+  int outcome = syscall(CALL(332, 291), folder, path, flags, mask, result);
+  if (outcome == 0 || errno != ENOSYS) return outcome;
+  if (flags & EMPTY_PATH && !*path && folder >= 0 ? fstat(folder, &status)
+                                                  : fstatat(folder, path, &status, flags & ~NO_AUTOMOUNT_OR_SYNC_TYPE))
+    return -1;
+  *result = (struct extended_status){
+      .mask = BASIC_STATS, .block_size = status.st_blksize, .links = status.st_nlink, .user = status.st_uid,
+      .group = status.st_gid, .mode = status.st_mode, .inode = status.st_ino, .size = status.st_size,
+      .blocks = status.st_blocks, .accessed = {status.st_atim.tv_sec, status.st_atim.tv_nsec},
+      .changed = {status.st_ctim.tv_sec, status.st_ctim.tv_nsec},
+      .modified = {status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, .special_major = major(status.st_rdev),
+      .special_minor = minor(status.st_rdev), .major = major(status.st_dev), .minor = minor(status.st_dev)};
+  return 0;
+}
+
+STAND_IN(int, renameat2)(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
+  if (!flags) return renameat(from_folder, from, to_folder, to);
+  int outcome = syscall(CALL(316, 276), from_folder, from, to_folder, to, flags);
+  return outcome && errno == ENOSYS ? fail_with(EINVAL) : outcome;
+}
+
+STAND_IN(ssize_t, preadv2)(int file, const struct iovec *parts, int count, off_t offset, int flags) {
+  if (!flags) return offset == -1 ? readv(file, parts, count) : preadv(file, parts, count, offset);
+  ssize_t outcome = syscall(CALL(327, 286), file, parts, count, offset, 0L, flags);
+  return outcome < 0 && errno == ENOSYS ? fail_with(ENOTSUP) : outcome;
+}
+STAND_IN(ssize_t, pwritev2)(int file, const struct iovec *parts, int count, off_t offset, int flags) {
+  if (!flags) return offset == -1 ? writev(file, parts, count) : pwritev(file, parts, count, offset);
+  ssize_t outcome = syscall(CALL(328, 287), file, parts, count, offset, 0L, flags);
+  return outcome < 0 && errno == ENOSYS ? fail_with(ENOTSUP) : outcome;
+}
+ALSO(preadv64v2, preadv2);
+ALSO(pwritev64v2, pwritev2);
+
+STAND_IN(void, closefrom)(int lowest) {
+  if (lowest < 0) lowest = 0;
+  if (syscall(436, lowest, ~0U, 0) == 0) return;
+  /* It must be safe after fork, so it reads the folder without allocating. */
+  int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
+  if (listing < 0) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    for (rlim_t file = lowest; file < limit.rlim_max; file++) close(file);
+    return;
+  }
+  _Alignas(8) char entries[1024];
+  for (long size; (size = syscall(SYS_getdents64, listing, entries, sizeof entries)) > 0;)
+    for (struct dirent64 *entry = (void *)entries; (char *)entry < entries + size;
+         entry = (void *)((char *)entry + entry->d_reclen)) {
+      int file = atoi(entry->d_name);
+      if (entry->d_name[0] != '.' && file >= lowest && file != listing) close(file);
+    }
+  close(listing);
+}
+
+static int stat_or_link(const char *path, struct stat *status) { return stat(path, status) ? lstat(path, status) : 0; }
+static void *open_folder(const char *path) { return opendir(path); }
+static struct dirent *read_folder(void *folder) { return readdir(folder); }
+static void close_folder(void *folder) { closedir(folder); }
+
+/* From 2.27 a link that leads nowhere matches too. */
+STAND_IN(int, glob)(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
+  if (!found || flags & GLOB_ALTDIRFUNC) return glob(pattern, flags, on_error, found);
+  found->gl_opendir = open_folder, found->gl_readdir = read_folder, found->gl_closedir = close_folder;
+  found->gl_stat = stat_or_link, found->gl_lstat = lstat;
+  int outcome = glob(pattern, flags | GLOB_ALTDIRFUNC, on_error, found);
+  found->gl_flags &= ~GLOB_ALTDIRFUNC;
+  return outcome;
+}
+ALSO(glob64, glob);
+
+STAND_IN(long, __fdelt_chk)(long file) {
+  if (file < 0 || file >= FD_SETSIZE) __chk_fail();
+  return file / NFDBITS;
+}
+
+STAND_IN(int, __poll_chk)(struct pollfd *files, nfds_t count, int timeout, size_t room) {
+  if (room / sizeof *files < count) __chk_fail();
+  return poll(files, count, timeout);
+}

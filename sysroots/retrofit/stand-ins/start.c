@@ -1,0 +1,87 @@
+/* Starting a program, and finding what is loaded. */
+#include "stand_in.h"
+
+#include <link.h>
+
+typedef int Main(int, char **, char **);
+typedef void Constructor(int, char **, char **);
+extern int __libc_start_main(Main *, int, char **, Constructor *, void (*)(void), void (*)(void), void *);
+extern uintptr_t *__libc_stack_end;
+
+/* Zero is always safe: it says that there may be other threads. */
+EXPORTED char retrofit___libc_single_threaded = 0;
+
+static int take_first(struct dl_phdr_info *object, size_t size, void *first) {
+  memcpy(first, object, size < sizeof *object ? size : sizeof *object);
+  return 1;
+}
+
+static void run_constructors(int count, char **arguments, char **environment) {
+  struct dl_phdr_info program;
+  dl_iterate_phdr(take_first, &program);
+  ElfW(Addr) first = 0, list = 0, list_bytes = 0;
+  for (const ElfW(Phdr) *segment = program.dlpi_phdr; segment < program.dlpi_phdr + program.dlpi_phnum; segment++) {
+    if (segment->p_type != PT_DYNAMIC) continue;
+    for (const ElfW(Dyn) *entry = (void *)(program.dlpi_addr + segment->p_vaddr); entry->d_tag != DT_NULL; entry++) {
+      if (entry->d_tag == DT_INIT) first = entry->d_un.d_ptr;
+      if (entry->d_tag == DT_INIT_ARRAY) list = entry->d_un.d_ptr;
+      if (entry->d_tag == DT_INIT_ARRAYSZ) list_bytes = entry->d_un.d_val;
+    }
+  }
+  if (first) ((Constructor *)(program.dlpi_addr + first))(count, arguments, environment);
+  Constructor **constructors = (void *)(program.dlpi_addr + list);
+  for (size_t at = 0; at < list_bytes / sizeof *constructors; at++) constructors[at](count, arguments, environment);
+}
+
+/* From 2.34 a program passes no `init`, and leaves its constructors to glibc. */
+STAND_IN(int, __libc_start_main)(Main *main, int count, char **arguments, Constructor *init, void (*fini)(void),
+                                 void (*loader_fini)(void), void *stack_end) {
+  return __libc_start_main(main, count, arguments, init ? init : run_constructors, fini, loader_fini, stack_end);
+}
+
+/* The kernel's vector follows the arguments and the environment, which unsetenv may have shortened. */
+STAND_IN(unsigned long, getauxval)(unsigned long type) {
+  uintptr_t *word = __libc_stack_end + __libc_stack_end[0] + 2;
+  while (*word) word++;
+  while (!*word) word++;
+  for (; word[0] != AT_NULL; word += 2)
+    if (word[0] == type) return word[1];
+  errno = ENOENT;
+  return 0;
+}
+ALSO(__getauxval, getauxval);
+
+struct found_object {
+  unsigned long long flags;
+  char *start, *end;
+  struct link_map *map;
+  void *unwind_table;
+};
+
+struct search {
+  char *address;
+  struct found_object *result;
+};
+
+static int check_object(struct dl_phdr_info *object, size_t size, void *data) {
+  struct search *search = data;
+  struct found_object found = {.start = (char *)UINTPTR_MAX};
+  char *dynamic = NULL;
+  (void)size;
+  for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
+    char *start = (char *)(object->dlpi_addr + segment->p_vaddr);
+    if (segment->p_type == PT_GNU_EH_FRAME) found.unwind_table = start;
+    if (segment->p_type == PT_DYNAMIC) dynamic = start;
+    if (segment->p_type != PT_LOAD) continue;
+    if (start < found.start) found.start = start;
+    if (start + segment->p_memsz > found.end) found.end = start + segment->p_memsz;
+  }
+  if (search->address < found.start || search->address >= found.end) return 0;
+  for (found.map = _r_debug.r_map; found.map && (char *)found.map->l_ld != dynamic;) found.map = found.map->l_next;
+  *search->result = found;
+  return 1;
+}
+
+STAND_IN(int, _dl_find_object)(void *address, struct found_object *result) {
+  return dl_iterate_phdr(check_object, &(struct search){address, result}) ? 0 : -1;
+}

@@ -1,0 +1,127 @@
+/* Waiting by a clock that the caller names, and the destructors of thread_local objects. */
+#include "stand_in.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <time.h>
+
+enum { SECOND = 1000000000 };
+
+static int is_valid(clockid_t clock, const struct timespec *deadline) {
+  return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) && deadline->tv_nsec >= 0 && deadline->tv_nsec < SECOND;
+}
+
+static int has_passed(clockid_t clock, const struct timespec *deadline) {
+  struct timespec now;
+  clock_gettime(clock, &now);
+  return now.tv_sec > deadline->tv_sec || (now.tv_sec == deadline->tv_sec && now.tv_nsec >= deadline->tv_nsec);
+}
+
+/* The same moment by another clock, but at most a year ahead, so that nothing overflows. */
+static struct timespec convert(const struct timespec *deadline, clockid_t from, clockid_t to) {
+  struct timespec now, then;
+  if (from == to) return *deadline;
+  clock_gettime(from, &now);
+  clock_gettime(to, &then);
+  if (deadline->tv_sec < now.tv_sec) return then;
+  time_t seconds = deadline->tv_sec - now.tv_sec;
+  long nanoseconds = then.tv_nsec + deadline->tv_nsec - now.tv_nsec + SECOND;
+  then.tv_sec += (seconds < 1 << 25 ? seconds : 1 << 25) + nanoseconds / SECOND - 1;
+  then.tv_nsec = nanoseconds % SECOND;
+  return then;
+}
+
+/* No function tells a condition's clock, and its place differs by release. It is the bit that a monotonic one starts with. */
+static clockid_t clock_of(const pthread_cond_t *condition) {
+  pthread_condattr_t attributes;
+  pthread_cond_t monotonic;
+  pthread_condattr_init(&attributes);
+  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+  memset(&monotonic, 0, sizeof monotonic);
+  pthread_cond_init(&monotonic, &attributes);
+  for (size_t at = 0; at < sizeof monotonic; at++) {
+    char mark = monotonic.__size[at];
+    if (mark && __atomic_load_n(&condition->__size[at], __ATOMIC_RELAXED) & mark) return CLOCK_MONOTONIC;
+  }
+  return CLOCK_REALTIME;
+}
+
+STAND_IN(int, pthread_cond_clockwait)(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                                      const struct timespec *deadline) {
+  if (!is_valid(clock, deadline)) return EINVAL;
+  struct timespec converted = convert(deadline, clock, clock_of(condition));
+  int outcome = pthread_cond_timedwait(condition, mutex, &converted);
+  /* If the other clock jumped ahead, this is a spurious wake-up, which every caller expects. */
+  return outcome == ETIMEDOUT && !has_passed(clock, deadline) ? 0 : outcome;
+}
+
+#define BY_CLOCK(name, type, by_real_time)                                            \
+  STAND_IN(int, name)(type *lock, clockid_t clock, const struct timespec *deadline) { \
+    if (!is_valid(clock, deadline)) return EINVAL;                                    \
+    for (;;) {                                                                        \
+      struct timespec converted = convert(deadline, clock, CLOCK_REALTIME);           \
+      int outcome = by_real_time(lock, &converted);                                   \
+      if (outcome != ETIMEDOUT || has_passed(clock, deadline)) return outcome;        \
+    }                                                                                 \
+  }
+
+BY_CLOCK(pthread_mutex_clocklock, pthread_mutex_t, pthread_mutex_timedlock)
+BY_CLOCK(pthread_rwlock_clockrdlock, pthread_rwlock_t, pthread_rwlock_timedrdlock)
+BY_CLOCK(pthread_rwlock_clockwrlock, pthread_rwlock_t, pthread_rwlock_timedwrlock)
+
+STAND_IN(int, sem_clockwait)(sem_t *semaphore, clockid_t clock, const struct timespec *deadline) {
+  if (!is_valid(clock, deadline)) return fail_with(EINVAL);
+  for (;;) {
+    struct timespec converted = convert(deadline, clock, CLOCK_REALTIME);
+    int outcome = sem_timedwait(semaphore, &converted);
+    if (outcome == 0 || errno != ETIMEDOUT || has_passed(clock, deadline)) return outcome;
+  }
+}
+
+/* From 2.34 a thread that has ended, and has not been joined, is no error. */
+STAND_IN(int, pthread_kill)(pthread_t thread, int signal) {
+  int outcome = pthread_kill(thread, signal);
+  return outcome == ESRCH ? 0 : outcome;
+}
+
+struct destructor {
+  void (*destroy)(void *), *object;
+  struct destructor *earlier;
+};
+
+static __thread struct destructor *latest;
+static pthread_key_t thread_end;
+
+static void run_destructors(void *unused) {
+  (void)unused;
+  while (latest) {
+    struct destructor taken = *latest;
+    free(latest);
+    latest = taken.earlier;
+    taken.destroy(taken.object);
+  }
+}
+
+static void at_program_end(void) { run_destructors(NULL); }
+
+static void prepare(void) {
+  if (pthread_key_create(&thread_end, run_destructors)) abort();
+}
+
+STAND_IN(int, __cxa_thread_atexit_impl)(void (*destroy)(void *), void *object, void *in_library) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  struct destructor *added = malloc(sizeof *added);
+  Dl_info library;
+  if (!added) abort();
+  pthread_once(&once, prepare);
+  /* Keys' destructors do not run for the thread that ends the program. */
+  if (syscall(SYS_gettid) == getpid()) atexit(at_program_end);
+  /* The destructor's code must outlive any dlclose. */
+  if (dladdr(in_library, &library)) dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  *added = (struct destructor){destroy, object, latest};
+  latest = added;
+  return pthread_setspecific(thread_end, added);
+}
