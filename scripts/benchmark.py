@@ -2,7 +2,7 @@
 """benchmark.py [SECTION...]: times a release build beside its alternatives, and prints a table.
 
 Run scripts/install-test-tools first. Needs root, and 10 GB in the temporary folder.
-The sections are make, bazel, wrapper, audit and scaling. docs/performance.md has the method.
+The sections are make, bazel, wrapper, audit, repair and scaling. docs/performance.md has the method.
 """
 
 import ctypes
@@ -125,6 +125,18 @@ def audit() -> None:
         row("its memory", ours.megabytes, theirs.megabytes, "MB")
 
 
+def repair() -> None:
+    [wheel] = (DOWNLOADS / "benchmark").glob("tensorflow_cpu*.whl")
+    # As a build leaves it: with a local tag.
+    built = shell(f"cp {wheel} .; {CHECKERS}/wheel tags --remove --platform-tag linux_x86_64 {wheel.name}").strip()
+    ours_job = Job(f"sysroot-forge repair --toolchain toolchain {built} --out ours", "rm -rf ours")
+    plat = "--plat manylinux2014_x86_64 --exclude 'libtensorflow*' --exclude '_pywrap*'"
+    theirs_job = Job(f"env PATH={CHECKERS}:/usr/bin auditwheel repair {plat} {built} -w theirs", "rm -rf theirs")
+    ours, theirs = race([ours_job, theirs_job], 1, warm_up=0)
+    row("repair of tensorflow_cpu 2.15.1", ours.seconds, theirs.seconds, "s")
+    row("its memory", ours.megabytes, theirs.megabytes, "MB")
+
+
 def scaling() -> None:
     def make_job(copies: int) -> Job:
         # el7's own archives, and a whole payload's worth of files in each further archive.
@@ -154,13 +166,13 @@ def scaling() -> None:
         shell("rm -rf cache made")
 
 
-SECTIONS: list[Callable[[], None]] = [make, bazel, wrapper, audit, scaling]
+SECTIONS: list[Callable[[], None]] = [make, bazel, wrapper, audit, repair, scaling]
 
 
 def download(needs_wheels: bool) -> None:
     cache = f"--quiet --cache-dir {DOWNLOADS}/cache"
     shell(f"sysroot-forge make el7 --bazel 7.7.1 --out toolchain {cache}")
-    shell(f"sysroot-forge mirror toolchain --out mirror {cache}")
+    shell(f"sysroot-forge mirror toolchain --bare --out mirror {cache}")
     for requirement, python, platform in WHEELS if needs_wheels else []:
         shell(f"""{CHECKERS}/python -m pip -q --disable-pip-version-check download --no-deps --only-binary :all: \
             --python-version {python} --platform {platform}_x86_64 -d {DOWNLOADS}/benchmark {requirement}""")
@@ -181,7 +193,7 @@ def main(names: list[str]) -> None:
     os.environ["PATH"] = f"{PROJECT}/target/release:{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        download(needs_wheels=audit in chosen or scaling in chosen)
+        download(needs_wheels=not {audit, repair, scaling}.isdisjoint(chosen))
         leave_the_network()
         print("| Work | sysroot-forge | Baseline | Ratio |\n| --- | --- | --- | --- |")
         for section in chosen:

@@ -119,8 +119,8 @@ impl Files {
         } else {
             self.on_disk.extend(inode(&place.path).map(|inode| (inode, id)));
         }
-        let file_name = place.path.file_name().map(|name| name.to_string_lossy().into_owned());
-        for name in image.soname.clone().into_iter().chain(file_name) {
+        let file_name = |place: &Place| Some(place.path.file_name()?.to_string_lossy().into_owned());
+        for name in [image.soname.clone(), file_name(place), file_name(&place.real())].into_iter().flatten() {
             self.named_in.entry((place.package.clone(), name.clone())).or_insert(id);
             self.named.entry(name).or_insert(id);
         }

@@ -24,6 +24,8 @@ mod network;
 mod old_sysroot;
 mod projects;
 mod rendered;
+mod repair;
+mod retrofit;
 mod run;
 mod runtime;
 mod sharing;

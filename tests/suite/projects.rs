@@ -1,6 +1,6 @@
 //! Other people's projects, unpatched: built as their authors say, audited, and run on the target.
 
-use crate::support::{Place, Ran, Run, check_each, tool};
+use crate::support::{Place, Ran, Run, check_each, tool, wheels};
 
 fn unpack(place: &Place, archive: &str) {
     place.shell("mkdir source; tar xf \"$0\" -C source --strip-components=1").arg(tool(archive)).ok();
@@ -67,6 +67,12 @@ fn pyyaml_finds_the_libyaml_that_was_built_into_a_prefix() {
     assert_eq!(try_wheel(&place, "projects/pyyaml-6.0.2.tar.gz", code).out, "0.2.5 {'a': [1, 2.5]}\n");
     place.forge("audit --target el7 dist").exits(1).says(&["libyaml-0.so.2"]);
     place.forge("audit --target el7 site prefix").ok();
+
+    place.forge("repair --toolchain toolchain dist --out fixed").ok().says(&["bundled libyaml-0-"]);
+    wheels::check_with_other_tools(&place, "fixed/*.whl", "manylinux_2_17_x86_64");
+    place.shell("rm -r site prefix").ok();
+    wheels::install(&place, "fixed/*.whl");
+    wheels::python_on_target(&place, &format!("-c \"{code}\"")).says(&["0.2.5 {'a': [1, 2.5]}"]);
 }
 
 #[test]

@@ -180,3 +180,20 @@ impl Linkage {
 fn records_mut<T: object::Pod>(bytes: &mut [u8]) -> &mut [T] {
     object::slice_from_bytes_mut(bytes, bytes.len() / size_of::<T>()).map_or(&mut [], |(records, _)| records)
 }
+
+#[test]
+fn mutated_files_never_panic_the_editor() {
+    let (sample, file) = (fs_err::read("/bin/true").unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let mut linkage = Linkage { needed: vec!["libnew.so".into()], unpack_relocations: true, ..Linkage::default() };
+    (linkage.oldest_kernel, linkage.private_exports) = (
+        Some(Version::new(2, 6)),
+        Some(PrivateExports { version: linkage.define_version("NEW").unwrap(), stay_unique: Vec::new() }),
+    );
+    let edit = |bytes: &[u8]| {
+        fs_err::write(&file, bytes).unwrap();
+        apply(file.path(), &linkage).and_then(|()| Loadable::read(&mut FileSource::open(file.path())?))
+    };
+    let edited = edit(&sample).unwrap();
+    assert!(edited.needed == linkage.needed && edited.versions == linkage.versions);
+    crate::base::mutation::of_bytes(&[sample], |bytes| drop(edit(bytes)));
+}

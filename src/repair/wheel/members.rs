@@ -66,7 +66,7 @@ pub fn rewrite(
     let mut record = Record::default();
     for index in 0..source.len() {
         let member = source.by_index_raw(index)?;
-        let name = String::from_utf8_lossy(member.name_raw()).into_owned();
+        let name = String::from_utf8(member.name_raw().into()).context("the name of a member is not UTF-8")?;
         let Prepared { digest, packed } =
             prepared.remove(&*name).unwrap_or(Prepared { digest: (Sha256::of(""), 0), packed: None });
         if left_out.contains(&name) {
@@ -75,7 +75,9 @@ pub fn rewrite(
         record.0.extend((!member.is_dir()).then(|| row(&name, digest)));
         match packed {
             Some(packed) => zip.raw_copy_file(open_zip(&packed)?.by_index_raw(0)?)?,
-            None => zip.raw_copy_file(member)?,
+            None if name.is_ascii() => zip.raw_copy_file(member)?,
+            // Python takes a name for UTF-8 only if the zip says so, and some do not.
+            None => zip.raw_copy_file_rename(member, name)?,
         }
     }
     for (name, Prepared { digest, packed }) in prepared {

@@ -4,6 +4,7 @@ pub mod bazel;
 pub mod rpms;
 pub mod server;
 pub mod toolkit;
+pub mod wheels;
 
 use std::collections::BTreeMap;
 use std::fs;
