@@ -26,6 +26,7 @@ pub struct Component {
     pub inputs: BTreeMap<String, Vec<String>>,
     pub include_dirs: Vec<String>,
     pub library_dirs: Vec<String>,
+    pub linker: Option<String>,
     pub libraries: Vec<Library>,
     pub stand_ins: Vec<String>,
     pub environment: BTreeMap<String, String>,

@@ -135,6 +135,16 @@ pub struct Rule {
     drop: Vec<String>,
     #[serde(default)]
     trim: bool,
+    #[serde(default)]
+    strip_debug: bool,
+}
+
+/// What is cut from a file as it is unpacked.
+#[derive(Clone, Copy)]
+pub enum Cut {
+    Nothing,
+    AllButSegments,
+    DebugInfo,
 }
 
 /// The rules for one archive, ready to match.
@@ -220,14 +230,19 @@ fn zlib_revision(target: &Target) -> u32 {
 }
 
 impl Rules<'_> {
-    /// Where a file goes and whether it is trimmed, or `None` if it is left out.
-    pub fn place(&self, path: &InnerPath) -> Option<(InnerPath, bool)> {
+    /// Where a file goes and what is cut from it, or `None` if it is left out.
+    pub fn place(&self, path: &InnerPath) -> Option<(InnerPath, Cut)> {
         if !is_usable(path) {
             return None;
         }
         self.rules.iter().find_map(|(rule, keep, drop)| {
             let rest = path.strip_prefix(&rule.under).filter(|rest| keep.is_match(rest) && !drop.is_match(rest))?;
-            Some((format!("{}{rest}", rule.to.replace("{package}", self.package)).parse().ok()?, rule.trim))
+            let cut = match rule {
+                Rule { trim: true, .. } => Cut::AllButSegments,
+                Rule { strip_debug: true, .. } if rest.ends_with(".a") => Cut::DebugInfo,
+                _ => Cut::Nothing,
+            };
+            Some((format!("{}{rest}", rule.to.replace("{package}", self.package)).parse().ok()?, cut))
         })
     }
 }

@@ -12,7 +12,7 @@ use crate::base::names::Arch;
 use crate::base::version::Version;
 use crate::elf::LE;
 use crate::loader::{Files, NameHash, Tables};
-use crate::spec::Target;
+use crate::spec::{Target, Vendor};
 
 const CXX_RUNTIMES: [&str; 4] = ["libstdc++", "libgcc_s", "libc++", "libunwind"];
 const CXX_RUNTIME_MARKS: [&str; 4] =
@@ -98,7 +98,9 @@ fn misalignment(file: &Facts, target: &Target) -> Option<Finding> {
         })
     };
     let (kind, page) = match target.arch {
-        Arch::Aarch64 if target.glibc < EL9 => (Problem::MisalignedSegment, LARGE_PAGE),
+        Arch::Aarch64 if target.vendor == Vendor::RedHat && target.glibc < EL9 => {
+            (Problem::MisalignedSegment, LARGE_PAGE)
+        }
         Arch::Aarch64 if fits(SMALL_PAGE) => (Problem::SmallPages, LARGE_PAGE),
         _ => (Problem::MisalignedSegment, SMALL_PAGE),
     };
@@ -121,7 +123,8 @@ fn hazards(file: &Facts, target: &Target) -> Vec<Finding> {
         findings.push(Finding::new(Problem::ExportedCxxRuntime, path, "", "").blaming(symbol));
     }
     let level = u32::BITS - loadable.isa_levels.leading_zeros();
-    let (baseline, baseline_name) = if target.glibc >= EL9 { (2, "x86-64-v2") } else { (1, "baseline x86-64") };
+    let requires_v2 = target.vendor == Vendor::RedHat && target.glibc >= EL9;
+    let (baseline, baseline_name) = if requires_v2 { (2, "x86-64-v2") } else { (1, "baseline x86-64") };
     if level > baseline {
         findings.push(Finding::new(Problem::InstructionSet, path, format!("x86-64-v{level}"), baseline_name));
     }

@@ -2,7 +2,10 @@
 
 mod capabilities;
 mod entries;
+mod names;
+mod servers;
 mod targets;
+mod wheel_tags;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,13 +17,16 @@ pub use capabilities::{Answers, Capabilities};
 pub use entries::{
     Clang, CudaBuild, CudaEra, CudaRelease, Gcc, Gpu, Offers, TensorFlowRelease, TensorFlowTable, ToolkitNeed, Tools,
 };
+pub use servers::{Server, Servers};
 pub use targets::{Repository, RepositoryPlace, TargetEntry};
+pub use wheel_tags::WheelTag;
 
 use crate::base::error::{Hint, refuse};
 use crate::base::names::{Arch, Name};
 use crate::base::text;
 use crate::spec::{Archive, Role};
 use entries::Pin;
+use names::squeeze;
 use targets::WrittenTarget;
 
 const FORMAT: u32 = 1;
@@ -106,31 +112,6 @@ impl Catalog {
         self.gpus.extend(file.gpu);
         self.tensorflow = file.tensorflow.or(self.tensorflow.take());
         Ok(())
-    }
-
-    /// Finds a target by any of its names, however it is capitalised or punctuated.
-    pub fn target(&self, typed: &str) -> Result<&TargetEntry> {
-        let squeeze = |name: &str| name.replace(['-', '_', '.', ' '], "").to_lowercase();
-        let wanted = squeeze(typed);
-        let names = || {
-            let newest_first = self.targets.iter().rev();
-            newest_first
-                .flat_map(|target| [&target.name].into_iter().chain(&target.aliases).map(move |name| (name, target)))
-        };
-        if let Some((_, target)) = names().find(|(name, _)| squeeze(name) == wanted) {
-            return Ok(target);
-        }
-        let known = text::list(self.targets.iter().map(|target| &target.name));
-        // A name with another number is another system, however alike the two look.
-        let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
-        let distance = |name: &str| strsim::damerau_levenshtein(&squeeze(name), &wanted);
-        let alike = names().rev().filter(|(name, _)| digits(&wanted).is_empty() || digits(name) == digits(&wanted));
-        let nearest = alike.filter(|(name, _)| distance(name) <= 2).min_by_key(|(name, _)| distance(name));
-        let guess = nearest
-            .map_or("choose the newest whose glibc is no newer than the server's".into(), |(_, target)| {
-                format!("did you mean `{}`?", target.name)
-            });
-        refuse!("there is no target `{typed}`; there are {known}"; "{guess} (--arch sets the architecture, and --catalog FILE adds targets)")
     }
 
     pub fn archive(&self, name: &Name, role: Role) -> Result<Archive> {

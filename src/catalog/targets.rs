@@ -11,7 +11,7 @@ use crate::base::error::refuse;
 use crate::base::names::{Arch, Name, NamePath};
 use crate::base::version::Version;
 use crate::base::{text, ui};
-use crate::spec::{Role, Target};
+use crate::spec::{Role, Target, Vendor};
 use crate::store::Location;
 
 const KEYS: [(&str, &str); 3] = [
@@ -142,6 +142,10 @@ impl WrittenRepository {
 }
 
 impl TargetEntry {
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        [&self.name].into_iter().chain(&self.aliases)
+    }
+
     pub fn sysroot(&self, arch: Arch) -> Result<&Sysroot> {
         match self.arch.get(&arch) {
             Some(sysroot) => Ok(sysroot),
@@ -182,6 +186,7 @@ impl TargetEntry {
                 .chain(&sysroot.ceilings)
                 .map(|(family, limit)| (family.clone(), *limit))
                 .collect(),
+            vendor: Vendor::RedHat,
         })
     }
 }

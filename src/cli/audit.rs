@@ -27,7 +27,7 @@ Exit status: 0 all will load, 1 something will not, 2 a file could not be read o
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct AuditArgs {
-    /// The system that the files must load on, such as el7
+    /// The system that the files must load on, such as el7, ubuntu18.04 or manylinux_2_24
     #[arg(long, short, required_unless_present_any = ["toolchain", "root"])]
     target: Option<String>,
 
@@ -109,7 +109,7 @@ fn policy(args: &AuditArgs) -> Result<Policy> {
     let root = args.root.as_ref().map(|top| ServerRoot::open(top, arch, true)).transpose()?;
     let target = match (&lock, &args.target) {
         (Some(lock), _) => lock.spec().target.clone(),
-        (None, Some(name)) => catalog.target(name)?.describe(arch, &catalog)?,
+        (None, Some(name)) => catalog.describe(name, arch)?,
         (None, None) => nearest_target(root.as_ref(), arch, &catalog)?,
     };
     check_library_path(&args.library_path)?;

@@ -11,7 +11,7 @@ use super::{Format, Outcome};
 use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
 use crate::base::{text, ui};
-use crate::catalog::{Catalog, TargetEntry};
+use crate::catalog::{Catalog, Server, Servers, TargetEntry};
 use crate::choices::{Choices, CudaChoice, CxxAbi, LibraryChoice};
 use crate::cuda_libraries;
 use crate::plan::{self, Surroundings};
@@ -32,6 +32,7 @@ pub struct ListArgs {
 struct Listing<'a> {
     schema: u32,
     targets: Vec<TargetRow<'a>>,
+    servers: Vec<ServerRow<'a>>,
     cuda: Vec<CudaRow>,
     tensorflow: Vec<TensorFlowRow>,
 }
@@ -47,6 +48,16 @@ struct TargetRow<'a> {
     gcc: Vec<u32>,
     clang: Vec<u32>,
     devtoolset: Vec<u32>,
+}
+
+#[derive(Serialize)]
+struct ServerRow<'a> {
+    name: &'a Name,
+    title: &'a str,
+    aliases: &'a [Name],
+    glibc: Version,
+    /// The target that `make` builds with.
+    target: &'a Name,
 }
 
 #[derive(Serialize)]
@@ -74,6 +85,10 @@ pub fn run(args: &ListArgs) -> Result<Outcome> {
     let catalog = Catalog::load(&args.catalog)?;
     let accepted = Accepted { catalog: &catalog, found: Surroundings::plain()? };
     let presets = catalog.tensorflow.iter().flat_map(|table| table.each());
+    let servers = Servers::load()?;
+    let server_rows = servers.named.iter().map(|server @ Server { name, title, aliases, glibc, .. }| {
+        Ok(ServerRow { name, title, aliases, glibc: *glibc, target: &catalog.sysroot_for(server, &servers)?.name })
+    });
     let listing = Listing {
         schema: 1,
         targets: catalog
@@ -81,6 +96,7 @@ pub fn run(args: &ListArgs) -> Result<Outcome> {
             .iter()
             .flat_map(|target| target.arch.keys().map(|arch| accepted.target(target, *arch)))
             .collect(),
+        servers: server_rows.collect::<Result<_>>()?,
         cuda: catalog.cudas.iter().filter_map(|cuda| accepted.cuda(cuda.release.series())).collect(),
         tensorflow: presets
             .map(|(version, row)| TensorFlowRow {
@@ -172,6 +188,10 @@ impl Listing<'_> {
                 row.title.into(),
             ]
         });
+        let servers = self
+            .servers
+            .iter()
+            .map(|row| vec![row.name.to_string(), row.glibc.to_string(), row.target.to_string(), row.title.into()]);
         let cuda = self.cuda.iter().map(|row| {
             let lacking = row.libraries.iter().filter(|(_, targets)| targets.is_empty()).map(|(name, _)| name);
             let (targets, lacking) = (text::list(&row.library_targets), text::list(lacking));
@@ -192,6 +212,8 @@ impl Listing<'_> {
         });
         let tables = [
             table(&["TARGET", "--arch", "glibc", "--gcc", "--clang", "--devtoolset", "System"], targets)?,
+            table(&["TARGET", "glibc", "Built as", "System"], servers)?
+                + "manylinux_2_N and glibc2.N stand for any system with that glibc.\n",
             table(&["--cuda", "--gcc", "--clang", "cuBLAS and cuDNN load on", "--cuda-libraries lacks"], cuda)?
                 + "--cuda PATH takes an installed toolkit, 9.2 or later.\n",
             table(&["--tensorflow", "GCC", "String ABI", "C++", "Bazel", "Released for CUDA"], tensorflow)?,

@@ -12,11 +12,13 @@ mod run;
 mod sync;
 mod verify;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
+use crate::base::error::Hint;
 use crate::base::ui;
 use global::Global;
 
@@ -69,6 +71,13 @@ enum Command {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
+    /// Write a manual page for each command
+    #[command(after_help = "Example:\n  sysroot-forge man --out ~/.local/share/man/man1")]
+    Man {
+        /// The folder for the pages
+        #[arg(long, short, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+        out: PathBuf,
+    },
 }
 
 /// How a command that did its job ends.
@@ -120,6 +129,12 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "sysroot-forge", &mut script);
             ui::result(String::from_utf8(script)?.trim_end()).map(|()| Outcome::Fine)
+        }
+        Command::Man { out } => {
+            let write = || clap_mangen::generate_to(Cli::command().disable_help_subcommand(true), &out);
+            let written = fs_err::create_dir_all(&out).and_then(|()| write());
+            written.context("cannot write the manual pages").hint("name a folder that you may write in")?;
+            Ok(Outcome::Fine)
         }
     }
 }

@@ -89,13 +89,15 @@ pub fn zeroed_variables(arch: Arch, names: &[String], size: u64) -> Vec<u8> {
 }
 
 /// An object that defines `name`, and fails any link that uses it. A hidden import must be met at the
-/// link, even in a shared library, and this one is called `message`.
-pub fn unlinkable(arch: Arch, name: &str, message: &str) -> Vec<u8> {
+/// link, even in a shared library, and this one is called `message`. mold takes such an import for
+/// address 0 in a shared library, but refuses a reference to it that `is_relative`.
+pub fn unlinkable(arch: Arch, name: &str, message: &str, is_relative: bool) -> Vec<u8> {
     const POINTER: u16 = 4;
     let mut table = SymbolTable::new();
     table.add(message.as_bytes(), SymbolInfo::new(elf::STB_GLOBAL, elf::STT_NOTYPE), elf::STV_HIDDEN, 0, 0);
     table.add(name.as_bytes(), SymbolInfo::new(elf::STB_WEAK, elf::STT_NOTYPE), elf::STV_HIDDEN, POINTER, 0);
     let relocation = match arch {
+        Arch::X86_64 if is_relative => elf::R_X86_64_PC32,
         Arch::X86_64 => elf::R_X86_64_64,
         Arch::Aarch64 => elf::R_AARCH64_ABS64,
     };

@@ -1,5 +1,6 @@
 //! Reading and writing 64-bit little-endian ELF, which both supported architectures use.
 
+pub mod debug_info;
 pub mod dynamic;
 pub mod edit;
 pub mod generate;

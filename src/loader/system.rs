@@ -11,7 +11,7 @@ use super::image::{Exports, Image};
 use super::server_root::ServerRoot;
 use super::tables::Tables;
 use crate::base::version::Version;
-use crate::spec::Target;
+use crate::spec::{Target, Vendor};
 
 const EL8: Version = Version::new(2, 28);
 const NVIDIA_DRIVER: [&str; 4] = ["libcuda.so", "libnvidia-", "libnvcuvid.so", "libnvoptix.so"];
@@ -73,11 +73,11 @@ impl<'a> System<'a> {
     /// Whether the search for a versioned symbol ends at the library that the link found it in.
     /// glibc 2.30 went on past it, and so does el8's.
     pub(super) fn stops_at_linked_library(&self) -> bool {
-        self.target.glibc < EL8
+        self.target.glibc < if self.target.vendor == Vendor::RedHat { EL8 } else { Version::new(2, 30) }
     }
 
     /// The loaders of el6 and el7 were built without.
     pub(super) fn checks_assertions(&self) -> bool {
-        self.target.glibc >= EL8
+        self.target.glibc >= EL8 || self.target.vendor == Vendor::Other
     }
 }

@@ -8,7 +8,7 @@ use super::image::{Export, Exports, Image, NameHash};
 use crate::base::names::Arch;
 use crate::base::version::Version;
 use crate::elf::dynamic::VersionEntry;
-use crate::spec::{SymbolVersion, Target};
+use crate::spec::{SymbolVersion, Target, Vendor};
 
 /// These come from other projects than glibc, so a system may be given its own copy.
 pub(super) const BESIDES_GLIBC: [&str; 5] =
@@ -149,8 +149,15 @@ impl Tables {
 
     /// The library as the target has it.
     pub(super) fn image(&self, library: &str, target: &Target) -> Option<Image> {
-        let rows = || self.libraries.get(library).into_iter().flatten().filter(|row| row.is_in(target.glibc));
-        rows().find(|row| matches!(row.what, What::Library))?;
+        let release = if library.starts_with("libcrypt") { release_with_same_crypt(target) } else { target.glibc };
+        let is_there = |row: &&Row| match target.vendor {
+            // These mark features of the loader, which vendors backport.
+            Vendor::Other if row.name.starts_with("GLIBC_ABI_") => target.provides(row.name),
+            _ => row.is_in(release),
+        };
+        let rows = || self.libraries.get(library).into_iter().flatten().filter(is_there);
+        // libmvec came between two of the sysroots that the tables are made from. Its versions tell when.
+        rows().find(|row| matches!(row.what, What::Library) || library == "libmvec.so.1" && row.version().is_some())?;
         // glibc's own rows say which release has them. The others' go by the target's ceilings.
         let has = |version: &str| {
             let family = SymbolVersion::parse(version).map(|version| version.family);
@@ -185,5 +192,14 @@ impl Tables {
             indirect_maths,
             ..Image::with(Exports::listed(exports))
         })
+    }
+}
+
+/// Red Hat took libxcrypt with glibc 2.28, and the others with 2.31.
+fn release_with_same_crypt(target: &Target) -> Version {
+    match (target.vendor, target.glibc.minor()) {
+        (Vendor::Other, 28..=30) => Version::new(2, 17),
+        (Vendor::Other, 31..=33) => Version::new(2, 39),
+        _ => target.glibc,
     }
 }

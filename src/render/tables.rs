@@ -53,6 +53,7 @@ struct Joined {
     inputs: BTreeMap<&'static str, BTreeSet<String>>,
     include_dirs: Vec<String>,
     library_dirs: Vec<String>,
+    linker: Option<&'static str>,
     libraries: Vec<&'static Library>,
     environment: BTreeMap<&'static str, String>,
     cmake: BTreeMap<&'static str, String>,
@@ -87,6 +88,7 @@ fn join(components: &[&'static Component], renderer: &Renderer) -> Result<Joined
         }
         joined.include_dirs.extend(paths(&component.include_dirs)?);
         joined.library_dirs.extend(paths(&component.library_dirs)?);
+        joined.linker = component.linker.as_deref().or(joined.linker);
         joined.libraries.extend(&component.libraries);
         joined.environment.extend(variables(&component.environment)?);
         joined.cmake.extend(variables(&component.cmake)?);

@@ -47,7 +47,8 @@ impl Binary {
         let entry = Path::new("$ORIGIN").join(way.unwrap_or_default());
         let entry = entry.to_string_lossy().trim_end_matches('/').to_owned();
         // auditwheel follows a search path in the unpacked wheel, where scripts/ lies beside data/.
-        let unpacked = self.member.contains(".data/scripts/").then(|| entry.replacen("/../lib/", "/../data/lib/", 1));
+        let unpacked =
+            self.member.contains(".data/scripts/").then(|| entry.replacen("/../libexec/", "/../data/libexec/", 1));
         for entry in [entry].into_iter().chain(unpacked) {
             if !self.linkage.search_path.iter().any(|known| known.trim_end_matches('/') == entry) {
                 self.linkage.search_path.push(entry);

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 pub use archive::{Archive, Origin, PublicUrl, Role};
 pub use catalog_path::CatalogPath;
 pub use parts::{AddonPlace, Bazel, Compiler, Cuda, TensorFlow};
-pub use target::{SymbolVersion, Target};
+pub use target::{SymbolVersion, Target, Vendor};
 
 use crate::base::digest::Sha256;
 use crate::base::names::{Arch, Name};

@@ -20,6 +20,17 @@ pub struct Target {
     pub include_dirs: Vec<NamePath>,
     pub named_versions: Vec<Name>,
     pub ceilings: BTreeMap<Name, Version>,
+    /// Only `audit` is asked about another vendor's system, so a lock does not keep this.
+    #[serde(skip)]
+    pub vendor: Vendor,
+}
+
+/// Systems with one glibc differ in backports, in their libcrypt, and in the machines that they need.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Vendor {
+    #[default]
+    RedHat,
+    Other,
 }
 
 /// An ELF version name of the system's libraries: `GLIBC_2.17`, or one with no number, like `GLIBC_PRIVATE`.

@@ -41,7 +41,14 @@ run_compiler() {
 {% if compiler.shared_runtime %}
   [ "$driver" != g++ ] || uses_shared=1
 {% endif %}
+{% if components.linker %}
+  linker=mold script=''
+{% endif %}
   survey "$@"
+{% if components.linker %}
+  [ -z "$script" ] || [ "$linker" != mold ] ||
+    fail "mold cannot follow a linker script that places sections, as $script asks. Add -fuse-ld=bfd to this link."
+{% endif %}
   [ -z "$hosts_flag" ] || run_without_hosts_folders "$@"
 
   # These start files are empty. With the real ones, loading a library that was built with
@@ -80,6 +87,9 @@ start_compiler() {
   [ "$driver" = gfortran ] || set -- -fno-canonical-system-headers "$@"
   exec "$payload/{{ paths.gcc_bin }}/{{ triple }}-$driver" -specs="$bin/gcc.specs" \
     -static-libasan -static-libtsan -static-libubsan \
+{% if components.linker %}
+    -B"${root}{{ components.linker }}" \
+{% endif %}
 {% endif %}
     -no-canonical-prefixes --sysroot="$sysroot" \
     ${allows_undefined:+-L"$payload/{{ paths.runtime_lib }}/undefs"} -L"$payload/{{ paths.runtime_lib }}" \

@@ -7,6 +7,10 @@ survey() {
       -c | -S | -E | -M | -MM | -r | -fsyntax-only | -static | -static-pie) needs_no_loader=1 ;;
       -o?*) output=${word#-o} ;;
       -shared) is_library=1 ;;
+{% if components.linker %}
+      -fuse-ld=*) linker=${word#*=} ;;
+      -T | -Wl,-T | -Wl,-T[,/.]* | -Wl,--script* | -Wl,-T*.* | -T*.*) script=$word ;;
+{% endif %}
       -mdaz-ftz) flushes_on_purpose=1 ;;
       -Wl,-z,undefs | -Wl,--unresolved-symbols=ignore-all) allows_undefined=1 ;;
       -I/* | -L/* | -isystem/*) is_hosts_folder "$word" && hosts_flag=$word ;;

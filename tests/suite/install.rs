@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{FORGE, Place, Run, downloads, el7_mirror, project};
+use crate::support::{FORGE, Place, Run, downloads, el7_mirror, project, tool};
 
 /// A copy of the source, so that no test changes the checkout or depends on what is committed.
 fn with_source() -> Place {
@@ -50,19 +50,49 @@ fn from_a_path_from_git_and_from_the_packaged_crate() {
     }
 }
 
-#[test]
-#[ignore = "compiles the crate, and needs user namespaces"]
-fn built_with_its_own_toolchain_it_passes_the_audit_and_works_on_el7() {
+/// Runs `scripts/release` in a copy of the source, with `dist` as its folder.
+fn released(target_dir: PathBuf) -> Place {
     let place = with_source();
-    // Cargo compiles everything again if the linker's path changes.
-    let toolchain = downloads("self-build-toolchain");
-    place.forge("make el7 --force --out").arg(&toolchain).ok();
-    let build = ". \"$0/env.sh\"; cargo install --debug --locked --path source";
-    cargo(&place, build, downloads("self-build-target")).arg(&toolchain).ok();
-    place.forge("audit --target el7 installed").ok();
+    cargo(&place, "source/scripts/release dist; rm -rf source", target_dir).env("SYSROOT_FORGE", FORGE).ok();
+    place
+}
 
-    let mut on_el7 = place.forge("run --toolchain");
-    on_el7.arg(&toolchain).args(["--bind", el7_mirror(), "--", "installed/bin/sysroot-forge"]);
+#[test]
+#[ignore = "compiles the crate, and needs uv, man and user namespaces"]
+fn the_release_files_install_without_rust_and_work_on_el7() {
+    let place = released(downloads("release-target"));
+    let version = env!("CARGO_PKG_VERSION");
+    let wheel = format!("sysroot_forge-{version}-py3-none-manylinux2014_x86_64.manylinux_2_17_x86_64.whl");
+    assert_eq!(place.names("dist"), ["SHA256SUMS", &format!("sysroot-forge-{version}-x86_64-linux.tar.gz"), &wheel]);
+    place.shell("cd dist; sha256sum -c SHA256SUMS").ok();
+    place.forge("audit --strict --target el7 dist").ok().says(&["2 ELF files will load"]);
+
+    place.shell("/usr/bin/python3 -m venv installed; installed/bin/pip install --no-index dist/*.whl").ok();
+    does_the_main_job(&place);
+    let mut uvx =
+        place.shell("\"$0\" --offline --no-cache --python /usr/bin/python3 --from dist/*.whl sysroot-forge list");
+    uvx.arg(tool("checkers/bin/uvx")).ok().says(&["el7"]);
+
+    place.shell("mkdir unpacked; tar xf dist/*.tar.gz -C unpacked --strip-components=1").ok();
+    assert_eq!(place.bytes("unpacked/bin/sysroot-forge"), place.bytes("installed/bin/sysroot-forge"));
+    place.command("man -M unpacked/share/man sysroot-forge-make").ok().says(&["--gpu-arch"]);
+    let completions = ". unpacked/share/bash-completion/completions/sysroot-forge; complete -p sysroot-forge";
+    place.shell(completions).ok();
+    let binary = place.read("unpacked/bin/sysroot-forge");
+    for folder in [place.path(""), downloads(""), "/registry/src".into()] {
+        assert!(!binary.contains(folder.to_str().unwrap()), "the binary names {}", folder.display());
+    }
+
+    let mut on_el7 = place.on_target("--bind");
+    on_el7.args([el7_mirror(), "--", "unpacked/bin/sysroot-forge"]);
     on_el7.args(["make", "el7", "--out", "made", "--cache-dir", "cache", "--offline", "--mirror", el7_mirror()]).ok();
     place.forge("verify made").ok();
+}
+
+#[test]
+#[ignore = "compiles the crate twice"]
+fn by_hand_release_files_are_the_same_wherever_they_are_built() {
+    let elsewhere = Place::new();
+    let [first, second] = [downloads("release-target"), elsewhere.path("another target")].map(released);
+    assert_eq!(first.read("dist/SHA256SUMS"), second.read("dist/SHA256SUMS"));
 }

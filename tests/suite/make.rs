@@ -62,7 +62,11 @@ fn bad_input_is_refused_before_anything_is_written() {
     let place = Place::new();
     for (flags, cause) in [
         ("centso7", "did you mean `el7`"),
-        ("manylinux_2_31", "no newer than the server's"),
+        ("ubunto18.04", "did you mean `ubuntu18.04`"),
+        ("fedora30", "glibc2.N stands for any"),
+        ("manylinux1", "no sysroot is that old"),
+        ("glibc2.14 --arch aarch64", "nothing is known of glibc 2.14 on aarch64"),
+        ("el7 --mold --clang 18", "--mold is not offered"),
         ("el7 --gcc 4", "choose one of 7, 8"),
         ("el7 --devtoolset 7 --cxx-abi new", "only the old string ABI"),
         ("el7 --cuda 12.4 --gcc 15", "accepts GCC up to 13"),

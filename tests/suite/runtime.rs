@@ -46,7 +46,7 @@ pub fn check_programs(place: &Place) {
     }
     // No warning means no RPATH and no exported runtime.
     place
-        .forge("audit --toolchain toolchain features linked loaded libfirst.so libsecond.so")
+        .forge("audit --toolchain toolchain --library-path . features linked loaded libfirst.so libsecond.so")
         .ok()
         .never_says("warning");
 }
@@ -70,6 +70,8 @@ corners! {
     el8_gcc_14: "el8 --gcc 14",
     el6_newest_clang: "el6 --clang 21",
     el7_oldest_clang: "el7 --clang 18",
+    el6_mold: "el6 --mold",
+    el7_mold_shared_runtime: "el7 --mold --cxx-runtime shared",
     el7_aarch64: "el7 --arch aarch64",
     el9_aarch64_newest_gcc: "el9 --arch aarch64 --gcc 15",
 }
@@ -176,4 +178,17 @@ fn a_build_opens_nothing_of_the_hosts_but_its_runtime_libraries() {
             .collect();
         assert!(!hosts.is_empty() && others.is_empty(), "{flags}: {others:?}");
     }
+}
+
+#[test]
+fn the_runtime_adds_no_debug_info_to_a_program() {
+    let place = Place::with_toolchain("el7");
+    place.write("main.cc", "#include <iostream>\nint main() { std::cout << 1.5; }\n");
+    for linker in ["bfd", "gold"] {
+        place.command(&format!("toolchain/bin/c++ main.cc -o main -fuse-ld={linker}")).ok();
+        assert_eq!(place.command("./main").ok().out, "1.5");
+        place.command("toolchain/bin/readelf --debug-dump=info main").ok().never_says("libstdc++");
+    }
+    let size = place.command("du -sb toolchain").ok().out;
+    assert!(size.split('\t').next().unwrap().parse::<u64>().unwrap() < 220_000_000, "{size}");
 }

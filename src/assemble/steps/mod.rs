@@ -42,7 +42,7 @@ pub fn run(resolved: &Resolved, recipe: &Recipe, files: &[File], tree: &mut Tree
             Step::PatchHeaders => mend::patch_headers(tree, recipe),
             Step::SupplyFiles => mend::supply_files(tree, recipe),
             Step::StubLibraries => stubs::add_listed(tree, &spec.target, recipe),
-            Step::RefuseNewerFunctions => not_on_target::add(tree, &spec.target, recipe),
+            Step::RefuseNewerFunctions => not_on_target::add(tree, resolved, recipe),
             Step::WriteFiles => runtime::write_files(tree, resolved, recipe),
             Step::LayOutCuda => cuda::lay_out(tree, recipe),
         })?;

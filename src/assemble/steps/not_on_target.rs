@@ -10,13 +10,18 @@ use crate::assemble::recipe::Recipe;
 use crate::assemble::tree::Tree;
 use crate::elf::generate;
 use crate::elf::static_library::{self, Member};
-use crate::spec::Target;
+use crate::spec::{Resolved, Role};
 
-pub fn add(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()> {
+pub fn add(tree: &mut Tree, resolved: &Resolved, recipe: &Recipe) -> Result<()> {
+    let target = &resolved.spec.target;
+    let is_for_mold = resolved.archives.iter().any(|archive| archive.role == Role::named("mold"));
     let mut members = Vec::new();
     let mut refuse = |name: &str, needs: &str| {
         let message = format!("{name}, which needs {needs} and is not on {}", target.name);
-        members.push(Member { name: format!("{name}.o"), bytes: generate::unlinkable(target.arch, name, &message) });
+        members.push(Member {
+            name: format!("{name}.o"),
+            bytes: generate::unlinkable(target.arch, name, &message, is_for_mold),
+        });
     };
     for (release, names) in recipe.newer_glibc.iter().filter(|(release, _)| **release > target.glibc) {
         names.split_whitespace().for_each(|name| refuse(name, &format!("glibc {release}")));

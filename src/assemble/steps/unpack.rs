@@ -7,11 +7,12 @@ use anyhow::{Context, Result};
 
 use super::links::Unpacked;
 use crate::archive::{self, Content, Visitor};
-use crate::assemble::recipe::Recipe;
+use crate::assemble::recipe::{Cut, Recipe};
 use crate::assemble::tree::Tree;
 use crate::base::error::{Hint, refuse};
 use crate::base::names::InnerPath;
 use crate::base::{parallel, text, ui};
+use crate::elf::debug_info;
 use crate::elf::trim::trimmed;
 use crate::spec::{Archive, Role};
 
@@ -75,11 +76,16 @@ impl Unpacking<'_> {
         let mut unpacked = Unpacked::default();
         self.read(&mut |path, content| {
             match (content, rules.place(&path)) {
-                (Content::File { data, executable }, Some((to, trim))) => {
-                    if trim {
-                        tree.add(self.rank, &to, &mut trimmed(data)?, executable)?;
-                    } else {
-                        tree.add(self.rank, &to, data, executable)?;
+                (Content::File { data, executable }, Some((to, cut))) => {
+                    match cut {
+                        Cut::Nothing => tree.add(self.rank, &to, data, executable)?,
+                        Cut::AllButSegments => tree.add(self.rank, &to, &mut trimmed(data)?, executable)?,
+                        Cut::DebugInfo => {
+                            let mut library = Vec::new();
+                            data.read_to_end(&mut library)?;
+                            let library = debug_info::strip_library(library, recipe.index_padding)?;
+                            tree.add(self.rank, &to, &mut library.as_slice(), executable)?;
+                        }
                     }
                     unpacked.file(&path, to);
                 }

@@ -22,7 +22,8 @@ pub fn run(args: &MakeArgs, out: &Path, global: &Global) -> Result<Outcome> {
     let locked: Vec<_> =
         previous.iter().flat_map(|lock| &lock.spec().catalogs).map(|catalog| catalog.file_from(out)).collect();
     let catalog = &Catalog::load(if args.catalog.is_empty() { &locked } else { &args.catalog })?;
-    let (target, store) = (catalog.target(&args.target)?, &global.store(&catalog.site_folders())?);
+    let (target, _) = catalog.target_for(&args.target, args.choices.arch.unwrap_or_default())?;
+    let store = &global.store(&catalog.site_folders())?;
     let Some(previous) = previous else {
         plan_here(catalog, target, &args.choices, out)?;
         ui::result(format_args!("{}  {}", Change::Missing, lock::FILE_NAME))?;

@@ -14,7 +14,7 @@ use crate::assemble::{self, Manifest};
 use crate::base::error::Hint;
 use crate::base::names::Name;
 use crate::base::{modes, text, ui};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Server};
 use crate::choices::Choices;
 use crate::host::toolkit::Toolkit;
 use crate::host::workspace::Workspace;
@@ -38,7 +38,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct MakeArgs {
-    /// el6, el7, el8 or el9; names such as centos7 and manylinux2014 work too
+    /// el6, el7, el8 or el9, or the system that you have: centos7, ubuntu18.04, manylinux_2_24, glibc2.23
     target: String,
 
     /// The folder to write: a new or empty one, or an earlier toolchain
@@ -67,11 +67,18 @@ pub fn run(args: &MakeArgs, global: &Global) -> Result<Outcome> {
         return check::run(args, &out, global);
     }
     let catalog = Catalog::load(&args.catalog)?;
-    let target = catalog.target(&args.target).map_err(|unknown| replace::recall_catalog(unknown, args, &out))?;
+    let found = catalog.target_for(&args.target, args.choices.arch.unwrap_or_default());
+    let (target, server) = found.map_err(|unknown| replace::recall_catalog(unknown, args, &out))?;
     let store = global.store(&catalog.site_folders())?;
 
     replace::check_allowed(args, &out, &store.cache)?;
     let (plan, toolkit) = surroundings::plan_here(&catalog, target, &args.choices, &out)?;
+    if let Some(Server { title, glibc, .. }) = server {
+        ui::status(format_args!(
+            "{title} has glibc {glibc}, so the sysroot is {}'s, the newest that is not newer",
+            target.name
+        ));
+    }
     announce(&plan, toolkit.as_ref());
 
     modes::use_standard();

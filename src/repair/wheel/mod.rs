@@ -64,10 +64,11 @@ impl Wheel {
     }
 
     /// The way from `bin/` to `site-packages/` is not known, so programs there get copies of their own.
+    /// Those cannot go into `lib/`, which `pip install --target` drops.
     pub fn library_folder_for(&self, member: &str) -> String {
         let folder = format!("{}.libs", self.release.split('-').next().unwrap_or_default());
         let is_among_packages = self.package.place(member).path.starts_with(self.package.place("").path);
-        if is_among_packages { folder } else { format!("{}.data/data/lib/{folder}", self.release) }
+        if is_among_packages { folder } else { format!("{}.data/data/libexec/{folder}", self.release) }
     }
 
     pub fn is_tagged_after(&self, glibc: Version) -> bool {

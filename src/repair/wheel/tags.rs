@@ -1,34 +1,17 @@
 //! The oldest manylinux tag that is true of a wheel: the first whose limits it passes the audit on.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use serde::Deserialize;
+use anyhow::Result;
 
 use crate::audit::{Finding, Policy};
-use crate::base::names::{Arch, Name};
-use crate::base::version::Version;
+use crate::catalog::WheelTag;
 use crate::spec::Target;
-
-#[derive(Deserialize)]
-struct Table {
-    tag: Vec<Row>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Row {
-    glibc: Version,
-    alias: Option<String>,
-    ceilings: BTreeMap<Arch, BTreeMap<Name, Version>>,
-    #[serde(default)]
-    named_versions: Vec<Name>,
-}
 
 pub struct Tags<Judge> {
     target: Target,
-    rows: Vec<Row>,
+    rows: Vec<WheelTag>,
     judge: Judge,
     /// For the rows that have been tried, the files that fail.
     failing: Vec<HashSet<String>>,
@@ -36,9 +19,8 @@ pub struct Tags<Judge> {
 
 impl<Judge: Fn(&Target) -> Vec<Finding>> Tags<Judge> {
     pub fn new(policy: &Policy, judge: Judge) -> Result<Self> {
-        let table = toml::from_str::<Table>(include_str!("../../../sysroots/wheel-tags.toml"));
-        let (mut rows, target) = (table.context("the built-in wheel tags are invalid")?.tag, policy.target.clone());
-        rows.retain(|row| row.glibc <= target.glibc && row.ceilings.contains_key(&target.arch));
+        let target = policy.target.clone();
+        let rows = WheelTag::up_to(target.glibc, target.arch)?;
         Ok(Self { target, rows, judge, failing: Vec::new() })
     }
 
@@ -54,7 +36,7 @@ impl<Judge: Fn(&Target) -> Vec<Finding>> Tags<Judge> {
 
     fn failing(&mut self, at: usize) -> &HashSet<String> {
         if at == self.failing.len() {
-            let Row { glibc, ceilings, named_versions, .. } = &self.rows[at];
+            let WheelTag { glibc, ceilings, named_versions, .. } = &self.rows[at];
             let (ceilings, named_versions) = (ceilings[&self.target.arch].clone(), named_versions.clone());
             let findings = (self.judge)(&Target { glibc: *glibc, ceilings, named_versions, ..self.target.clone() });
             self.failing.push(findings.into_iter().filter(Finding::is_error).map(|finding| finding.file).collect());

@@ -1,0 +1,34 @@
+//! The manylinux tags, and what each lets a wheel need.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::base::names::{Arch, Name};
+use crate::base::version::Version;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WheelTag {
+    pub glibc: Version,
+    pub alias: Option<String>,
+    pub ceilings: BTreeMap<Arch, BTreeMap<Name, Version>>,
+    #[serde(default)]
+    pub named_versions: Vec<Name>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    tag: Vec<WheelTag>,
+}
+
+impl WheelTag {
+    /// The tags that a system with this glibc takes, oldest first.
+    pub fn up_to(glibc: Version, arch: Arch) -> Result<Vec<Self>> {
+        let table = toml::from_str::<Table>(include_str!("../../sysroots/wheel-tags.toml"));
+        let mut tags = table.context("the built-in wheel tags are invalid")?.tag;
+        tags.retain(|tag| tag.glibc <= glibc && tag.ceilings.contains_key(&arch));
+        Ok(tags)
+    }
+}
