@@ -2,10 +2,12 @@
 """benchmark.py [SECTION...]: times a release build beside its alternatives, and prints a table.
 
 Run scripts/install-test-tools first. Needs root, and 10 GB in the temporary folder.
-The sections are make, bazel, wrapper, audit, repair and scaling. docs/performance.md has the method.
+The sections are make, bazel, wrapper, compiling, linking, audit, repair and scaling.
+docs/performance.md has the method.
 """
 
 import ctypes
+import json
 import os
 import shlex
 import statistics
@@ -22,6 +24,8 @@ DOWNLOADS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sy
 CHECKERS = DOWNLOADS / "tools/checkers/bin"
 WHEELS = [("tensorflow==2.2.0", "3.8", "manylinux2010"), ("tensorflow-cpu==2.15.1", "3.11", "manylinux2014")]
 MAKE = "sysroot-forge make el7 --mirror mirror --offline --cache-dir cache --out made"
+GOOGLETEST = Path("/usr/src/googletest")
+INCLUDES = " ".join(f"-I{GOOGLETEST}/{part}{below}" for part in ("googletest", "googlemock") for below in ("", "/include"))
 CLONE_NEWNET = 0x40000000
 
 
@@ -117,6 +121,31 @@ def wrapper() -> None:
     row("the wrapper's own cost", (wrapped.seconds - bare.seconds) * 1000, python.seconds * 1000, "ms")
 
 
+def compilers() -> list[str]:
+    """Such as gcc-12, which is also the name of its toolchain's folder."""
+    [el7, *_] = (row for row in json.loads(shell("sysroot-forge list --format json"))["targets"] if row["name"] == "el7")
+    return [f"{kind}-{major}" for kind in ("gcc", "clang") for major in el7[kind]]
+
+
+def compiling() -> None:
+    flags = f"-std=c++17 -O2 {INCLUDES} -c {GOOGLETEST}/googletest/src/gtest-all.cc -o gtest.o"
+    *ours, host = race([*(Job(f"{name}/bin/c++ {flags}") for name in compilers()), Job(f"g++ {flags}")], 3, warm_up=0)
+    for name, cost in zip(compilers(), ours):
+        row(f"compiling with {name.replace('-', ' ')}", cost.seconds, host.seconds, "s")
+
+
+def linking() -> None:
+    sources = "*/src/*-all.cc googlemock/test/gmock-{matchers-*,actions}_test.cc"
+    compile_each = f"xargs -n1 -P$(nproc) ../toolchain/bin/c++ -g -fPIC {INCLUDES} -Dmain=unused_main -c"
+    shell(f"mkdir objects; cd objects; (cd {GOOGLETEST}; realpath {sources}) | {compile_each}")
+    flags = f"-shared {' '.join(map(str, Path('objects').iterdir()))} -Wl,-z,muldefs -o large.so"
+    # mold would otherwise return before it has finished freeing its memory.
+    linkers = ["mold/bin/c++ -Wl,--no-fork", "toolchain/bin/c++", "clang-18/bin/c++", "g++"]
+    *ours, host = race([Job(f"{linker} {flags}", "rm -f large.so") for linker in linkers], 7)
+    for name, cost in zip(["--mold", "GNU ld", "Clang's lld"], ours):
+        row(f"linking {megabytes('objects'):.0f} MB of objects with {name}", cost.seconds, host.seconds, "s")
+
+
 def audit() -> None:
     for wheel in sorted((DOWNLOADS / "benchmark").glob("*.whl")):
         jobs = [Job(f"sysroot-forge audit --target el7 {wheel}"), Job(f"{CHECKERS}/auditwheel show {wheel}")]
@@ -166,14 +195,17 @@ def scaling() -> None:
         shell("rm -rf cache made")
 
 
-SECTIONS: list[Callable[[], None]] = [make, bazel, wrapper, audit, repair, scaling]
+SECTIONS: list[Callable[[], None]] = [make, bazel, wrapper, compiling, linking, audit, repair, scaling]
 
 
-def download(needs_wheels: bool) -> None:
+def download(chosen: list[Callable[[], None]]) -> None:
     cache = f"--quiet --cache-dir {DOWNLOADS}/cache"
     shell(f"sysroot-forge make el7 --bazel 7.7.1 --out toolchain {cache}")
     shell(f"sysroot-forge mirror toolchain --bare --out mirror {cache}")
-    for requirement, python, platform in WHEELS if needs_wheels else []:
+    others = {*(compilers() if compiling in chosen else []), *(["mold", "clang-18"] if linking in chosen else [])}
+    for name in others:
+        shell(f"sysroot-forge make el7 --{name.replace('-', ' ')} --out {name} {cache}")
+    for requirement, python, platform in WHEELS if {audit, repair, scaling}.intersection(chosen) else []:
         shell(f"""{CHECKERS}/python -m pip -q --disable-pip-version-check download --no-deps --only-binary :all: \
             --python-version {python} --platform {platform}_x86_64 -d {DOWNLOADS}/benchmark {requirement}""")
 
@@ -190,10 +222,10 @@ def main(names: list[str]) -> None:
     if len(chosen) < len(names) or not CHECKERS.exists():
         sys.exit(__doc__)
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=PROJECT, check=True)
-    os.environ["PATH"] = f"{PROJECT}/target/release:{os.environ['PATH']}"
+    os.environ["PATH"] = f"{PROJECT / os.environ.get('CARGO_TARGET_DIR', 'target')}/release:{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        download(needs_wheels=not {audit, repair, scaling}.isdisjoint(chosen))
+        download(chosen)
         leave_the_network()
         print("| Work | sysroot-forge | Baseline | Ratio |\n| --- | --- | --- | --- |")
         for section in chosen:

@@ -81,3 +81,11 @@ fn every_link_leads_to_a_file_and_a_heading() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs actionlint"]
+fn the_recipe_for_ci_is_a_valid_workflow() {
+    let place = Place::new();
+    place.write("build.yml", &blocks(&project("docs/install.md"), "yaml")[0]);
+    place.shell("\"$0\" build.yml").arg(tool("checkers/bin/actionlint")).ok();
+}
