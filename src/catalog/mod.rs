@@ -26,7 +26,6 @@ use crate::base::names::{Arch, Name};
 use crate::base::text;
 use crate::spec::{Archive, Role};
 use entries::Pin;
-use names::squeeze;
 use targets::WrittenTarget;
 
 const FORMAT: u32 = 1;

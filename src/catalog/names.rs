@@ -8,9 +8,16 @@ use crate::base::names::Arch;
 use crate::base::text;
 use crate::spec::Target;
 
+pub const SEPARATORS: [char; 5] = ['-', '_', '.', ' ', ':'];
+
 /// Letter case and punctuation do not matter.
 pub fn squeeze(name: &str) -> String {
-    name.replace(['-', '_', '.', ' ', ':'], "").to_lowercase()
+    name.replace(SEPARATORS, "").to_lowercase()
+}
+
+enum Named<'a> {
+    Target(&'a TargetEntry),
+    Server(Server),
 }
 
 impl Catalog {
@@ -25,22 +32,22 @@ impl Catalog {
             "`sysroot-forge list` shows other systems, and glibc2.N stands for any with that glibc".into(),
             |name| format!("did you mean `{name}`?"),
         );
-        refuse!("there is no target `{typed}`; there are {known}"; "{guess} (--arch sets the architecture, and --catalog FILE adds targets)")
+        refuse!("there is no target or known system `{typed}`; the targets are {known}"; "{guess} (--arch sets the architecture, and --catalog FILE adds targets)")
     }
 
     /// The target that builds for this system, and the system if it is another one.
     pub fn target_for(&self, typed: &str, arch: Arch) -> Result<(&TargetEntry, Option<Server>)> {
-        match self.server(typed, arch)? {
-            Some(server) => Ok((self.sysroot_for(&server, &Servers::load()?)?, Some(server))),
-            None => Ok((self.target(typed)?, None)),
+        match self.look_up(typed, arch)? {
+            Named::Server(server) => Ok((self.sysroot_for(&server, &Servers::load()?)?, Some(server))),
+            Named::Target(target) => Ok((target, None)),
         }
     }
 
     /// The libraries of this target or server.
     pub fn describe(&self, typed: &str, arch: Arch) -> Result<Target> {
-        match self.server(typed, arch)? {
-            Some(server) => server.describe(arch),
-            None => self.target(typed)?.describe(arch, self),
+        match self.look_up(typed, arch)? {
+            Named::Server(server) => server.describe(arch),
+            Named::Target(target) => target.describe(arch, self),
         }
     }
 
@@ -55,8 +62,22 @@ impl Catalog {
         }
     }
 
-    fn server(&self, typed: &str, arch: Arch) -> Result<Option<Server>> {
-        if self.target(typed).is_ok() { Ok(None) } else { Servers::load()?.find(typed, arch) }
+    /// A point release, such as `centos7.9` or `Ubuntu 18.04.6 LTS`, has the glibc of its series.
+    fn look_up(&self, typed: &str, arch: Arch) -> Result<Named<'_>> {
+        let lowercase = typed.to_lowercase();
+        let mut name = lowercase.trim_end_matches(" lts");
+        loop {
+            if let Ok(target) = self.target(name) {
+                return Ok(Named::Target(target));
+            }
+            if let Some(server) = Servers::load()?.find(name, arch)? {
+                return Ok(Named::Server(server));
+            }
+            match name.rsplit_once('.').filter(|(_, last)| last.parse::<u32>().is_ok()) {
+                Some((series, _)) => name = series,
+                None => return self.target(typed).map(Named::Target),
+            }
+        }
     }
 
     fn guess(&self, typed: &str) -> Result<Option<String>> {
@@ -88,6 +109,10 @@ mod tests {
             ("ubuntu-22.04", "el9", "2.35"),
             ("AL2023", "el9", "2.34"),
             ("SLES 15 SP5", "el8", "2.31"),
+            ("sles15.4", "el8", "2.31"),
+            ("Ubuntu 18.04.6 LTS", "el7", "2.27"),
+            ("centos7.9.2009", "el7", "2.17"),
+            ("rockylinux:8.10", "el8", "2.28"),
             ("oracle7", "el7", "2.17"),
             ("Scientific Linux 6", "el6", "2.12"),
             ("manylinux_2_24", "el7", "2.24"),
@@ -97,7 +122,7 @@ mod tests {
             assert_eq!(&*catalog.target_for(typed, Arch::X86_64).unwrap().0.name, sysroot, "{typed}");
             assert_eq!(catalog.describe(typed, Arch::X86_64).unwrap().glibc.to_string(), glibc, "{typed}");
         }
-        for typed in ["manylinux1", "glibc2.11", "glibc2.4", "glibc2.", "glibc3.1", "manylinux2020", "ubuntu12.04"] {
+        for typed in ["manylinux1", "glibc2.11", "glibc2.2.5", "glibc2.", "glibc3.1", "manylinux2020", "ubuntu12.04"] {
             assert!(catalog.target_for(typed, Arch::X86_64).is_err(), "{typed}");
         }
     }

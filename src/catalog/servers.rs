@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{WheelTag, squeeze};
+use super::WheelTag;
+use super::names::{SEPARATORS, squeeze};
 use crate::base::error::refuse;
 use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
@@ -51,12 +52,15 @@ impl Servers {
 
 /// The usual spelling and the glibc of `manylinux_2_24` or `glibc2.24`.
 fn numbered(typed: &str) -> Option<(String, Version)> {
-    let name = squeeze(typed);
-    let minor_after = |prefix: &str| name.strip_prefix(prefix).filter(|minor| minor.len() <= 2)?.parse().ok();
-    match (minor_after("manylinux2"), minor_after("glibc2")) {
+    let typed = typed.to_lowercase();
+    let minor_after = |prefix: &str| {
+        let number = typed.strip_prefix(prefix)?.trim_start_matches(SEPARATORS);
+        number.strip_prefix('2')?.strip_prefix(SEPARATORS)?.parse().ok().filter(|minor| *minor < 100)
+    };
+    match (minor_after("manylinux"), minor_after("glibc")) {
         (Some(minor), _) => Some((format!("manylinux_2_{minor}"), Version::new(2, minor))),
         (_, Some(minor)) => Some((format!("glibc2.{minor}"), Version::new(2, minor))),
-        _ => (name == "manylinux1").then_some((name, Version::new(2, 5))),
+        _ => (typed == "manylinux1").then_some((typed, Version::new(2, 5))),
     }
 }
 

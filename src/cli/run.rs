@@ -68,7 +68,8 @@ pub fn run(args: RunArgs, global: &Global) -> Result<Outcome> {
         toolchain: lock.resolved().clone(),
         paths: PayloadPaths::new(lock.spec()),
         shipped_library_dirs: shipped_dirs.filter_map(|dir| toolchain.join(dir).canonicalize().ok()).collect(),
-        bind: [bind, prefixes].concat(),
+        // `make check` looks at the dates of the toolchain's headers.
+        bind: [bind, prefixes, vec![toolchain]].concat(),
         manifest,
         payload,
         follow_links,

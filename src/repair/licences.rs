@@ -12,13 +12,17 @@ use crate::host;
 const MAX_LICENCE_BYTES: u64 = 4 << 20;
 const NAMES: [&str; 6] = ["licen", "copying", "copyright", "notice", "runtime.library.exception", "eula"];
 /// Libraries whose package is not named after them.
-const PACKAGES: [(&str, &str); 6] = [
+const PACKAGES: [(&str, &str); 10] = [
     ("stdc", "stdcxx"),
     ("atomic", "gcc"),
     ("quadmath", "gcc"),
     ("omp", "llvm-openmp"),
     ("z", "zlib"),
     ("cudart", "cuda-cudart"),
+    ("cupti", "cuda-cupti"),
+    ("nvrtc", "cuda-nvrtc"),
+    ("nvtoolsext", "cuda-nvtx"),
+    ("cublaslt", "cublas"),
 ];
 
 #[derive(Clone)]

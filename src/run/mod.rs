@@ -116,6 +116,11 @@ fn expose_named_paths(root: &mut Root, request: &Request, program: &Path) -> Res
     for path in ["/dev", "/proc", "/sys"].map(Path::new).into_iter().filter(|path| path.exists()) {
         root.expose(path)?;
     }
+    // A conda Python needs the rest of its environment.
+    let real_program = program.canonicalize().unwrap_or_default();
+    if let Some(environment) = real_program.ancestors().nth(2).filter(|folder| folder.join("conda-meta").is_dir()) {
+        root.expose(environment)?;
+    }
     // Bazel's programs reach their shared libraries and data through the links in this folder.
     let runfiles = Some(program.with_added_extension("runfiles")).filter(|folder| folder.is_dir());
     let link_folders: Vec<_> = request.follow_links.iter().chain(&runfiles).collect();

@@ -63,6 +63,9 @@ fn pyyaml_finds_the_libyaml_that_was_built_into_a_prefix() {
         &place,
         "cd source; ./bootstrap; ./configure --disable-static --prefix=$OLDPWD/prefix; make -C src install; make -C include install",
     );
+    build(&place, "cd source; make; make check TESTS=");
+    let checked = place.shell("cd source; sysroot-forge run --toolchain ../toolchain -- make check").ok();
+    checked.says(&["# PASS:  2\n"]).never_says("libtool: compile");
     let code = "import yaml; print(yaml._yaml.get_version_string(), yaml.load('a: [1, 2.5]', yaml.CSafeLoader))";
     assert_eq!(try_wheel(&place, "projects/pyyaml-6.0.2.tar.gz", code).out, "0.2.5 {'a': [1, 2.5]}\n");
     place.forge("audit --target el7 dist").exits(1).says(&["libyaml-0.so.2"]);

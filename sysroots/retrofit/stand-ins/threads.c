@@ -125,3 +125,18 @@ STAND_IN(int, __cxa_thread_atexit_impl)(void (*destroy)(void *), void *object, v
   latest = added;
   return pthread_setspecific(thread_end, added);
 }
+
+/* An old glibc's defaults cannot be changed, so any others fail, in the one way that the manual page allows. */
+STAND_IN(int, pthread_setattr_default_np)(const pthread_attr_t *wanted) {
+  pthread_attr_t usual;
+  size_t stack[2], guard[2];
+  int detached[2], inherited[2];
+  pthread_attr_init(&usual);
+  for (int which = 0; which < 2; which++) {
+    const pthread_attr_t *attributes = which ? wanted : &usual;
+    pthread_attr_getstacksize(attributes, &stack[which]), pthread_attr_getguardsize(attributes, &guard[which]);
+    pthread_attr_getdetachstate(attributes, &detached[which]), pthread_attr_getinheritsched(attributes, &inherited[which]);
+  }
+  pthread_attr_destroy(&usual);
+  return stack[0] == stack[1] && guard[0] == guard[1] && detached[0] == detached[1] && inherited[0] == inherited[1] ? 0 : ENOMEM;
+}

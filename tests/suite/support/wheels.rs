@@ -23,9 +23,7 @@ pub fn python_on_target(place: &Place, arguments: &str) -> Ran {
     }
     let python = tool("builders").display().to_string();
     place
-        .shell(&format!(
-            "PYTHONPATH=site sysroot-forge run -q --toolchain server --bind {python} {python}/bin/python {arguments}"
-        ))
+        .shell(&format!("PYTHONPATH=site sysroot-forge run -q --toolchain server {python}/bin/python {arguments}"))
         .ok()
 }
 
