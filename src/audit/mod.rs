@@ -23,7 +23,6 @@ pub use finding::{Finding, Problem};
 pub use loading::Host;
 pub use report::{Report, Verdict};
 pub use scan::{Scan, scan, zip_member};
-pub use wheel_tags::promised_glibc;
 
 use crate::base::error::Hint;
 use crate::base::ui;

@@ -87,7 +87,7 @@ fn newest_needs(findings: &[Finding]) -> HashMap<String, String> {
     unmet.into_iter().map(|finding| (finding.file.clone(), finding.needs.clone())).collect()
 }
 
-pub fn promised_glibc(tag: &str) -> Option<Version> {
+fn promised_glibc(tag: &str) -> Option<Version> {
     match tag.split('_').collect::<Vec<_>>()[..] {
         ["manylinux1", ..] => Some(Version::new(2, 5)),
         ["manylinux2010", ..] => Some(Version::new(2, 12)),

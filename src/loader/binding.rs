@@ -5,7 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::image::{Exports, Image, Import};
+use super::order;
 use super::process::{Loader, Object, Process};
+use super::system::System;
 use crate::elf::dynamic::VersionEntry;
 
 /// The spare static thread-local storage of a process, 1,664 bytes, and the most that alignment adds.
@@ -53,8 +55,11 @@ impl Loader<'_> {
             {
                 faults.push(Fault::Undefined { import, library: linked.map(|at| &process.objects[at]) });
             }
-            faults.extend(needs_maths_early(process, index, import).then_some(Fault::EarlyMaths(import)));
+            faults.extend(needs_maths_early(self.system, process, index, import).then_some(Fault::EarlyMaths(import)));
         }
+        let early =
+            image.optional_imports.iter().filter(|import| needs_maths_early(self.system, process, index, import));
+        faults.extend(early.map(Fault::EarlyMaths));
         if let Some(first) = process.opened_from.filter(|first| index >= *first) {
             faults.extend(image.refuses_dlopen.then_some(Fault::RefusesDlopen));
             if image.static_tls_bytes > 0 {
@@ -108,12 +113,12 @@ impl Loader<'_> {
     }
 }
 
-fn needs_maths_early(process: &Process, index: usize, import: &Import) -> bool {
+fn needs_maths_early(system: &System, process: &Process, index: usize, import: &Import) -> bool {
     let Some(&libm) = process.by_name.get("libm.so.6") else { return false };
     let is_at_once = process.opened_from.is_some() || !import.is_lazy;
     let is_libms = || !process.objects[..libm].iter().any(|object| object.image.defines(import, None));
     let comes_first = || {
-        let order = process.relocation_order();
+        let order = if system.sorts_depth_first() { order::depth_first(process) } else { order::by_moving(process) };
         order.contains(&libm) && order.iter().find(|at| [index, libm].contains(at)) == Some(&index)
     };
     import.version.is_none()

@@ -41,6 +41,8 @@ pub struct Image {
     /// Those that it defines and those that it needs.
     pub versions: BTreeMap<u16, VersionEntry>,
     pub imports: Vec<Import>,
+    /// Weak ones with no version, which need no definition.
+    pub(super) optional_imports: Vec<Import>,
     pub(super) exports: Exports,
     pub(super) indirect_maths: Vec<NameHash>,
 }
@@ -89,9 +91,17 @@ pub(super) fn binds_by_name_alone(symbol: &DynamicSymbol) -> bool {
     !symbol.compatibility_only || symbol.version.is_none_or(|version| version.index <= 2)
 }
 
+/// The IFUNCs of libm that an import with no version gets: a name's first version wins over its later ones.
 /// Looking one up runs code of libm's, which crashes if libm has not been relocated.
-pub(super) fn is_indirect_maths(file: &Loadable, symbol: &DynamicSymbol) -> bool {
-    symbol.info.st_type() == elf::STT_GNU_IFUNC && file.soname.as_deref() == Some("libm.so.6")
+pub(super) fn indirect_maths(file: &Loadable) -> Vec<&[u8]> {
+    if file.soname.as_deref() != Some("libm.so.6") {
+        return Vec::new();
+    }
+    let offered = file.symbols().flatten().filter(|symbol| !symbol.is_import() && binds_by_name_alone(symbol));
+    let mut symbols: Vec<_> = offered.collect();
+    symbols.sort_by_key(|symbol| (symbol.name, symbol.version.map(|version| version.index)));
+    symbols.dedup_by_key(|symbol| symbol.name);
+    symbols.iter().filter(|symbol| symbol.info.st_type() == elf::STT_GNU_IFUNC).map(|symbol| symbol.name).collect()
 }
 
 impl Image {
@@ -100,7 +110,6 @@ impl Image {
         let (mut imports, mut exports, mut name_bytes) = (Vec::new(), Vec::new(), 0);
         let (mut has_static_tls, mut is_python_module) = (uses[0] == Use::StaticTls, false);
         let binds_now = file.has_flag(elf::DF_BIND_NOW) || file.has_flag_1(elf::DF_1_NOW);
-        let mut indirect_maths = Vec::new();
         for symbol in file.symbols() {
             let symbol = symbol?;
             let (hash, version) = (NameHash::of(symbol.name), symbol.version.map(|version| version.index));
@@ -108,12 +117,9 @@ impl Image {
             if !symbol.is_import() {
                 has_static_tls |= used == Use::StaticTls;
                 is_python_module |= symbol.name.starts_with(b"PyInit_");
-                indirect_maths.extend(is_indirect_maths(file, &symbol).then_some(hash));
                 exports.push(Export { name: hash, version, by_name_alone: binds_by_name_alone(&symbol) });
             }
-            // A weak reference with a version still makes the loader insist on that version.
-            let can_fail = used != Use::None && (version.is_some() || !symbol.is_weak());
-            if can_fail && (symbol.is_import() || used == Use::Copy) {
+            if used != Use::None && (symbol.is_import() || used == Use::Copy) {
                 name_bytes += symbol.name.len() + size_of::<Import>();
                 ensure!(name_bytes <= MAX_NAME_BYTES, "what it imports takes more than the limit of 64 MiB to name");
                 let name = String::from_utf8_lossy(symbol.name).into_owned();
@@ -126,6 +132,9 @@ impl Image {
                 });
             }
         }
+        // A weak reference with a version still makes the loader insist on that version.
+        let (optional_imports, imports) =
+            imports.into_iter().partition(|import| import.weak && import.version.is_none());
         let tls = file.segments_of(elf::PT_TLS).next().filter(|_| has_static_tls);
         Ok(Self {
             soname: file.soname.clone(),
@@ -138,7 +147,8 @@ impl Image {
             is_python_module,
             versions: file.versions.clone(),
             imports,
-            indirect_maths,
+            optional_imports,
+            indirect_maths: indirect_maths(file).into_iter().map(NameHash::of).collect(),
             exports: Exports::listed(exports),
         })
     }

@@ -4,6 +4,7 @@
 mod binding;
 mod files;
 mod image;
+mod order;
 mod process;
 mod server_root;
 mod system;

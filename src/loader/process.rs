@@ -63,21 +63,6 @@ impl Process {
         self.objects.iter().any(|object| matches!(object.image.exports, Exports::Unknown))
     }
 
-    /// Of the objects that came last. The loader moves each behind all that need it, and then goes backwards.
-    pub(super) fn relocation_order(&self) -> Vec<usize> {
-        let mut order: Vec<_> = (self.opened_from.unwrap_or(0)..self.objects.len()).collect();
-        for at in 1..order.len() {
-            // Libraries that need each other would change places for ever.
-            for _ in 0..order.len() - at {
-                let needs_it = |other: &usize| self.objects[*other].libraries.contains(&order[at]);
-                let Some(last @ 1..) = order[at..].iter().rposition(needs_it) else { break };
-                order[at..=at + last].rotate_left(1);
-            }
-        }
-        order.reverse();
-        order
-    }
-
     /// One file is loaded once, by however many names.
     fn add(&mut self, object: Object) -> usize {
         let (key, next) = (Arc::as_ptr(&object.image), self.objects.len());

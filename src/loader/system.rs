@@ -76,6 +76,11 @@ impl<'a> System<'a> {
         self.target.glibc < if self.target.vendor == Vendor::RedHat { EL8 } else { Version::new(2, 30) }
     }
 
+    /// From glibc 2.35, and in el8 and el9.
+    pub(super) fn sorts_depth_first(&self) -> bool {
+        self.target.glibc >= if self.target.vendor == Vendor::RedHat { EL8 } else { Version::new(2, 35) }
+    }
+
     /// The loaders of el6 and el7 were built without.
     pub(super) fn checks_assertions(&self) -> bool {
         self.target.glibc >= EL8 || self.target.vendor == Vendor::Other

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::image::{binds_by_name_alone, is_indirect_maths};
+use super::image::{binds_by_name_alone, indirect_maths};
 use super::tables::BESIDES_GLIBC;
 use crate::archive::{self, Content};
 use crate::base::names::{Arch, Name};
@@ -134,10 +134,8 @@ fn read_archive(catalog: &Catalog, name: &Name) -> Result<BTreeSet<Fact>> {
         let is_extra = |needed: &str| soname == "libstdc++.so.6" && ["libdl.so.2", "librt.so.1"].contains(&needed);
         let is_on_server = |needed: &&String| is_in_tables(needed) && !is_extra(needed);
         library.needed.iter().filter(is_on_server).for_each(|needed| note(soname, needed.as_bytes(), "needed"));
+        indirect_maths(&library).into_iter().for_each(|name| note(soname, name, "indirect"));
         for symbol in library.symbols().flatten().filter(|symbol| !symbol.is_import()) {
-            if is_indirect_maths(&library, &symbol) {
-                note(soname, symbol.name, "indirect");
-            }
             // An old system's C++ library has as its default what a new one hides.
             let mark = if binds_by_name_alone(&symbol) || BESIDES_GLIBC.contains(&&**soname) { "" } else { "@" };
             note(soname, symbol.name, &format!("{mark}{}", symbol.version.map_or("-", |version| &version.name)));

@@ -87,3 +87,20 @@ fn what_cannot_be_read_makes_the_audit_incomplete() {
         place.forge("audit --target el7 built").refuses(&["INCOMPLETE", name, reason]);
     }
 }
+
+#[test]
+#[ignore = "needs zip and GNU time"]
+fn a_wheels_member_costs_little_memory() {
+    const MEMBERS: usize = 3000;
+    let place = Place::with_toolchain("el7");
+    place.write("f.c", "int puts(const char*); int f(void) { return puts(\"x\"); }");
+    place.command("toolchain/bin/cc -shared -fPIC -s f.c -o f.so").ok();
+    let kilobytes = |members: usize| {
+        (0..members).for_each(|number| place.write(&format!("w/p/{number}.so"), place.bytes("f.so")));
+        let wheel = crate::support::wheels::pack(&place, "w", "p", "manylinux2014_x86_64");
+        let audited = place.command(&format!("time -f %M sysroot-forge audit --target el7 {wheel}")).ok();
+        audited.err.trim().parse::<usize>().unwrap()
+    };
+    let (few, many) = (kilobytes(1), kilobytes(MEMBERS));
+    assert!(many - few < 12 * MEMBERS, "{few} kB, then {many} kB");
+}

@@ -213,7 +213,7 @@ fn compare(count: usize) {
     place.command("el6/bin/cc host.c -o host").ok();
     let tools = "mkdir -p linked; as=$(echo el7/payload/gcc/*/bin/as) ld=$(echo el7/payload/gcc/*/bin/ld)\n";
     // These import an IFUNC of libm without naming that library.
-    let numbers: Vec<_> = BTreeSet::from_iter((0..count).chain([1036, 1982])).into_iter().collect();
+    let numbers: Vec<_> = BTreeSet::from_iter((0..count).chain([572, 800, 1036, 1108, 1982])).into_iter().collect();
     for half in 0..2 {
         place.write(
             &format!("build{half}"),
@@ -225,6 +225,7 @@ fn compare(count: usize) {
     let load_each = "for set in sets/*; do
         if [ -e $set/bin/program ]; then LD_BIND_NOW=1 $set/bin/program; else ./host $set/bin/plugin; fi >$set.said 2>&1 || echo $set
     done";
+    let mut disagreements = Vec::new();
     for target in TARGETS {
         let ran = place.forge(&format!("run --toolchain {target} sh -c")).arg(load_each).ok();
         let refused: BTreeSet<_> = ran.out.lines().collect();
@@ -251,10 +252,11 @@ fn compare(count: usize) {
         let differing: Vec<_> =
             refused.symmetric_difference(&failed.iter().map(|set| &**set).collect()).map(explain).collect();
         println!("{target}: {} of {count} sets do not load", refused.len());
-        assert!(differing.is_empty(), "{} disagree:\n{}", differing.len(), differing.join("\n"));
+        disagreements.extend(differing);
         assert!((count / 5..count * 4 / 5).contains(&refused.len()));
         place.shell("rm sets/*.said").ok();
     }
+    assert!(disagreements.is_empty(), "{} disagree:\n{}", disagreements.len(), disagreements.join("\n"));
 }
 
 #[test]

@@ -96,10 +96,12 @@ fn wheels_retrofitted_apart_share_one_runtime_beside_the_systems_in_any_order() 
         );
         place.shell(&build).ok();
         let wheel = wheels::pack(&place, name, name, platform);
-        let ran = place.forge(&format!("repair --toolchain el7 --retrofit {wheel} --out fixed")).ok();
-        assert_eq!(ran.out.contains("bundled libstdc++"), name != "old", "{ran}");
+        place
+            .forge(&format!("repair --toolchain el7 --retrofit {wheel} --out fixed"))
+            .ok()
+            .says(&["bundled libstdc++"]);
     }
-    wheels::install(&place, "fixed/*.whl");
+    wheels::install(&place, "fixed/[ab]-*.whl dist/old-*.whl");
     let expected = "a 7 0.5 0\nb 7 0.5 0\nold 7 0.5 0\n".repeat(3) + "True False\n";
     for order in ["a b old", "a old b", "b a old", "b old a", "old a b", "old b a"] {
         assert_eq!(

@@ -4,6 +4,7 @@
 //! whole byte can be found by trying, and after a while its output no longer depends on what came
 //! before. These are guesses; the stream's size and CRC-32 prove them.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take};
 use std::path::Path;
@@ -128,11 +129,12 @@ impl Stream<'_> {
     }
 
     fn decoder(self, block: u64, history: Option<u8>) -> io::Result<Decoder> {
-        let mut state = Decompress::new(false);
+        let mut state = SPARE_STATE.take().unwrap_or_else(|| Decompress::new(false));
+        state.reset(false);
         if let Some(filler) = history {
             state.set_dictionary(&[filler; HISTORY_BYTES])?;
         }
-        Ok(Decoder { input: self.input(block)?, state })
+        Ok(Decoder { input: self.input(block)?, state: Some(state) })
     }
 
     pub fn input(self, from: u64) -> io::Result<Take<BufReader<File>>> {
@@ -145,15 +147,28 @@ impl Stream<'_> {
 /// Unlike flate2's own reader, it can go on after its input has run out.
 pub struct Decoder {
     input: Take<BufReader<File>>,
-    state: Decompress,
+    /// `None` once it is dropped.
+    state: Option<Decompress>,
+}
+
+thread_local! {
+    /// A state is 47 kB and aligned, and glibc's allocator does not reuse such a block once small ones lie around it.
+    static SPARE_STATE: Cell<Option<Decompress>> = const { Cell::new(None) };
+}
+
+impl Drop for Decoder {
+    fn drop(&mut self) {
+        SPARE_STATE.set(self.state.take());
+    }
 }
 
 impl Read for Decoder {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(state) = &mut self.state else { return Ok(0) };
         loop {
-            let (read, written) = (self.state.total_in(), self.state.total_out());
-            self.state.decompress(self.input.fill_buf()?, buffer, FlushDecompress::None)?;
-            let (read, written) = (self.state.total_in() - read, self.state.total_out() - written);
+            let (read, written) = (state.total_in(), state.total_out());
+            state.decompress(self.input.fill_buf()?, buffer, FlushDecompress::None)?;
+            let (read, written) = (state.total_in() - read, state.total_out() - written);
             self.input.consume(read as usize);
             if written > 0 || read == 0 {
                 return Ok(written as usize);

@@ -49,12 +49,12 @@ impl Retrofit<'_> {
     ) -> Result<()> {
         let users = (0..shipment.binaries.len()).filter(|at| uses(&shipment.binaries[*at].facts.image, row));
         let users: Vec<_> = users.collect();
-        let is_for_newer =
-            matches!(&shipment.form, Form::Wheel(wheel) if wheel.is_tagged_after(self.system.target.glibc));
+        // So do all wheels: PyTorch takes inline functions of the C++ library from NVIDIA's, which have older tags.
+        let is_wheel = matches!(shipment.form, Form::Wheel(_));
         let needs_newer = users.iter().any(|at| self.needs_newer(&shipment.binaries[*at].facts.image, row));
         if shipment.has(&row.library)
             || self.request.policy.allows(&row.library)
-            || !(needs_newer || row.has_state && is_for_newer)
+            || !(needs_newer || row.has_state && is_wheel)
         {
             return Ok(());
         }

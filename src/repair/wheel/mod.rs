@@ -15,11 +15,9 @@ use super::inputs;
 use super::publish::Staging;
 use super::report::{Change, ChangeKind, SCHEMA};
 use super::shipment::Shipment;
-use crate::audit::promised_glibc;
 use crate::audit::zip_member::{self, ZipMember};
 use crate::base::error::refuse;
 use crate::base::ui;
-use crate::base::version::Version;
 use crate::elf::source::Source;
 use crate::loader::{Layout, Package};
 use crate::spec::Target;
@@ -69,10 +67,6 @@ impl Wheel {
         let folder = format!("{}.libs", self.release.split('-').next().unwrap_or_default());
         let is_among_packages = self.package.place(member).path.starts_with(self.package.place("").path);
         if is_among_packages { folder } else { format!("{}.data/data/libexec/{folder}", self.release) }
-    }
-
-    pub fn is_tagged_after(&self, glibc: Version) -> bool {
-        self.name.platforms.iter().filter_map(|tag| promised_glibc(tag)).min().is_some_and(|oldest| oldest > glibc)
     }
 
     pub fn metadata_member(&self) -> String {
