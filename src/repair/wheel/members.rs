@@ -18,7 +18,7 @@ use crate::elf::edit;
 use crate::elf::source::Stream;
 use crate::repair::binary::Binary;
 
-/// About 3% larger than the usual level 6, in half the time.
+/// Below the usual 6, because compressing is most of a repair's time.
 const COMPRESSION_LEVEL: i64 = 3;
 const BUFFER_BYTES: usize = 256 << 10;
 
