@@ -25,7 +25,9 @@ CHECKERS = DOWNLOADS / "tools/checkers/bin"
 WHEELS = [("tensorflow==2.2.0", "3.8", "manylinux2010"), ("tensorflow-cpu==2.15.1", "3.11", "manylinux2014")]
 MAKE = "sysroot-forge make el7 --mirror mirror --offline --cache-dir cache --out made"
 GOOGLETEST = Path("/usr/src/googletest")
-INCLUDES = " ".join(f"-I{GOOGLETEST}/{part}{below}" for part in ("googletest", "googlemock") for below in ("", "/include"))
+INCLUDES = " ".join(
+    f"-I{GOOGLETEST}/{part}{below}" for part in ("googletest", "googlemock") for below in ("", "/include")
+)
 CLONE_NEWNET = 0x40000000
 
 
@@ -123,7 +125,9 @@ def wrapper() -> None:
 
 def compilers() -> list[str]:
     """Such as gcc-12, which is also the name of its toolchain's folder."""
-    [el7, *_] = (row for row in json.loads(shell("sysroot-forge list --format json"))["targets"] if row["name"] == "el7")
+    [el7, *_] = (
+        row for row in json.loads(shell("sysroot-forge list --format json"))["targets"] if row["name"] == "el7"
+    )
     return [f"{kind}-{major}" for kind in ("gcc", "clang") for major in el7[kind]]
 
 
