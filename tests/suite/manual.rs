@@ -49,7 +49,7 @@ fn every_command_in_a_bash_block_parses() {
     assert!(commands.len() >= 5);
     for command in commands {
         // Arguments are read in order, so a wrong one is refused before --help is seen.
-        let command = command.split(" -- ").next().unwrap();
+        let command = command.split(" -- ").flat_map(|part| part.split(" # ")).next().unwrap();
         place.shell(&format!("{command} --help")).ok().says(&["Usage:"]);
     }
     place.forge("make el7 --no-such-flag --help").exits(2);
