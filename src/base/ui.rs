@@ -77,7 +77,7 @@ pub fn progress(name: &str, bytes: u64) -> ProgressBar {
     if is_quiet() || !io::stderr().is_terminal() {
         return ProgressBar::hidden();
     }
-    let style = ProgressStyle::with_template("{msg:44!} {wide_bar} {bytes:>10}/{total_bytes:10}")
+    let style = ProgressStyle::with_template("{msg:44!} {wide_bar} {decimal_bytes:>10}/{decimal_total_bytes:10}")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear);
     BARS.add(bar.with_message(one_line(name)))
