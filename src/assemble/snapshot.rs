@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use crc32fast::Hasher;
@@ -74,6 +75,8 @@ pub fn restore(snapshot: &Path, digest: Option<Sha256>, payload: &Path) -> Resul
     if !snapshot.is_file() {
         return Ok(None);
     }
+    // The cache drops payloads by this date. A read-only cache drops none.
+    let _ = std::fs::File::open(snapshot).and_then(|file| file.set_modified(SystemTime::now()));
     let restored = read_manifest(snapshot).and_then(|(manifest, start)| {
         let is_wanted = digest.is_none_or(|digest| digest == manifest.digest());
         is_wanted

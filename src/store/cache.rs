@@ -104,7 +104,7 @@ impl Cache {
         }
     }
 
-    /// Keeps only the newest payloads. Each is hundreds of megabytes, and saves about a second.
+    /// Keeps only the payloads that were used last. Each is hundreds of megabytes, and saves about a second.
     pub fn drop_old_payloads(&self) -> io::Result<()> {
         let folder = self.root.canonicalize()?.join(LAYOUT).join("payloads");
         let entries = fs_err::read_dir(&folder)?.flatten().filter(|_| mounts::find_within(&folder).is_none());

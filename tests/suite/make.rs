@@ -228,3 +228,16 @@ fn list_help_and_completions_work_and_a_closed_pipe_is_no_error() {
     drop(reader);
     assert_eq!(std::process::Command::new(FORGE).arg("list").stdout(writer).ok().err, "");
 }
+
+#[test]
+fn the_cache_drops_the_payload_that_has_gone_unused_the_longest() {
+    let place = Place::new();
+    let make = |flags: &str| place.forge_alone(&format!("make el7 --mirror {} {flags}", el7_mirror())).ok();
+    make("--out first");
+    let older = "cd cache/v1/payloads; touch -d '9 days ago' *; for n in 1 2 3; do touch -d \"$n days ago\" $(printf %064d $n); done";
+    place.shell(older).ok();
+    make("--out second");
+    make("--cxx-runtime shared --out third");
+    make("--verbose --out fourth").says(&["copied from the cache"]);
+    assert!(!place.names("cache/v1/payloads").contains(&format!("{:064}", 3)));
+}
