@@ -66,6 +66,16 @@ impl Symbols {
 }
 
 #[test]
+fn a_stand_in_also_serves_each_later_version_that_does_the_same() {
+    let versions = Table::load().unwrap().version;
+    for (version, symbols) in &versions {
+        for name in symbols.older.iter().filter(|name| versions.values().any(|other| other.has_stand_in(name))) {
+            assert!(symbols.has_stand_in(name), "{name}@{version} is refused where the target has no {name}");
+        }
+    }
+}
+
+#[test]
 fn every_row_names_a_real_symbol_and_every_equivalent_an_older_one() {
     use crate::loader::{NameHash, Tables};
     let (tables, catalog) = (Tables::load(Default::default()).unwrap(), crate::catalog::Catalog::load(&[]).unwrap());
