@@ -78,6 +78,8 @@ struct CudaModel<'a> {
     series: Version,
     addons: &'a BTreeMap<Addon, AddonPlace>,
     labels: Vec<CudaLabel>,
+    /// The labels that are whole without a shared library.
+    header_only: Vec<&'static str>,
     /// The GPUs, as CMake and PyTorch spell them.
     cmake_gpus: String,
     torch_gpus: String,
@@ -87,7 +89,6 @@ struct CudaModel<'a> {
 #[derive(Serialize)]
 struct CudaLabel {
     name: &'static str,
-    is_header_only: bool,
     /// Globs of its own shared libraries, then of those that it loads.
     shared: Vec<&'static str>,
 }
@@ -180,15 +181,17 @@ impl<'a> CudaModel<'a> {
         let label = |library: &'static CudaLibrary| {
             let needed = library.with_needs(chosen.version).into_iter().flat_map(|part| &part.shared);
             let shared = needed.map(String::as_str).collect();
-            CudaLabel { name: &library.name, is_header_only: library.is_header_only, shared }
+            CudaLabel { name: &library.name, shared }
         };
         let has_label = |library: &&CudaLibrary| !library.shared.is_empty() && library.exists_in(chosen.version);
+        let labelled = || cuda_libraries::all().iter().filter(has_label);
         let spelt = |spell: fn(&GpuArch) -> String| chosen.gpu_archs.iter().map(spell).collect::<Vec<_>>().join(";");
         Self {
             chosen,
             series: chosen.version.series(),
             addons: &chosen.addons,
-            labels: cuda_libraries::all().iter().filter(has_label).map(label).collect(),
+            labels: labelled().map(label).collect(),
+            header_only: labelled().filter(|library| library.is_header_only).map(|library| &*library.name).collect(),
             cmake_gpus: spelt(|arch| format!("{}-{}", arch.model(), if arch.ptx { "virtual" } else { "real" })),
             torch_gpus: spelt(|arch| {
                 let variant = arch.variant.map(String::from).unwrap_or_default();
