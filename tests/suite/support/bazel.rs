@@ -1,6 +1,8 @@
 //! Real Bazel, with no network, in a copy of one of the examples.
 
-use std::process::Command;
+use std::cell::OnceCell;
+use std::io::Read;
+use std::process::{Child, Command, Stdio};
 
 use super::{FORGE, Place, Run, project};
 
@@ -11,12 +13,19 @@ pub struct Workspace {
     version: String,
     /// Java's optimiser makes short runs slower, and hashing a CUDA toolkit many times faster.
     pub hashes_gigabytes: bool,
+    /// Holds the loopback-only network namespace in which Bazel's server lives between commands.
+    network: OnceCell<Child>,
 }
 
 impl Workspace {
     pub fn new(example: &str, version: &str) -> Self {
-        let workspace =
-            Self { place: Place::new(), output: Place::new(), version: version.into(), hashes_gigabytes: false };
+        let workspace = Self {
+            place: Place::new(),
+            output: Place::new(),
+            version: version.into(),
+            hashes_gigabytes: false,
+            network: OnceCell::new(),
+        };
         workspace.place.copy_in(&format!("examples/{example}"));
         workspace.place.write(".bazelversion", version);
         workspace
@@ -30,8 +39,13 @@ impl Workspace {
     }
 
     pub fn bazel(&self, arguments: &str) -> Command {
+        let network = self.network.get_or_init(hold_own_network).id();
+        self.bazel_through(self.place.command(&format!("nsenter --target {network} --net bash")), arguments)
+    }
+
+    /// Adds `scripts/offline-bazel` and its arguments to a command that will start it.
+    fn bazel_through(&self, mut command: Command, arguments: &str) -> Command {
         let mut words = arguments.split_whitespace();
-        let mut command = self.place.command("bash");
         command.arg(project("scripts/offline-bazel")).args([&self.version, words.next().unwrap()]);
         command.args(["--color=no", "--curses=no", "--noshow_progress"]).args(words);
         if arguments.starts_with("test") {
@@ -52,9 +66,8 @@ impl Workspace {
             \"$@\""
         );
         let mut command = self.place.command("unshare -n bash -euc");
-        command.args([&script, "bash"]).args(self.bazel(arguments).get_args());
-        command.env("OFFLINE_BAZEL_OUTPUT", self.output.path(""));
-        command
+        command.args([&script, "bash"]);
+        self.bazel_through(command, arguments)
     }
 
     /// Runs the example's tests. They compare what built the test, the plug-in and the host tool.
@@ -68,4 +81,25 @@ impl Workspace {
         let greeting = self.place.shell("cat bazel-*/tool_greeting.txt").ok();
         greeting.says(&[compiler, &format!("glibc {glibc}\n")]);
     }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        if self.network.get().is_some() {
+            self.bazel("shutdown").ran();
+        }
+        if let Some(holder) = self.network.get_mut() {
+            // This closes its input.
+            let _ = holder.wait();
+        }
+    }
+}
+
+/// A process in a new network namespace, which lasts until its input is closed.
+fn hold_own_network() -> Child {
+    let mut command = Command::new("unshare");
+    command.args(["--net", "sh", "-c", "ip link set lo up && echo && exec cat"]);
+    let mut holder = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    holder.stdout.as_mut().unwrap().read_exact(&mut [0]).expect("a network namespace needs root and iproute2");
+    holder
 }
