@@ -29,7 +29,7 @@ fn soxr_resamples_with_openmp() {
         build(place, "$CC resample.c -Isource/src -Lbuild/src -lsoxr -o resample");
         let resampled = place.on_target("./resample").env("LD_LIBRARY_PATH", "build/src").ok();
         assert_eq!(resampled.out, "9600 frames, peaks 0.500 and 0.250\n");
-        let audit = "audit --toolchain toolchain resample build/src/libsoxr.so.0";
+        let audit = "audit --toolchain toolchain --library-path build/src resample build/src/libsoxr.so.0";
         place.forge(audit).exits(1).says(&["omp.so"]);
         place.forge(&format!("{audit} toolchain/payload/runtime/shared")).ok();
     });
@@ -46,9 +46,8 @@ fn minpack_solves_its_own_example() {
         );
         let solved = place.on_target("./solve").env("LD_LIBRARY_PATH", "source/.libs").ok();
         solved.says(&["-0.5706545", "-0.4164121"]);
-        place
-            .forge("audit --toolchain toolchain solve source/.libs/libminpack.so toolchain/payload/runtime/shared")
-            .ok();
+        let shipped = "solve source/.libs/libminpack.so.1 toolchain/payload/runtime/shared";
+        place.forge(&format!("audit --toolchain toolchain --library-path source/.libs {shipped}")).ok();
     });
 }
 
