@@ -1,27 +1,16 @@
 //! Builds a verified C, C++ and CUDA toolchain for old Linux. The command line is the interface;
 //! this library exposes nothing but its entry point. `docs/architecture.md` is the map.
+//!
+//! The product has two halves. `toolchain` makes a toolchain, and `binary` checks and repairs finished
+//! programs and libraries. `run` starts a program on the target's libraries. The other modules serve those three.
 
-mod archive;
-mod assemble;
-mod audit;
 mod base;
+mod binary;
 mod catalog;
-mod centos;
-mod choices;
 mod cli;
-mod components;
-mod cuda_libraries;
 mod elf;
-mod host;
-mod loader;
-mod lock;
-mod output;
-mod plan;
-mod render;
-mod repair;
-mod resolve;
+mod fetch;
 mod run;
-mod spec;
-mod store;
+mod toolchain;
 
 pub use cli::main;

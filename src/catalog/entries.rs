@@ -9,8 +9,9 @@ use serde::{Deserialize, Deserializer};
 use crate::base::digest::Sha256;
 use crate::base::names::{Arch, Name, NamePath};
 use crate::base::version::Version;
-use crate::choices::{CxxAbi, GpuArch};
-use crate::spec::{Archive, Cuda, Origin, PublicUrl, Role};
+use crate::fetch::{Archive, Origin, PublicUrl, Role};
+use crate::toolchain::choices::{CxxAbi, GpuArch};
+use crate::toolchain::spec::Cuda;
 
 const CHANNEL: &str = "conda-forge";
 

@@ -1,9 +1,12 @@
 //! What exists: the tables in `sysroots/`, and a site's additions to them.
 
 mod capabilities;
+pub mod components;
+pub mod cuda_libraries;
 mod entries;
 mod names;
 mod servers;
+mod target;
 mod targets;
 mod wheel_tags;
 
@@ -18,13 +21,14 @@ pub use entries::{
     Clang, CudaBuild, CudaEra, CudaRelease, Gcc, Gpu, Offers, TensorFlowRelease, TensorFlowTable, ToolkitNeed, Tools,
 };
 pub use servers::{Server, Servers};
+pub use target::{SymbolVersion, Target, Vendor};
 pub use targets::{Repository, RepositoryPlace, TargetEntry};
 pub use wheel_tags::WheelTag;
 
 use crate::base::error::{Hint, refuse};
 use crate::base::names::{Arch, Name};
 use crate::base::text;
-use crate::spec::{Archive, Role};
+use crate::fetch::{Archive, Role};
 use entries::Pin;
 use targets::WrittenTarget;
 

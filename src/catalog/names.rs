@@ -6,7 +6,7 @@ use super::{Catalog, Server, Servers, TargetEntry};
 use crate::base::error::refuse;
 use crate::base::names::Arch;
 use crate::base::text;
-use crate::spec::Target;
+use crate::catalog::Target;
 
 pub const SEPARATORS: [char; 5] = ['-', '_', '.', ' ', ':'];
 

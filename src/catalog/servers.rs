@@ -10,7 +10,7 @@ use super::names::{SEPARATORS, squeeze};
 use crate::base::error::refuse;
 use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
-use crate::spec::{Target, Vendor};
+use crate::catalog::{Target, Vendor};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

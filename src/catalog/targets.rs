@@ -11,8 +11,9 @@ use crate::base::error::refuse;
 use crate::base::names::{Arch, Name, NamePath};
 use crate::base::version::Version;
 use crate::base::{text, ui};
-use crate::spec::{Role, Target, Vendor};
-use crate::store::Location;
+use crate::catalog::{Target, Vendor};
+use crate::fetch::Role;
+use crate::fetch::store::Location;
 
 const KEYS: [(&str, &str); 3] = [
     ("RPM-GPG-KEY-CentOS-6", include_str!("../../sysroots/keys/RPM-GPG-KEY-CentOS-6")),

@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Format, Outcome};
-use crate::audit::{self, Host, Policy, Verdict};
 use crate::base::error::{Hint, refuse};
 use crate::base::names::Arch;
 use crate::base::{error, ui};
-use crate::catalog::Catalog;
-use crate::loader::ServerRoot;
-use crate::lock::Lock;
-use crate::output::payload;
-use crate::render::PayloadPaths;
-use crate::spec::Target;
+use crate::binary::audit::{self, Host, Policy, Verdict};
+use crate::binary::loader::ServerRoot;
+use crate::catalog::{Catalog, Target};
+use crate::toolchain::lock::Lock;
+use crate::toolchain::output::payload;
+use crate::toolchain::render::PayloadPaths;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::builder::FalseyValueParser;
 
 use crate::base::ui::Verbosity;
-use crate::store::{Cache, Location, Sources, Store};
+use crate::fetch::store::{Cache, Location, Sources, Store};
 
 // Addresses stay plain text here, because clap would print a bad one with its password.
 #[derive(clap::Args)]

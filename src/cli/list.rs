@@ -11,11 +11,11 @@ use super::{Format, Outcome};
 use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
 use crate::base::{text, ui};
+use crate::catalog::cuda_libraries;
 use crate::catalog::{Catalog, Server, Servers, TargetEntry};
-use crate::choices::{Choices, CudaChoice, CxxAbi, LibraryChoice};
-use crate::cuda_libraries;
-use crate::plan::{self, Surroundings};
-use crate::spec::Spec;
+use crate::toolchain::choices::{Choices, CudaChoice, CxxAbi, LibraryChoice};
+use crate::toolchain::plan::{self, Surroundings};
+use crate::toolchain::spec::Spec;
 
 #[derive(clap::Args)]
 pub struct ListArgs {

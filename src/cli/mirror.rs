@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Global, Outcome};
-use crate::assemble::minimal_install;
 use crate::base::digest::Sha256;
 use crate::base::error::{self, Hint, refuse};
 use crate::base::text::{self, shell_word};
 use crate::base::{exclusive, modes, ui};
-use crate::lock::Lock;
-use crate::repair;
-use crate::spec::Archive;
-use crate::store::Store;
+use crate::binary::repair;
+use crate::fetch::Archive;
+use crate::fetch::store::Store;
+use crate::toolchain::assemble::minimal_install;
+use crate::toolchain::lock::Lock;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge mirror ./toolchain --out /mnt/archives")]

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::Outcome;
-use crate::assemble::Change;
 use crate::base::digest::Sha256;
 use crate::base::error::{Hint, refuse};
 use crate::base::text::{self, shell_word};
 use crate::base::{exclusive, ui};
-use crate::lock::Lock;
-use crate::output::pack::{self, Compression};
-use crate::output::{checked_in, payload};
-use crate::render;
+use crate::toolchain::assemble::Change;
+use crate::toolchain::lock::Lock;
+use crate::toolchain::output::pack::{self, Compression};
+use crate::toolchain::output::{checked_in, payload};
+use crate::toolchain::render;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge pack ./toolchain --out el7.tar.zst")]

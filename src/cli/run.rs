@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Global, Outcome};
-use crate::lock::Lock;
-use crate::output::{self, payload, prefixes};
-use crate::render::{PayloadPaths, shipped_library_dirs};
 use crate::run::{self, Request};
+use crate::toolchain::lock::Lock;
+use crate::toolchain::output::{self, payload, prefixes};
+use crate::toolchain::render::{PayloadPaths, shipped_library_dirs};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Global, Outcome};
-use crate::assemble::Change;
 use crate::base::{modes, ui};
-use crate::choices::{AddonFolders, installed_folder};
-use crate::lock::Lock;
-use crate::output::local::LocalFiles;
-use crate::output::staging::{self, Staging};
-use crate::output::{self, checked_in, payload, prefixes, script_dates, toolkit};
+use crate::toolchain::assemble::Change;
+use crate::toolchain::choices::{AddonFolders, installed_folder};
+use crate::toolchain::lock::Lock;
+use crate::toolchain::output::local::LocalFiles;
+use crate::toolchain::output::staging::{self, Staging};
+use crate::toolchain::output::{self, checked_in, payload, prefixes, script_dates, toolkit};
 
 #[derive(clap::Args)]
 #[command(

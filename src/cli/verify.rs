@@ -6,20 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::Outcome;
-use crate::assemble::{Change, Difference, Manifest};
-use crate::audit::{self, Policy, Verdict};
 use crate::base::text::shell_word;
 use crate::base::{error, ui};
+use crate::binary::audit::{self, Policy, Verdict};
 use crate::catalog::Catalog;
-use crate::choices::{AddonFolders, GpuArch};
-use crate::host::tensorflow;
-use crate::host::toolkit::Toolkit;
-use crate::host::workspace::Workspace;
-use crate::lock::Lock;
-use crate::output::local::LocalFiles;
-use crate::output::trial::{self, Language};
-use crate::output::{self, checked_in, payload, prefixes, toolkit};
-use crate::spec::Spec;
+use crate::toolchain::assemble::{Change, Difference, Manifest};
+use crate::toolchain::choices::{AddonFolders, GpuArch};
+use crate::toolchain::host::tensorflow;
+use crate::toolchain::host::toolkit::Toolkit;
+use crate::toolchain::host::workspace::Workspace;
+use crate::toolchain::lock::Lock;
+use crate::toolchain::output::local::LocalFiles;
+use crate::toolchain::output::trial::{self, Language};
+use crate::toolchain::output::{self, checked_in, payload, prefixes, toolkit};
+use crate::toolchain::spec::Spec;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge verify ./toolchain")]

@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::root::Root;
-use crate::assemble::Manifest;
 use crate::base::user::User;
+use crate::toolchain::assemble::Manifest;
 
 /// Where it lies in the root.
 pub const FOLDER: &str = "/.install";

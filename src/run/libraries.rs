@@ -11,7 +11,7 @@ use super::Request;
 use super::root::Root;
 use crate::base::error::refuse;
 use crate::base::{text, ui};
-use crate::host;
+use crate::toolchain::host;
 
 const PAYLOAD: &str = "/.toolchain";
 const DRIVER_DIRS: [&str; 5] =

@@ -9,7 +9,7 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 use crate::base::error::{Hint, refuse};
 use crate::base::names::Arch;
 use crate::base::text;
-use crate::spec::Target;
+use crate::catalog::Target;
 
 /// The sysroot's own header lists the calls, with those that its distribution backported.
 pub fn filter(target: &Target, sysroot: &Path) -> Result<BpfProgram> {

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::base::error::{Hint, refuse};
-use crate::spec::Target;
+use crate::catalog::Target;
 
 const MAX_LINKS: usize = 40;
 

@@ -7,15 +7,16 @@ use anyhow::Result;
 use super::MakeArgs;
 use super::next_steps::command_for;
 use super::surroundings::plan_here;
-use crate::assemble::Change;
 use crate::base::ui;
 use crate::catalog::Catalog;
-use crate::choices::Choices;
 use crate::cli::{Global, Outcome};
-use crate::lock::{self, Lock};
-use crate::output::{self, checked_in};
-use crate::spec::Payload;
-use crate::{render, resolve};
+use crate::toolchain::assemble::Change;
+use crate::toolchain::choices::Choices;
+use crate::toolchain::lock::{self, Lock};
+use crate::toolchain::output::{self, checked_in};
+use crate::toolchain::render;
+use crate::toolchain::resolve;
+use crate::toolchain::spec::Payload;
 
 pub fn run(args: &MakeArgs, out: &Path, global: &Global) -> Result<Outcome> {
     let previous = output::previous(out)?;

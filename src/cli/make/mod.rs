@@ -10,23 +10,25 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Global, Outcome};
-use crate::assemble::{self, Manifest};
 use crate::base::error::Hint;
 use crate::base::names::Name;
 use crate::base::{modes, text, ui};
+use crate::catalog::cuda_libraries;
 use crate::catalog::{Catalog, Server};
-use crate::choices::Choices;
-use crate::host::toolkit::Toolkit;
-use crate::host::workspace::Workspace;
-use crate::lock::Lock;
-use crate::output::local::LocalFiles;
-use crate::output::set_aside::SetAside;
-use crate::output::staging::{self, Staging};
-use crate::output::trial::{self, Language};
-use crate::output::{self, checked_in, owner, payload, script_dates, users_files};
-use crate::plan::Plan;
-use crate::spec::Payload;
-use crate::{cuda_libraries, render, resolve};
+use crate::toolchain::assemble::{self, Manifest};
+use crate::toolchain::choices::Choices;
+use crate::toolchain::host::toolkit::Toolkit;
+use crate::toolchain::host::workspace::Workspace;
+use crate::toolchain::lock::Lock;
+use crate::toolchain::output::local::LocalFiles;
+use crate::toolchain::output::set_aside::SetAside;
+use crate::toolchain::output::staging::{self, Staging};
+use crate::toolchain::output::trial::{self, Language};
+use crate::toolchain::output::{self, checked_in, owner, payload, script_dates, users_files};
+use crate::toolchain::plan::Plan;
+use crate::toolchain::render;
+use crate::toolchain::resolve;
+use crate::toolchain::spec::Payload;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::MakeArgs;
 use crate::base::text::shell_word;
-use crate::render;
-use crate::spec::{Payload, Spec};
+use crate::toolchain::render;
+use crate::toolchain::spec::{Payload, Spec};
 
 pub fn after_make(payload: &Payload, out: &Path, in_workspace: bool) -> Result<String> {
     let spec = &payload.resolved.spec;

@@ -9,10 +9,10 @@ use super::next_steps::command_for;
 use crate::base::error::{advise, refuse};
 use crate::base::names::InnerPath;
 use crate::base::{text, ui};
-use crate::choices::Choices;
-use crate::lock::Lock;
-use crate::output::{self, payload, staging, users_files};
-use crate::store::Cache;
+use crate::fetch::store::Cache;
+use crate::toolchain::choices::Choices;
+use crate::toolchain::lock::Lock;
+use crate::toolchain::output::{self, payload, staging, users_files};
 
 /// Everything that can be refused before a download.
 pub fn check_allowed(args: &MakeArgs, out: &Path, cache: &Cache) -> Result<()> {

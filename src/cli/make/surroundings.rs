@@ -5,12 +5,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::catalog::{Catalog, TargetEntry};
-use crate::choices::{Addon, Choices, CudaChoice};
-use crate::host::toolkit::Toolkit;
-use crate::host::workspace::Workspace;
-use crate::host::{bazel_version, prefix, tensorflow};
-use crate::plan::{self, Plan, Surroundings};
-use crate::spec::CatalogPath;
+use crate::toolchain::choices::{Addon, Choices, CudaChoice};
+use crate::toolchain::host::toolkit::Toolkit;
+use crate::toolchain::host::workspace::Workspace;
+use crate::toolchain::host::{bazel_version, prefix, tensorflow};
+use crate::toolchain::plan::{self, Plan, Surroundings};
+use crate::toolchain::spec::CatalogPath;
 
 pub fn plan_here(
     catalog: &Catalog,

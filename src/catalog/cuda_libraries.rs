@@ -1,0 +1,58 @@
+//! NVIDIA's libraries. `sysroots/cuda-libraries.toml` has the rows, and explains each field.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::base::names::Name;
+use crate::base::version::Version;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CudaLibrary {
+    pub name: Name,
+    pub title: String,
+    pub files: Vec<String>,
+    #[serde(default)]
+    pub shared: Vec<String>,
+    #[serde(default)]
+    pub is_header_only: bool,
+    #[serde(default)]
+    pub is_optional_need: bool,
+    #[serde(default)]
+    needs: Vec<Name>,
+    cuda_from: Option<Version>,
+    #[serde(default)]
+    pub tensorflow: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LibrariesFile {
+    library: Vec<CudaLibrary>,
+}
+
+pub fn all() -> &'static [CudaLibrary] {
+    static FILE: LazyLock<LibrariesFile> = LazyLock::new(|| {
+        // Every test of CUDA reads it.
+        toml::from_str(include_str!("../../sysroots/cuda-libraries.toml"))
+            .expect("the built-in CUDA libraries are valid")
+    });
+    &FILE.library
+}
+
+pub fn named(name: &str) -> Option<&'static CudaLibrary> {
+    all().iter().find(|library| library.name.eq_ignore_ascii_case(name))
+}
+
+impl CudaLibrary {
+    pub fn exists_in(&self, cuda: Version) -> bool {
+        self.cuda_from.is_none_or(|from| cuda >= from)
+    }
+
+    /// Itself, then all that it loads.
+    pub fn with_needs(&'static self, cuda: Version) -> Vec<&'static Self> {
+        let needs = self.needs.iter().filter_map(|name| named(name)).filter(|need| need.exists_in(cuda));
+        [self].into_iter().chain(needs.flat_map(|need| need.with_needs(cuda))).collect()
+    }
+}

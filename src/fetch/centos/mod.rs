@@ -1,0 +1,103 @@
+//! Turns package names into pinned RPMs, each checked against its repository's keys.
+
+mod index;
+mod select;
+mod signature;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::base::error::{Hint, refuse};
+use crate::base::names::Name;
+use crate::base::{parallel, text, ui};
+use crate::catalog::{Repository, RepositoryPlace};
+use crate::fetch::store::{Location, Store, Wanted};
+use crate::fetch::{Archive, Origin, Role};
+use index::Package;
+use select::Index;
+use signature::Keys;
+
+/// A repository, with the places that may serve it.
+struct Served<'a> {
+    repository: &'a Repository,
+    bases: Vec<Location>,
+    keys: Keys,
+}
+
+/// `base` is taken as it is; `extra` packages also bring what they need to link.
+pub fn resolve(repositories: &[Repository], base: &[Name], extra: &[Name], store: &Store) -> Result<Vec<Archive>> {
+    ui::status("Reading the RPM repositories");
+    let served = repositories.iter().map(|repository| Served::new(repository, store)).collect::<Result<Vec<_>>>()?;
+    let lists =
+        parallel::try_map(&served, parallel::cores(), |served| index::read(&served.bases, &served.keys, store))?;
+    let mut places = String::new();
+    for (served, list) in served.iter().zip(&lists) {
+        let bases = text::list(&served.bases);
+        places += &format!(
+            "\n  {bases} ({})",
+            list.as_ref().map_or("no repository there".into(), |list| text::count(list.len(), "package"))
+        );
+        if list.is_none() {
+            ui::warn(format_args!("there is no repository at {bases}, so any newer builds in it are not used"));
+        }
+    }
+
+    let index = Index::new(lists.iter().map(|list| list.as_deref().unwrap_or_default()));
+    if let Some(missing) = base.iter().chain(extra).find(|name| index.newest(name).is_none()) {
+        let nearest =
+            index.nearest_name(missing).map(|name| format!("did you mean `{name}`? Otherwise, ")).unwrap_or_default();
+        refuse!(
+            "no x86_64 package named {missing} is in:{places}";
+            "{nearest}check that --centos-mirror has the vault's layout, or add a repository with --catalog"
+        );
+    }
+    let chosen = index.choose(base, extra);
+    for (_, package) in &chosen {
+        ui::detail(format_args!("{} {}: the newest in the repositories", package.name, package.version));
+    }
+    select::mismatches(&chosen).iter().for_each(ui::warn);
+    parallel::try_map(&chosen, 4, |(repository, package)| served[*repository].pin(package, store))
+}
+
+impl<'a> Served<'a> {
+    fn new(repository: &'a Repository, store: &Store) -> Result<Self> {
+        let bases = match &repository.place {
+            RepositoryPlace::Vault(path) => store.vault_mirrors()?.iter().map(|mirror| mirror.join(path)).collect(),
+            RepositoryPlace::Site(location) => vec![location.clone()],
+        };
+        Ok(Self { repository, bases, keys: Keys::parse(&repository.keys)? })
+    }
+
+    fn pin(&self, package: &Package, store: &Store) -> Result<Archive> {
+        let (path, sha256) =
+            package.file().with_context(|| format!("the repository's entry for {} is unusable", package.name))?;
+        let name: Name = path.file_name().parse()?;
+        ensure!(name.ends_with(".rpm"), "the repository lists {name}, which is not an RPM");
+        let origins: Vec<_> = self.bases.iter().map(|base| base.join(&path)).collect();
+        let file = store.verified(&Wanted { name: &name, size: package.size, sha256 }, &origins)?;
+        let signer = verify_rpm(&file, package, &self.keys)
+            .with_context(|| format!("{name} is refused"))
+            .hint("use a mirror of CentOS's own RPMs; a site's repository and key go in a --catalog file")?;
+        let origin = match &self.repository.place {
+            RepositoryPlace::Vault(base) => Origin::CentosVault { path: format!("{base}/{path}").parse()? },
+            RepositoryPlace::Site(base) => Origin::Site { url: base.join(&path).public_url() },
+        };
+        Ok(Archive { name, role: Role::RPM, size: package.size, sha256, root: None, signer: Some(signer), origin })
+    }
+}
+
+/// An unsigned index could list any genuine RPM under this name, so the signed header must agree.
+fn verify_rpm(file: &File, listed: &Package, keys: &Keys) -> Result<Name> {
+    let (metadata, signer) = signature::verify_signed(file, keys)?;
+    let (name, arch, version) = (metadata.get_name()?, metadata.get_arch()?, metadata.get_evr()?);
+    ensure!(
+        name == listed.name && arch == listed.arch && version.cmp(&listed.version).is_eq(),
+        "the repository lists it as {} {}, but it is {name} {version} for {arch}",
+        listed.name,
+        listed.version
+    );
+    Ok(signer)
+}

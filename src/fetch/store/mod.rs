@@ -1,0 +1,256 @@
+//! The only code that touches the network. It hands out archives only after checking their digest.
+
+mod cache;
+mod http;
+mod impostor;
+mod location;
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use indicatif::ProgressBar;
+
+pub use cache::Cache;
+pub use location::Location;
+
+use crate::base::digest::{Sha256, copy_hashed};
+use crate::base::error::{self, Hint, advise, refuse};
+use crate::base::names::Name;
+use crate::base::{parallel, text, ui};
+use crate::fetch::{Archive, Origin};
+use http::{Http, Size};
+
+const MAX_ARCHIVE_BYTES: u64 = 4 << 30;
+const PARALLEL_DOWNLOADS: usize = 4;
+const VAULT_MIRRORS: [&str; 3] =
+    ["https://vault.centos.org", "https://archive.kernel.org/centos-vault", "https://linuxsoft.cern.ch/centos-vault"];
+
+pub struct Sources {
+    /// Flat folders of archives, tried first.
+    pub mirrors: Vec<Location>,
+    pub conda_channel: Option<Location>,
+    /// Used instead of the public mirrors of the vault.
+    pub centos_mirrors: Vec<Location>,
+    pub offline: bool,
+    pub timeout: Duration,
+}
+
+/// A file whose size and digest are known in advance.
+pub struct Wanted<'a> {
+    pub name: &'a str,
+    pub size: u64,
+    pub sha256: Sha256,
+}
+
+pub struct Store {
+    pub cache: Cache,
+    sources: Sources,
+    http: Http,
+}
+
+impl Store {
+    pub fn new(cache: Cache, sources: Sources) -> Self {
+        Self { cache, http: Http::new(sources.timeout), sources }
+    }
+
+    pub fn offline(mut self) -> Self {
+        self.sources.offline = true;
+        self
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.sources.offline
+    }
+
+    pub fn vault_mirrors(&self) -> Result<Vec<Location>> {
+        match self.sources.centos_mirrors.as_slice() {
+            [] => VAULT_MIRRORS.iter().map(|url| url.parse()).collect(),
+            given => Ok(given.to_vec()),
+        }
+    }
+
+    /// The verified file of each archive, in order.
+    pub fn archives(&self, archives: &[Archive]) -> Result<Vec<File>> {
+        let missing: Vec<_> = archives.iter().filter(|archive| !self.cache.archive(archive.sha256).exists()).collect();
+        if !missing.is_empty() {
+            let megabytes = missing.iter().map(|archive| archive.size).fold(0, u64::saturating_add) / 1_000_000;
+            ui::status(format_args!("Fetching {} ({megabytes} MB)", text::count(missing.len(), "archive")));
+        }
+        parallel::try_map(archives, PARALLEL_DOWNLOADS, |archive| {
+            let wanted = Wanted { name: &archive.name, size: archive.size, sha256: archive.sha256 };
+            self.verified(&wanted, &self.origins(archive)?)
+        })
+    }
+
+    /// The cached copy of a file, fetched from the first mirror or origin that has the right bytes.
+    /// It is handed out open, so that `cache clean` cannot take it away.
+    pub fn verified(&self, wanted: &Wanted, origins: &[Location]) -> Result<File> {
+        let Wanted { name, size, sha256 } = *wanted;
+        if size > MAX_ARCHIVE_BYTES {
+            refuse!("{name} has {size} bytes, more than the limit of 4 GiB"; "split it, or leave out what a compiler does not need");
+        }
+        let path = self.cache.archive(sha256);
+        let open_if_intact = || {
+            let mut file = File::open(&path).ok()?;
+            (copy_hashed(&file, io::sink()).ok()?.0 == sha256 && file.rewind().is_ok()).then_some(file)
+        };
+        if let Some(file) = open_if_intact() {
+            ui::detail(format_args!("{name} is in the cache"));
+            return Ok(file);
+        }
+        let partial = Cache::partial(&path);
+        let mut file = self
+            .cache
+            .begin(&path, name)
+            .context("cannot write to the cache")
+            .hint("make it writable, or name another with --cache-dir")?;
+        if let Some(fetched_meanwhile) = open_if_intact() {
+            fs_err::remove_file(&partial)?;
+            return Ok(fetched_meanwhile);
+        }
+        if path.exists() {
+            ui::warn(format_args!("the cached {name} is damaged; fetching it again"));
+        }
+
+        if let Err(failure) = self.fetch_into(&mut file, wanted, origins) {
+            // Anything else is the start of the file, which the next run resumes.
+            if file.metadata()?.len() == 0 {
+                fs_err::remove_file(&partial)?;
+            }
+            return Err(failure);
+        }
+        fs_err::rename(&partial, &path)?;
+        file.unlock()?;
+        file.rewind()?;
+        Ok(file)
+    }
+
+    /// A small file that has no digest to go by. `None` if the place does not have it.
+    pub fn read_small(&self, location: &Location, limit: u64) -> Result<Option<Vec<u8>>> {
+        let mut file = tempfile::tempfile().context("cannot create a temporary file")?;
+        let found = match location {
+            Location::Local(path) => copy_local(path, &mut file, limit)?.is_some(),
+            Location::Web(url) => {
+                self.online()?.download(url, &mut file, Size::AtMost(limit), &ProgressBar::hidden())?
+            }
+        };
+        ui::detail(format_args!("{location}: {}", if found { "fetched" } else { "not found" }));
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut bytes)?;
+        Ok(found.then_some(bytes))
+    }
+
+    fn origins(&self, archive: &Archive) -> Result<Vec<Location>> {
+        Ok(match &archive.origin {
+            Origin::Conda { channel, subdir } => {
+                let channel = self.sources.conda_channel.clone().map_or_else(|| channel_address(channel), Ok)?;
+                vec![channel.join(subdir).join(&archive.name)]
+            }
+            Origin::CentosVault { path } => self.vault_mirrors()?.iter().map(|mirror| mirror.join(path)).collect(),
+            Origin::Site { url } => url.iter().map(|url| Location::Web(url.0.clone())).collect(),
+        })
+    }
+
+    fn fetch_into(&self, file: &mut File, wanted: &Wanted, origins: &[Location]) -> Result<()> {
+        let mirrored = self.sources.mirrors.iter().map(|mirror| mirror.join(wanted.name));
+        let mut report = format!("cannot get {}", wanted.name);
+        let mut has_other_contents = false;
+        for location in mirrored.chain(origins.iter().cloned()) {
+            let tried = self.try_location(&location, file, wanted);
+            ui::detail(format_args!(
+                "{location}: {}",
+                tried.as_ref().map_or_else(error::one_line, |()| "fetched".into())
+            ));
+            has_other_contents |= tried.is_err() && matches!(&location, Location::Local(path) if path.is_file());
+            match tried {
+                Ok(()) => return Ok(()),
+                Err(failure) if error::is_disk_full(&failure) => return Err(failure.context(report)),
+                Err(failure) => report += &format!("\n  {location}: {}", error::one_line(&failure)),
+            }
+        }
+        let hint = if origins.is_empty() && has_other_contents {
+            "if you packed it again, put its new size and sha256 in the catalog and run `make`; otherwise copy it again"
+        } else if origins.is_empty() {
+            "it has no address of its own: pass --mirror with the folder that holds it, such as its catalog's"
+        } else if self.sources.offline {
+            "drop --offline, or pass --mirror with a folder that `sysroot-forge mirror` filled"
+        } else {
+            "check the network and proxy settings, or pass --mirror with a place that has an intact copy"
+        };
+        Err(advise(anyhow!(report), hint))
+    }
+
+    fn try_location(&self, location: &Location, file: &mut File, wanted: &Wanted) -> Result<()> {
+        let resumed = matches!(location, Location::Web(_)) && file.metadata()?.len() > 0;
+        let (sha256, size) = match location {
+            Location::Local(path) => copy_local(path, file, wanted.size)?.context("not found")?,
+            Location::Web(url) => {
+                let bar = ui::progress(wanted.name, wanted.size);
+                ensure!(self.online()?.download(url, file, Size::Exactly(wanted.size), &bar)?, "not found");
+                file.rewind()?;
+                copy_hashed(&*file, io::sink())?
+            }
+        };
+        if sha256 == wanted.sha256 && size == wanted.size {
+            return Ok(());
+        }
+        let impostor = impostor::of(file);
+        file.set_len(0)?;
+        if let Some(impostor) = impostor {
+            bail!("it is {impostor}");
+        }
+        if resumed {
+            // The fault may lie in the bytes that an earlier run left.
+            return self.try_location(location, file, wanted);
+        }
+        ensure!(size == wanted.size, "it is cut short: {size} of {} bytes", wanted.size);
+        Err(anyhow!("checksum mismatch: its SHA-256 is {sha256}, not {}", wanted.sha256))
+    }
+
+    fn online(&self) -> Result<&Http> {
+        ensure!(!self.sources.offline, "not tried, because of --offline");
+        Ok(&self.http)
+    }
+}
+
+fn copy_local(from: &Path, to: &mut File, limit: u64) -> Result<Option<(Sha256, u64)>> {
+    let size = match fs_err::metadata(from) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        other => other.map(|metadata| metadata.is_file().then_some(metadata.len()))?.context("not a file")?,
+    };
+    if size > limit
+        && let Some(impostor) = impostor::of(fs_err::File::open(from)?.file())
+    {
+        bail!("it is {impostor}");
+    }
+    ensure!(size <= limit, "it has {size} bytes, more than the {limit} expected");
+    to.set_len(0)?;
+    to.rewind()?;
+    Ok(Some(copy_hashed(fs_err::File::open(from)?.take(limit), to)?))
+}
+
+/// The conda ecosystem's default address for a channel name.
+fn channel_address(channel: &Name) -> Result<Location> {
+    let config = rattler_conda_types::ChannelConfig::default_with_root_dir(PathBuf::new());
+    Ok(Location::Web(config.channel_alias.join(channel)?))
+}
+
+#[cfg(test)]
+impl Store {
+    /// With the cache and the mirror that the environment names.
+    pub fn for_tests() -> Result<Self> {
+        let mirrors = std::env::var("SYSROOT_FORGE_MIRROR").ok().map(|mirror| mirror.parse()).transpose()?;
+        let sources = Sources {
+            mirrors: mirrors.into_iter().collect(),
+            conda_channel: None,
+            centos_mirrors: Vec::new(),
+            offline: false,
+            timeout: Duration::from_secs(30),
+        };
+        Ok(Self::new(Cache::locate(std::env::var_os("SYSROOT_FORGE_CACHE_DIR").as_ref().map(Path::new))?, sources))
+    }
+}

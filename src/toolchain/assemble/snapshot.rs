@@ -1,0 +1,173 @@
+//! An assembled payload as one file in the cache, so that a second toolchain needs no unpacking.
+//! It is copied out, never hard-linked: damage to an output must not reach the cache.
+//!
+//! Layout: a line with the manifest's SHA-256 and length, the manifest, then each file in its order,
+//! followed by its CRC-32.
+
+use std::collections::BTreeSet;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use crc32fast::Hasher;
+use fs_err::OpenOptions;
+use rustix::fs::{FallocateFlags, fallocate};
+
+use super::manifest::{Entry, Manifest};
+use super::tree::create_file;
+use crate::base::digest::{Sha256, copy_hashed};
+use crate::base::names::InnerPath;
+use crate::base::{error, parallel, ui};
+use crate::fetch::store::Cache;
+
+/// A second copy of a larger payload costs more disk and time than it saves.
+const MAX_SAVED_BYTES: u64 = 1 << 30;
+const BATCH_BYTES: u64 = 4 << 20;
+const BUFFER_BYTES: usize = 256 << 10;
+const CRC_BYTES: u64 = 4;
+
+/// Neighbouring files, which one thread handles: they are one read, and threads do not contend for a folder.
+struct Batch<'a> {
+    start: u64,
+    files: Vec<Stored<'a>>,
+}
+
+struct Stored<'a> {
+    path: &'a InnerPath,
+    sha256: Sha256,
+    size: u64,
+    executable: bool,
+}
+
+pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path) -> Result<()> {
+    if manifest.size() > MAX_SAVED_BYTES {
+        return Ok(());
+    }
+    let partial = Cache::partial(snapshot);
+    let mut file = cache.begin(snapshot, "the cache")?;
+    let mut write = || -> Result<()> {
+        let head = format!("{} {}\n{}", manifest.digest(), manifest.text().len(), manifest.text());
+        file.set_len(0)?;
+        // Only a hint: writing into reserved space is quicker.
+        let _ = fallocate(&file, FallocateFlags::KEEP_SIZE, 0, manifest.size());
+        file.write_all(head.as_bytes())?;
+        parallel::try_map(&batches(manifest, head.len() as u64), parallel::cores(), |batch| {
+            let mut writer = BufWriter::with_capacity(BUFFER_BYTES, OpenOptions::new().write(true).open(&partial)?);
+            writer.seek(SeekFrom::Start(batch.start))?;
+            for stored in &batch.files {
+                let data = BufReader::with_capacity(BUFFER_BYTES, fs_err::File::open(payload.join(stored.path))?);
+                let mut summed = Summed { writer: &mut writer, crc: Hasher::new() };
+                copy_buffered(data, &mut summed)?;
+                let crc = summed.crc.finalize();
+                writer.write_all(&crc.to_le_bytes())?;
+            }
+            Ok(writer.flush()?)
+        })?;
+        Ok(fs_err::rename(&partial, snapshot)?)
+    };
+    write().inspect_err(|_| drop(fs_err::remove_file(&partial)))?;
+    Ok(cache.drop_old_payloads()?)
+}
+
+/// `None`, with nothing left at `payload`, if there is no intact snapshot with this digest.
+pub fn restore(snapshot: &Path, digest: Option<Sha256>, payload: &Path) -> Result<Option<Manifest>> {
+    if !snapshot.is_file() {
+        return Ok(None);
+    }
+    // The cache drops payloads by this date. A read-only cache drops none.
+    let _ = std::fs::File::open(snapshot).and_then(|file| file.set_modified(SystemTime::now()));
+    let restored = read_manifest(snapshot).and_then(|(manifest, start)| {
+        let is_wanted = digest.is_none_or(|digest| digest == manifest.digest());
+        is_wanted
+            .then(|| copy_out(snapshot, &manifest, start, digest.is_some(), payload).map(|()| manifest))
+            .transpose()
+    });
+    match restored {
+        Err(failure) if !error::is_disk_full(&failure) => {
+            ui::warn(format_args!("a cached payload is unusable ({}); assembling it again", error::one_line(&failure)));
+            if payload.exists() {
+                fs_err::remove_dir_all(payload)?;
+            }
+            Ok(None)
+        }
+        other => other,
+    }
+}
+
+fn read_manifest(snapshot: &Path) -> Result<(Manifest, u64)> {
+    let mut file = BufReader::new(fs_err::File::open(snapshot)?);
+    let (mut head, mut text) = (String::new(), String::new());
+    (&mut file).take(100).read_line(&mut head)?;
+    let (digest, length) = head.trim_end().split_once(' ').context("it is damaged")?;
+    file.take(length.parse()?).read_to_string(&mut text)?;
+    ensure!(Sha256::of(&text).to_string() == digest, "it is damaged");
+    let start = (head.len() + text.len()) as u64;
+    Ok((Manifest::parse(text)?, start))
+}
+
+/// A lock's digest vouches for each file's SHA-256, so that is checked if there is one. Without it the
+/// snapshot only vouches for itself, and the CRC finds damage in a fraction of the time.
+fn copy_out(snapshot: &Path, manifest: &Manifest, start: u64, is_locked: bool, payload: &Path) -> Result<()> {
+    let folders: BTreeSet<_> = manifest.entries.keys().map(|path| path.folder()).collect();
+    folders.iter().try_for_each(|folder| fs_err::create_dir_all(payload.join(folder)))?;
+    parallel::try_map(&batches(manifest, start), parallel::cores(), |batch| {
+        let mut reader = BufReader::with_capacity(BUFFER_BYTES, fs_err::File::open(snapshot)?);
+        reader.seek(SeekFrom::Start(batch.start))?;
+        for stored in &batch.files {
+            let data = (&mut reader).take(stored.size);
+            let mut file =
+                Summed { writer: create_file(&payload.join(stored.path), stored.executable)?, crc: Hasher::new() };
+            if is_locked {
+                ensure!(copy_hashed(data, &mut file)?.0 == stored.sha256, "it is damaged");
+            } else {
+                copy_buffered(data, &mut file)?;
+            }
+            let mut crc = [0; CRC_BYTES as usize];
+            reader.read_exact(&mut crc)?;
+            ensure!(crc == file.crc.finalize().to_le_bytes(), "it is damaged");
+        }
+        Ok(())
+    })?;
+    manifest.write_links_and_self(payload)
+}
+
+/// Keeps the CRC of what is written.
+struct Summed<W> {
+    writer: W,
+    crc: Hasher,
+}
+
+impl<W: Write> Write for Summed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes).inspect(|count| self.crc.update(&bytes[..*count]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+/// `io::copy` would pass everything through a small buffer of its own.
+fn copy_buffered(mut from: impl BufRead, to: &mut impl Write) -> io::Result<()> {
+    while let chunk @ [_, ..] = from.fill_buf()? {
+        let count = chunk.len();
+        to.write_all(chunk)?;
+        from.consume(count);
+    }
+    Ok(())
+}
+
+fn batches(manifest: &Manifest, mut start: u64) -> Vec<Batch<'_>> {
+    let mut batches: Vec<Batch> = Vec::new();
+    for (path, entry) in &manifest.entries {
+        let Entry::File { sha256, size, executable } = *entry else { continue };
+        let stored = Stored { path, sha256, size, executable };
+        match batches.last_mut().filter(|batch| start - batch.start < BATCH_BYTES && size < BATCH_BYTES) {
+            Some(batch) => batch.files.push(stored),
+            None => batches.push(Batch { start, files: vec![stored] }),
+        }
+        start = start.saturating_add(size).saturating_add(CRC_BYTES);
+    }
+    batches
+}

@@ -1,0 +1,65 @@
+//! Mends and checks an unpacked sysroot.
+
+use anyhow::{Result, anyhow};
+
+use crate::base::error::{Hint, refuse};
+use crate::catalog::Target;
+use crate::toolchain::assemble::manifest::Entry;
+use crate::toolchain::assemble::tree::Tree;
+
+const MAX_SCRIPT_BYTES: u64 = 4096;
+
+/// Turns `/lib64/libc.so.6` into `libc.so.6`. The linker puts the sysroot before an absolute path
+/// only if the script's real path is inside that sysroot, which it is not in Bazel's sandbox.
+pub fn bare_linker_scripts(tree: &mut Tree) -> Result<()> {
+    let libraries = tree
+        .paths()
+        .into_iter()
+        .filter(|path| path.starts_with("sysroot/") && (path.ends_with(".so") || path.ends_with(".a")));
+    for path in libraries {
+        if !matches!(tree.entry(&path), Some(Entry::File { size: ..MAX_SCRIPT_BYTES, .. })) {
+            continue;
+        }
+        let script = String::from_utf8(tree.read(&path)?).unwrap_or_default();
+        if (script.contains("GROUP") || script.contains("INPUT")) && !script.contains('\0') {
+            tree.put(&path, with_bare_names(&script).as_bytes(), false)?;
+        }
+    }
+    Ok(())
+}
+
+fn with_bare_names(script: &str) -> String {
+    let words = script.split_inclusive(|c: char| c.is_whitespace() || "(),\"".contains(c));
+    let is_path = |word: &str| word.trim_start_matches('=').starts_with('/') && !word.starts_with("/*");
+    words.map(|word| if is_path(word) { word.rsplit('/').next().unwrap_or(word) } else { word }).collect()
+}
+
+/// A sysroot that is newer than its target says would build programs that fail only on the server.
+pub fn check_glibc(tree: &Tree, target: &Target) -> Result<()> {
+    let header = tree
+        .read("sysroot/usr/include/features.h")
+        .map_err(|_| anyhow!("the sysroot's archives hold no usr/include/features.h"))
+        .hint("a sysroot needs glibc's headers; if its archive has a top folder, name it with `root` in the pin")?;
+    let header = String::from_utf8_lossy(&header);
+    let minor = header.lines().find_map(|line| line.strip_prefix("#define")?.trim().strip_prefix("__GLIBC_MINOR__"));
+    let minor = minor.unwrap_or("?").trim();
+    if minor != target.glibc.minor().to_string() {
+        refuse!(
+            "the sysroot holds glibc 2.{minor}, but {} has glibc {}", target.name, target.glibc;
+            "correct the target's `glibc`, or use the sysroot that belongs to it"
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn absolute_paths_become_bare_names_and_comments_stay() {
+        let script = "/* GNU ld script */\r\nGROUP ( /lib64/libc.so.6,\"/usr/lib/a.a\" AS_NEEDED(=/lib/ld.so) -lm )\n";
+        assert_eq!(
+            super::with_bare_names(script),
+            "/* GNU ld script */\r\nGROUP ( libc.so.6,\"a.a\" AS_NEEDED(ld.so) -lm )\n"
+        );
+    }
+}

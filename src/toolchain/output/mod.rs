@@ -1,0 +1,70 @@
+//! A toolchain's folder on disk. It is replaced whole or not at all, and nothing of the user's is lost.
+
+pub mod checked_in;
+pub mod local;
+pub mod owner;
+pub mod pack;
+pub mod payload;
+pub mod prefixes;
+pub mod script_dates;
+pub mod set_aside;
+pub mod staging;
+pub mod toolkit;
+pub mod trial;
+pub mod users_files;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::base::error::{Hint, refuse};
+use crate::fetch::store::Cache;
+use crate::toolchain::lock::{self, Lock};
+
+/// The absolute path of a folder that may not exist yet, with links resolved.
+pub fn real_path(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let (existing, rest) = path
+        .ancestors()
+        .find_map(|folder| Some((folder.canonicalize().ok()?, path.strip_prefix(folder).ok()?)))
+        .with_context(|| format!("cannot resolve {}", path.display()))?;
+    Ok(rest.iter().fold(existing, |mut path, part| {
+        if part == ".." {
+            path.pop();
+        } else {
+            path.push(part);
+        }
+        path
+    }))
+}
+
+/// The lock of the toolchain that `make` would replace. `None` if the folder is absent or empty.
+pub fn previous(folder: &Path) -> Result<Option<Lock>> {
+    if folder.symlink_metadata().is_err() {
+        return Ok(None);
+    }
+    if !folder.is_dir() {
+        refuse!("{} exists and is not a folder", folder.display(); "choose another --out");
+    }
+    if folder.join(lock::FILE_NAME).exists() {
+        return Lock::read(folder).map(Some);
+    }
+    if fs_err::read_dir(folder).hint("choose another --out")?.next().is_some() {
+        refuse!(
+            "{} is not empty, and sysroot-forge did not make it: it has no {}", folder.display(), lock::FILE_NAME;
+            "choose a new or empty folder for --out, or move this one away"
+        );
+    }
+    Ok(None)
+}
+
+/// For a folder that is about to be written from nothing.
+pub fn check_cache_is_outside(cache: &Cache, folder: &Path) -> Result<()> {
+    if real_path(cache.root())?.starts_with(folder) {
+        refuse!(
+            "the cache {} lies inside {}, which is written as a whole", cache.root().display(), folder.display();
+            "choose a --cache-dir outside it"
+        );
+    }
+    Ok(())
+}

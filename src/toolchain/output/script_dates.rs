@@ -1,0 +1,36 @@
+//! By default ccache knows a compiler by its size and date. So the date of a script in `bin/` comes from
+//! what it is: the same in equal toolchains, and different in others.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::base::digest::Sha256;
+use crate::toolchain::lock::Lock;
+
+/// 1 January 2000. Some tools take zero to mean that there is no date.
+pub const ORDINARY: u64 = 946_684_800;
+/// About 17 years, so that every date lies in the past.
+const SPREAD: u64 = 1 << 29;
+
+/// In seconds since 1970. `prefixes` are this machine's, which may differ between clones of one lock.
+pub fn of(lock: &Lock, prefixes: &[PathBuf], path: &str) -> u64 {
+    let Some(script) = lock.files.get(path).filter(|_| is_tool(path)) else { return ORDINARY };
+    let prefixes: String = prefixes.iter().map(|folder| format!("\n{}", folder.display())).collect();
+    ORDINARY + Sha256::of(format!("{script}{}{prefixes}", lock.payload.digest)).as_number() % SPREAD
+}
+
+/// A date that cannot be set stays as it is, which costs only cache hits.
+pub fn apply(folder: &Path, lock: &Lock, prefixes: &[PathBuf]) {
+    for (path, recorded) in lock.files.iter().filter(|(path, _)| is_tool(path)) {
+        let script = folder.join(path);
+        let date = SystemTime::UNIX_EPOCH + Duration::from_secs(of(lock, prefixes, path));
+        let is_dated = script.metadata().and_then(|found| found.modified()).is_ok_and(|found| found == date);
+        if !is_dated && Sha256::of_file(&script).is_ok_and(|found| found == *recorded) {
+            let _ = std::fs::File::open(&script).and_then(|file| file.set_modified(date));
+        }
+    }
+}
+
+fn is_tool(path: &str) -> bool {
+    path.starts_with("bin/")
+}

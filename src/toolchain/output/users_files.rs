@@ -1,0 +1,38 @@
+//! Keeps what the user put into a toolchain's folder when that folder is replaced.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::set_aside::duplicate;
+use super::staging::Staging;
+use super::{checked_in, local, payload};
+use crate::base::names::InnerPath;
+use crate::toolchain::lock::{self, Lock};
+
+/// Rendered files that were edited by hand, and the user's own files where a rendered one must go.
+pub fn in_the_way<'a>(folder: &Path, previous: &Lock, wanted: impl IntoIterator<Item = &'a InnerPath>) -> Vec<PathBuf> {
+    let edited = previous.files.iter().filter(|(path, recorded)| checked_in::is_edited(folder, path, **recorded));
+    let is_new = |path: &&InnerPath| !previous.files.contains_key(*path) && ***path != *lock::FILE_NAME;
+    let taken = wanted.into_iter().filter(is_new).filter(|path| folder.join(path).symlink_metadata().is_ok());
+    edited.map(|(path, _)| path.to_string().into()).chain(taken.map(|path| path.to_string().into())).collect()
+}
+
+/// Gives `new` everything in `old` that sysroot-forge did not write and is not about to.
+pub fn carry_over(old: &Path, previous: &Lock, next: &Lock, new: &Path) -> Result<()> {
+    let mut ours: BTreeSet<PathBuf> =
+        previous.files.keys().chain(next.files.keys()).map(|path| old.join(path)).collect();
+    ours.extend(local::written(old).iter().map(|path| old.join(path)));
+    let payload = old.join(payload::FOLDER);
+    ours.extend([Staging::scratch_for(&payload), payload]);
+    let holds_ours = |folder: &Path| ours.iter().any(|path| path.starts_with(folder));
+    for entry in WalkDir::new(old).min_depth(1).into_iter().filter_entry(|entry| !ours.contains(entry.path())) {
+        let entry = entry?;
+        if !(entry.file_type().is_dir() && holds_ours(entry.path())) {
+            duplicate(entry.path(), &new.join(entry.path().strip_prefix(old)?))?;
+        }
+    }
+    Ok(())
+}
