@@ -37,6 +37,9 @@ run_compiler() {
   shift
   before='' output='' in_file='' hosts_flag='' used_dirs='' uses_shared=''
   is_library='' needs_no_loader='' flushes_on_purpose='' allows_undefined=''
+{% if compiler.clang %}
+  build_id=sha1
+{% endif %}
   [ "$driver" != gfortran ] || uses_shared=1
 {% if compiler.shared_runtime %}
   [ "$driver" != g++ ] || uses_shared=1
@@ -77,7 +80,7 @@ start_compiler() {
   exec "$payload/{{ paths.clang_bin }}/clang-{{ clang_major }}" --driver-mode="$driver" --no-default-config \
     --start-no-unused-arguments --target={{ triple }} -fuse-ld=lld \
     --gcc-install-dir="$payload/{{ paths.gcc_lib }}" \
-    -Wl,--undefined-version \
+    -Wl,--undefined-version ${build_id:+"-Wl,--build-id=$build_id"} \
 {% else %}
   case $bin in
     *%*) fail "GCC would misread the % in $bin. Call it by a path that has none." ;;
@@ -86,7 +89,7 @@ start_compiler() {
   esac
   [ "$driver" = gfortran ] || set -- -fno-canonical-system-headers "$@"
   exec "$payload/{{ paths.gcc_bin }}/{{ triple }}-$driver" -specs="$bin/gcc.specs" \
-    -static-libasan -static-libtsan -static-libubsan \
+    -static-libasan -static-liblsan -static-libtsan -static-libubsan \
 {% if components.linker %}
     -B"${root}{{ components.linker }}" \
 {% endif %}

@@ -4,7 +4,10 @@ survey() {
     case $before in -[ILlo] | -isystem) word=$before$word ;; esac
     before=$word
     case $word in
-      -c | -S | -E | -M | -MM | -r | -fsyntax-only | -static | -static-pie) needs_no_loader=1 ;;
+{% if compiler.clang %}
+      -r) needs_no_loader=1 build_id='' ;;
+{% endif %}
+      -c | -S | -E | -M | -MM | {% if not compiler.clang %}-r | {% endif %}-fsyntax-only | -static | -static-pie) needs_no_loader=1 ;;
       -o?*) output=${word#-o} ;;
       -shared) is_library=1 ;;
 {% if components.linker %}
