@@ -3,12 +3,15 @@
 pub mod digest;
 pub mod error;
 pub mod exclusive;
+pub mod interrupt;
 pub mod modes;
 pub mod mounts;
 #[cfg(test)]
 pub mod mutation;
 pub mod names;
 pub mod parallel;
+pub mod paths;
+pub mod staging;
 pub mod text;
 pub mod ui;
 pub mod user;

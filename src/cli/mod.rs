@@ -19,6 +19,7 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::base::error::Hint;
+use crate::base::staging;
 use crate::base::ui;
 use global::Global;
 
@@ -98,6 +99,7 @@ enum Format {
 /// Runs the command line of this process, and returns its exit status.
 #[must_use]
 pub fn main() -> ExitCode {
+    staging::clear_up_if_interrupted();
     let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| as_typed(error).exit());
     ui::set_verbosity(global.verbosity());
     let outcome = ui::timed("the command", || dispatch(command, &global)).unwrap_or_else(|failure| {

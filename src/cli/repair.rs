@@ -6,12 +6,13 @@ use anyhow::Result;
 
 use super::audit::{check_library_path, site_sysroot};
 use super::{Format, Global, Outcome};
+use crate::base::paths::real_path;
 use crate::base::ui;
 use crate::binary::audit::{Host, Policy, Problem, Verdict};
 use crate::binary::repair::{self, Request, Toolchain};
 use crate::catalog::Catalog;
 use crate::toolchain::lock::Lock;
-use crate::toolchain::output::{payload, prefixes, real_path};
+use crate::toolchain::output::{payload, prefixes};
 use crate::toolchain::render::{PayloadPaths, shipped_library_dirs};
 
 const EXAMPLES: &str = "\

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Global, Outcome};
+use crate::base::paths::real_path;
 use crate::run::{self, Request};
 use crate::toolchain::lock::Lock;
-use crate::toolchain::output::{self, payload, prefixes};
+use crate::toolchain::output::{payload, prefixes};
 use crate::toolchain::render::{PayloadPaths, shipped_library_dirs};
 
 const EXAMPLES: &str = "\
@@ -61,7 +62,7 @@ pub fn run(args: RunArgs, global: &Global) -> Result<Outcome> {
     let RunArgs { toolchain, bind, follow_links, preload, gpu, old_kernel, bare, command } = args;
     let lock = Lock::read(&toolchain)?;
     let manifest = payload::manifest(&toolchain, &lock)?;
-    let payload = output::real_path(&toolchain.join(payload::FOLDER))?;
+    let payload = real_path(&toolchain.join(payload::FOLDER))?;
     let prefixes = prefixes::find(&toolchain, lock.spec(), &[])?;
     let shipped_dirs = shipped_library_dirs(lock.spec()).into_iter();
     let request = Request {

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Global, Outcome};
+use crate::base::paths::real_path;
+use crate::base::staging::{self, Staging};
 use crate::base::{modes, ui};
 use crate::toolchain::assemble::Change;
 use crate::toolchain::choices::{AddonFolders, installed_folder};
 use crate::toolchain::lock::Lock;
 use crate::toolchain::output::local::LocalFiles;
-use crate::toolchain::output::staging::{self, Staging};
 use crate::toolchain::output::{self, checked_in, payload, prefixes, script_dates, toolkit};
 
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ pub struct SyncArgs {
 }
 
 pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
-    let folder = output::real_path(&args.dir)?;
+    let folder = real_path(&args.dir)?;
     if Staging::scratch_for(&folder).exists() {
         // Waits for a running `make`, or clears up after a killed one if this user may.
         drop(Staging::beside(&folder));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::Outcome;
+use crate::base::paths::real_path;
 use crate::base::text::shell_word;
 use crate::base::{error, ui};
 use crate::binary::audit::{self, Policy, Verdict};
@@ -18,7 +19,7 @@ use crate::toolchain::host::workspace::Workspace;
 use crate::toolchain::lock::Lock;
 use crate::toolchain::output::local::LocalFiles;
 use crate::toolchain::output::trial::{self, Language};
-use crate::toolchain::output::{self, checked_in, payload, prefixes, toolkit};
+use crate::toolchain::output::{checked_in, payload, prefixes, toolkit};
 use crate::toolchain::spec::Spec;
 
 #[derive(clap::Args)]
@@ -31,7 +32,7 @@ pub struct VerifyArgs {
 
 pub fn run(args: &VerifyArgs) -> Result<Outcome> {
     let lock = Lock::read(&args.dir)?;
-    let (spec, folder) = (lock.spec(), output::real_path(&args.dir)?);
+    let (spec, folder) = (lock.spec(), real_path(&args.dir)?);
     let checked_in = checked_in::compare(&folder, &lock);
     let toolkit = toolkit::find(&folder, spec, None, &AddonFolders::default())?;
     let restorable = restorable_differences(&folder, &lock, toolkit.as_ref())?;

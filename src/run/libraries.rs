@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use super::Request;
 use super::root::Root;
 use crate::base::error::refuse;
+use crate::base::paths::entries;
 use crate::base::{text, ui};
-use crate::toolchain::host;
 
 const PAYLOAD: &str = "/.toolchain";
 const DRIVER_DIRS: [&str; 5] =
@@ -48,7 +48,7 @@ pub fn add(root: &mut Root, request: &Request) -> Result<PathBuf> {
     }
     let shipped = [payload.join(request.paths.runtime_shared)].into_iter().chain(request.shipped_library_dirs.clone());
     let mut seen = BTreeSet::new();
-    for (name, path) in shipped.flat_map(|folder| host::entries(&folder)) {
+    for (name, path) in shipped.flat_map(|folder| entries(&folder)) {
         let inside = libc_dir.join(&name);
         let is_targets = by_name.contains_key(name.as_str()) || root.links.contains_key(&inside);
         let Ok(real) = path.canonicalize() else { continue };
@@ -112,5 +112,5 @@ fn driver_libraries() -> Result<Vec<(String, PathBuf)>> {
     };
     let is_driver =
         |name: &str| ["libcuda.so", "libnvidia-", "libdxcore.so"].iter().any(|start| name.starts_with(start));
-    Ok(host::entries(&folder).into_iter().filter(|(name, path)| is_driver(name) && path.is_file()).collect())
+    Ok(entries(&folder).into_iter().filter(|(name, path)| is_driver(name) && path.is_file()).collect())
 }

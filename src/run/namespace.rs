@@ -12,6 +12,7 @@ use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use super::root::Root;
 use crate::base::error::Hint;
+use crate::base::paths::below;
 
 /// Each setting that denies namespaces, its denying value, and the value that allows them.
 const SETTINGS: [(&str, &str, &str); 3] = [
@@ -136,10 +137,6 @@ fn build(root: &Root, install: Option<Scratch>) -> Result<()> {
 
 fn mount_tmpfs(point: &Path) -> Result<()> {
     mount::mount("tmpfs", point, "tmpfs", MountFlags::NOSUID, None).context("cannot mount a tmpfs")
-}
-
-fn below(folder: &str, path: &Path) -> PathBuf {
-    Path::new(folder).join(path.strip_prefix("/").unwrap_or(path))
 }
 
 #[cfg(test)]

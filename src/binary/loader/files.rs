@@ -3,13 +3,12 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::image::{Image, NameHash};
 use crate::base::names::Arch;
-
-const MAX_LINKS: usize = 40;
+use crate::base::paths::follow_links_in_tree;
 
 /// Packages of one layout are installed into one tree, so they can serve each other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -188,27 +187,7 @@ impl Files {
             }
             self.links.get(&place.with_path(path.to_owned())).cloned()
         };
-        Some(place.with_path(follow_links(&place.path, link_at)?))
-    }
-}
-
-/// Follows a path in a tree whose top stands for `/`. `None` if it leaves the tree or loops.
-pub(super) fn follow_links(path: &Path, link_at: impl Fn(&Path) -> Option<PathBuf>) -> Option<PathBuf> {
-    let (mut reached, mut ahead, mut links) = (PathBuf::from("/"), path.to_owned(), 0);
-    loop {
-        let mut parts = ahead.components();
-        let Some(part) = parts.next() else { return Some(reached) };
-        let mut rest = parts.as_path().to_owned();
-        match part {
-            Component::ParentDir if !reached.pop() => return None,
-            Component::ParentDir | Component::CurDir => {}
-            _ => match link_at(&reached.join(part)) {
-                Some(_) if links == MAX_LINKS => return None,
-                Some(target) => (rest, links) = (target.join(rest), links + 1),
-                None => reached.push(part),
-            },
-        }
-        ahead = rest;
+        Some(place.with_path(follow_links_in_tree(&place.path, link_at)?))
     }
 }
 

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use globset::Glob;
 
-use super::files::follow_links;
 use super::image::Image;
 use crate::base::error::refuse;
 use crate::base::names::Arch;
+use crate::base::paths::entries;
+use crate::base::paths::follow_links_in_tree;
 use crate::base::text;
 use crate::base::version::Version;
 use crate::catalog::{SymbolVersion, Target};
-use crate::toolchain::host;
 
 const MAX_INCLUDE_DEPTH: usize = 2;
 
@@ -86,13 +86,13 @@ impl ServerRoot {
 
     fn matching(&self, pattern: &Path) -> Option<Vec<PathBuf>> {
         let (folder, glob) = (pattern.parent()?, Glob::new(pattern.file_name()?.to_str()?).ok()?.compile_matcher());
-        let names = host::entries(&self.on_disk(folder)?).into_iter().map(|(name, _)| name);
+        let names = entries(&self.on_disk(folder)?).into_iter().map(|(name, _)| name);
         Some(names.filter(|name| glob.is_match(name)).map(|name| folder.join(name)).collect())
     }
 
     /// Absolute links stay inside the copy.
     fn on_disk(&self, path: &Path) -> Option<PathBuf> {
         let below_top = |path: &Path| self.top.join(path.strip_prefix("/").unwrap_or(path));
-        Some(below_top(&follow_links(path, |path| below_top(path).read_link().ok())?))
+        Some(below_top(&follow_links_in_tree(path, |path| below_top(path).read_link().ok())?))
     }
 }

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use crate::base::digest::Sha256;
 use crate::base::error::{Hint, refuse};
+use crate::base::paths::real_path;
 use crate::elf::source::{FileSource, Source};
-use crate::toolchain::output::real_path;
 
 #[derive(Default)]
 pub struct Inputs {
@@ -62,6 +63,16 @@ impl Inputs {
             copied.with_context(|| format!("cannot take {}", path.display()))?;
         }
         Ok(inputs)
+    }
+
+    pub fn should_replace(&self, old: &Path, new: &Path) -> Result<bool> {
+        if !self.read.contains(old) {
+            return Ok(true);
+        }
+        if Sha256::of_file(old)? != Sha256::of_file(new)? {
+            refuse!("the result would replace the input {}", old.display(); "choose another --out");
+        }
+        Ok(false)
     }
 
     /// Links that stay inside are kept. What any other leads to is copied, as it will not be there on the target.

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::sources::Toolchain;
-use crate::toolchain::host;
+
+use crate::base::paths::entries;
 
 const MAX_LICENCE_BYTES: u64 = 4 << 20;
 const NAMES: [&str; 6] = ["licen", "copying", "copyright", "notice", "runtime.library.exception", "eula"];
@@ -75,16 +76,12 @@ fn named_like(library: &str, shelf: &Path) -> Vec<PathBuf> {
     let package = PACKAGES.iter().find(|(known, _)| *known == stem).map_or(&*stem, |(_, package)| package);
     let is_its =
         |name: &str| bare(name).strip_prefix(package).is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
-    host::entries(shelf)
-        .into_iter()
-        .filter(|(name, _)| !stem.is_empty() && is_its(name))
-        .map(|(_, path)| path)
-        .collect()
+    entries(shelf).into_iter().filter(|(name, _)| !stem.is_empty() && is_its(name)).map(|(_, path)| path).collect()
 }
 
 fn conda_package(prefix: &Path, library: &Path) -> Option<PathBuf> {
     let inner = library.strip_prefix(prefix).ok()?;
-    let records = host::entries(&prefix.join("conda-meta")).into_iter();
+    let records = entries(&prefix.join("conda-meta")).into_iter();
     let mut packages =
         records.filter_map(|(_, path)| serde_json::from_slice::<Installed>(&fs_err::read(path).ok()?).ok());
     Some(

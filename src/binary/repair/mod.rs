@@ -5,7 +5,6 @@ mod binary;
 mod bundle;
 mod inputs;
 mod licences;
-mod publish;
 mod report;
 mod retrofit;
 mod shipment;
@@ -21,12 +20,12 @@ pub use retrofit::archives as retrofit_archives;
 pub use sources::Toolchain;
 
 use crate::base::error::{Hint, refuse};
+use crate::base::staging::Staging;
 use crate::base::ui;
 use crate::binary::audit::{self, Finding, Policy, Scan};
 use crate::binary::loader::Loader;
 use crate::fetch::store::Store;
 use inputs::Inputs;
-use publish::Staging;
 use retrofit::Retrofit;
 use shipment::Shipment;
 use sources::Sources;
@@ -44,8 +43,9 @@ pub struct Request {
 pub fn repair(request: &Request) -> Result<Report> {
     let Request { out, policy, .. } = request;
     inputs::check(&request.paths, out)?;
-    let staging = Staging::beside(out)?;
-    let inputs = Inputs::stage(&request.paths, &staging.result())?;
+    let staging = Staging::for_merging(&crate::base::paths::real_path(out)?)?;
+    fs_err::create_dir(staging.path())?;
+    let inputs = Inputs::stage(&request.paths, &staging.path())?;
     let shipments = ui::timed("planning", || plan(request, &inputs, &staging))?;
     let drafts = shipments.iter().map(|shipment| {
         let draft = shipment.write(&staging, &policy.target);
@@ -64,7 +64,7 @@ pub fn repair(request: &Request) -> Result<Report> {
         for (draft, shipment) in drafts.into_iter().zip(&shipments) {
             outputs.extend(shipment.finish(draft, &mut tags, &staging, out)?);
         }
-        staging.publish(out, &inputs)?;
+        staging.merge_in(|old, new| inputs.should_replace(old, new))?;
     }
     Ok(Report::new(outputs, audit::Report::new(policy, None, findings, &scan)))
 }
@@ -72,7 +72,7 @@ pub fn repair(request: &Request) -> Result<Report> {
 fn plan(request: &Request, inputs: &Inputs, staging: &Staging) -> Result<Vec<Shipment>> {
     let policy = &request.policy;
     let wheels = inputs.wheels.iter().map(|wheel| (&*wheel.path, &*wheel.path));
-    let result = staging.result();
+    let result = staging.path();
     let scan = scan_as(&wheels.chain([(&*result, &*request.out)]).collect::<Vec<_>>(), policy)?;
     if scan.files.is_empty() && inputs.wheels.is_empty() {
         refuse!("no program, shared library or wheel was found"; "name them, or a folder that holds them; unpack other archives first");

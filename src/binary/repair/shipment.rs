@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use super::binary::Binary;
 use super::inputs::Inputs;
 use super::licences::Licence;
-use super::publish::Staging;
 use super::report::{Change, ChangeKind, Output};
 use super::sources::Library;
 use super::wheel::{self, Tags, Wheel};
 use crate::base::names::Arch;
+use crate::base::staging::Staging;
 use crate::base::{parallel, ui};
 use crate::binary::audit::{Facts, Finding, Scan};
 use crate::binary::loader::Place;
@@ -162,7 +162,7 @@ impl Shipment {
         }
         let input = wheel.input.path.display().to_string();
         let written = wheel.finish(draft, platforms, staging).with_context(|| format!("cannot repair {input}"))?;
-        let path = out.join(written.strip_prefix(staging.result())?).display().to_string();
+        let path = out.join(written.strip_prefix(staging.path())?).display().to_string();
         Ok(Some(Output { input: Some(input), path, changes }))
     }
 }

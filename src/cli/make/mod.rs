@@ -12,6 +12,8 @@ use anyhow::{Context, Result};
 use super::{Global, Outcome};
 use crate::base::error::Hint;
 use crate::base::names::Name;
+use crate::base::paths::real_path;
+use crate::base::staging::{self, Staging};
 use crate::base::{modes, text, ui};
 use crate::catalog::cuda_libraries;
 use crate::catalog::{Catalog, Server};
@@ -22,7 +24,6 @@ use crate::toolchain::host::workspace::Workspace;
 use crate::toolchain::lock::Lock;
 use crate::toolchain::output::local::LocalFiles;
 use crate::toolchain::output::set_aside::SetAside;
-use crate::toolchain::output::staging::{self, Staging};
 use crate::toolchain::output::trial::{self, Language};
 use crate::toolchain::output::{self, checked_in, owner, payload, script_dates, users_files};
 use crate::toolchain::plan::Plan;
@@ -64,7 +65,7 @@ pub struct MakeArgs {
 }
 
 pub fn run(args: &MakeArgs, global: &Global) -> Result<Outcome> {
-    let out = output::real_path(&args.out)?;
+    let out = real_path(&args.out)?;
     if args.check {
         return check::run(args, &out, global);
     }

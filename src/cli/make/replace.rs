@@ -8,11 +8,12 @@ use super::MakeArgs;
 use super::next_steps::command_for;
 use crate::base::error::{advise, refuse};
 use crate::base::names::InnerPath;
+use crate::base::staging;
 use crate::base::{text, ui};
 use crate::fetch::store::Cache;
 use crate::toolchain::choices::Choices;
 use crate::toolchain::lock::Lock;
-use crate::toolchain::output::{self, payload, staging, users_files};
+use crate::toolchain::output::{self, payload, users_files};
 
 /// Everything that can be refused before a download.
 pub fn check_allowed(args: &MakeArgs, out: &Path, cache: &Cache) -> Result<()> {

@@ -4,11 +4,12 @@
 use std::path::Path;
 
 use crate::base::names::Arch;
+use crate::base::paths::entries;
 
 /// Each header's path as `pyconfig.h` includes it, with its bytes.
 pub fn multiarch_headers(arch: Arch) -> Vec<(String, Vec<u8>)> {
     let multiarch = format!("{arch}-linux-gnu");
-    let folders = super::entries(&Path::new("/usr/include").join(&multiarch));
+    let folders = entries(&Path::new("/usr/include").join(&multiarch));
     let pythons = folders.into_iter().filter(|(name, _)| name.starts_with("python"));
     pythons
         .filter_map(|(name, path)| {

@@ -8,35 +8,18 @@ pub mod payload;
 pub mod prefixes;
 pub mod script_dates;
 pub mod set_aside;
-pub mod staging;
 pub mod toolkit;
 pub mod trial;
 pub mod users_files;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::base::error::{Hint, refuse};
+use crate::base::paths::real_path;
 use crate::fetch::store::Cache;
 use crate::toolchain::lock::{self, Lock};
-
-/// The absolute path of a folder that may not exist yet, with links resolved.
-pub fn real_path(path: &Path) -> Result<PathBuf> {
-    let path = std::path::absolute(path)?;
-    let (existing, rest) = path
-        .ancestors()
-        .find_map(|folder| Some((folder.canonicalize().ok()?, path.strip_prefix(folder).ok()?)))
-        .with_context(|| format!("cannot resolve {}", path.display()))?;
-    Ok(rest.iter().fold(existing, |mut path, part| {
-        if part == ".." {
-            path.pop();
-        } else {
-            path.push(part);
-        }
-        path
-    }))
-}
 
 /// The lock of the toolchain that `make` would replace. `None` if the folder is absent or empty.
 pub fn previous(folder: &Path) -> Result<Option<Lock>> {

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::owner;
 use super::set_aside::SetAside;
-use super::staging::{self, Staging};
 use crate::base::digest::Sha256;
 use crate::base::error::refuse;
+use crate::base::staging::{self, Staging};
 use crate::base::text::shell_word;
 use crate::base::{parallel, ui};
 use crate::fetch::store::{Cache, Store};

@@ -7,9 +7,9 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::set_aside::duplicate;
-use super::staging::Staging;
 use super::{checked_in, local, payload};
 use crate::base::names::InnerPath;
+use crate::base::staging::Staging;
 use crate::toolchain::lock::{self, Lock};
 
 /// Rendered files that were edited by hand, and the user's own files where a rendered one must go.

@@ -15,10 +15,10 @@ pub use private::archives;
 
 use super::Request;
 use super::binary::Binary;
-use super::publish::Staging;
 use super::report::ChangeKind;
 use super::shipment::Shipment;
 use super::sources::Library;
+use crate::base::staging::Staging;
 use crate::binary::audit::FileKind;
 use crate::binary::loader::System;
 use crate::fetch::store::Store;

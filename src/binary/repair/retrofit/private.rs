@@ -78,7 +78,7 @@ impl Retrofit<'_> {
     }
 
     fn unpack(&self, row: &Private) -> Result<Library> {
-        let (archive, folder) = (archive_of(row, self.system.target.arch)?, self.staging.scratch()?);
+        let (archive, folder) = (archive_of(row, self.system.target.arch)?, self.staging.work_folder()?);
         let (path, licence_folder) = (folder.join("library"), folder.join("licenses"));
         fs_err::create_dir(&licence_folder)?;
         let file = self.store.archives(std::slice::from_ref(&archive))?.remove(0);

@@ -22,7 +22,7 @@ static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/sysroots/retrofit/stand-
 impl Retrofit<'_> {
     pub(super) fn stand_ins(&self) -> Result<&Library> {
         made_once(&self.stand_ins, || {
-            let folder = self.staging.scratch()?;
+            let folder = self.staging.work_folder()?;
             SOURCES.extract(&folder)?;
             let mut files: Vec<_> = SOURCES.files().map(|file| file.path().as_os_str()).collect();
             files.retain(|file| file.as_encoded_bytes().ends_with(b".c"));

@@ -12,10 +12,10 @@ use zip::ZipWriter;
 pub use tags::Tags;
 
 use super::inputs;
-use super::publish::Staging;
 use super::report::{Change, ChangeKind, SCHEMA};
 use super::shipment::Shipment;
 use crate::base::error::refuse;
+use crate::base::staging::Staging;
 use crate::base::ui;
 use crate::binary::audit::zip_member::{self, ZipMember};
 use crate::binary::loader::{Layout, Package};
@@ -91,7 +91,7 @@ impl Wheel {
     }
 
     fn rewrite(&self, new: Vec<(String, Contents)>, staging: &Staging) -> Result<(PathBuf, Record)> {
-        let scratch = staging.scratch()?;
+        let scratch = staging.work_folder()?;
         let path = scratch.join(self.name.file_name());
         // The last two are signatures of the old contents.
         let left_out = ["WHEEL", "RECORD", "RECORD.jws", "RECORD.p7s"].map(|file| self.info(file));

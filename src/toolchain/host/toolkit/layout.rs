@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
+use crate::base::paths::entries;
 use crate::catalog::ToolkitNeed;
 
 #[derive(Deserialize)]
@@ -45,8 +46,7 @@ pub fn holder(root: &Path, dirs: &[PathBuf], file: &str) -> Result<PathBuf> {
 /// The first of these folders of `root` that has this shared library, under any version.
 pub fn library_holder(root: &Path, dirs: &[PathBuf], library: &str) -> Option<PathBuf> {
     let versioned = format!("lib{library}.so.");
-    let has_it = |folder: &PathBuf| {
-        crate::toolchain::host::entries(folder).iter().any(|(name, path)| name.starts_with(&versioned) && path.exists())
-    };
+    let has_it =
+        |folder: &PathBuf| entries(folder).iter().any(|(name, path)| name.starts_with(&versioned) && path.exists());
     dirs.iter().map(|dir| root.join(dir)).find(has_it)
 }

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::entries;
 use crate::base::error::Hint;
+use crate::base::paths::entries;
 use crate::base::text;
 use crate::base::version::Version;
 use crate::catalog::cuda_libraries;
