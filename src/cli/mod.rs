@@ -6,6 +6,7 @@ mod global;
 mod list;
 mod make;
 mod mirror;
+mod old_recipe;
 mod pack;
 mod repair;
 mod run;

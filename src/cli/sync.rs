@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Global, Outcome};
+use super::{Global, Outcome, old_recipe};
 use crate::base::paths::real_path;
 use crate::base::staging::{self, Staging};
 use crate::base::{modes, ui};
@@ -63,6 +63,9 @@ pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
             "restore it from version control"
         };
         ui::warn(format_args!("{} is {change}; it is checked in, so {remedy}", path.display()));
+    }
+    if lock.resolved().corrupts_debug_info() {
+        old_recipe::warn_of_corrupt_debug_info(lock.resolved(), &args.dir);
     }
     let state = if changed { "is restored" } else { "is up to date" };
     ui::status(format_args!("{} {state}: {}", args.dir.display(), lock.spec().summary()));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Outcome;
+use super::{Outcome, old_recipe};
 use crate::base::paths::real_path;
 use crate::base::text::shell_word;
 use crate::base::{error, ui};
@@ -18,9 +18,9 @@ use crate::toolchain::host::toolkit::Toolkit;
 use crate::toolchain::host::workspace::Workspace;
 use crate::toolchain::lock::Lock;
 use crate::toolchain::output::local::LocalFiles;
-use crate::toolchain::output::trial::{self, Language};
+use crate::toolchain::output::trial::{Language, Trial};
 use crate::toolchain::output::{checked_in, payload, prefixes, toolkit};
-use crate::toolchain::spec::Spec;
+use crate::toolchain::spec::{Resolved, Spec};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sysroot-forge verify ./toolchain")]
@@ -61,9 +61,12 @@ pub fn run(args: &VerifyArgs) -> Result<Outcome> {
     }
 
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-    if let Err(failure) = build_and_audit(&folder, spec, scratch.path()) {
+    if let Err(failure) = build_and_check(&folder, lock.resolved(), scratch.path()) {
         ui::result(format_args!("The files match the lock, but {}", error::one_line(&failure)))?;
         return Ok(Outcome::FoundProblem);
+    }
+    if lock.resolved().corrupts_debug_info() {
+        old_recipe::warn_of_corrupt_debug_info(lock.resolved(), &args.dir);
     }
     ui::result(format_args!(
         "{} matches its lock, and builds a program that loads on {}",
@@ -102,10 +105,16 @@ fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>)
     Ok(differences)
 }
 
-fn build_and_audit(folder: &Path, spec: &Spec, scratch: &Path) -> Result<()> {
-    let program = trial::build(folder, if spec.cuda.is_some() { Language::Cuda } else { Language::Cxx }, scratch)?;
+fn build_and_check(folder: &Path, resolved: &Resolved, scratch: &Path) -> Result<()> {
+    let spec = &resolved.spec;
+    let language = if spec.cuda.is_some() { Language::Cuda } else { Language::Cxx };
+    let trial = Trial::build(folder, language, scratch)?;
+    // A released lock still gives what it always gave, so its known fault is a warning and not a failure.
+    if !resolved.corrupts_debug_info() {
+        trial.check_debug_info()?;
+    }
     let policy = Policy::new(spec.target.clone(), &Catalog::load(&[])?, &[spec.shared_runtime_name()])?;
-    let report = audit::audit(&[program], &policy)?;
+    let report = audit::audit(&[trial.program], &policy)?;
     ensure!(report.verdict == Verdict::Pass, "what it builds fails the audit:\n{}", report.text(false));
     Ok(())
 }

@@ -1,32 +1,56 @@
-//! Takes the debug info out of a static library, where it is most of the bytes.
+//! Takes the debug info out of static libraries and object files, where it is most of the bytes.
 
 use anyhow::{Context, Result};
 use object::LittleEndian;
 use object::archive::MAGIC;
 use object::elf::{self, SectionFlags, SectionHeader64};
+use serde::Deserialize;
 
 use super::static_library::{self, IndexPadding};
 use super::{Header, LE, name_at, record};
 
 type SectionHeader = SectionHeader64<LittleEndian>;
 
-/// Anything that is not a static library passes through whole.
-pub fn strip_library(library: Vec<u8>, padding: IndexPadding) -> Result<Vec<u8>> {
-    if !library.starts_with(&MAGIC) {
-        return Ok(library);
+/// How a recipe strips debug info.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stripping {
+    /// Only static libraries are stripped, and the emptied sections keep their alignment. A linker then
+    /// pads the debug info of the user's program. Recipe 2 needs these very bytes.
+    #[default]
+    LeavingAlignment,
+    /// Object files are stripped too, and the emptied sections ask for no alignment.
+    WithoutTrace,
+}
+
+impl Stripping {
+    pub fn applies_to(self, file_name: &str) -> bool {
+        file_name.ends_with(".a") || (self == Self::WithoutTrace && file_name.ends_with(".o"))
+    }
+}
+
+/// Any other kind of file, such as a linker script, passes through whole.
+pub fn strip(file: Vec<u8>, stripping: Stripping, padding: IndexPadding) -> Result<Vec<u8>> {
+    if file.starts_with(&elf::ELFMAG) && stripping == Stripping::WithoutTrace {
+        return strip_object(&file, stripping);
+    }
+    if !file.starts_with(&MAGIC) {
+        return Ok(file);
     }
     let mut members = Vec::new();
-    static_library::each_member(&mut library.as_slice(), |name, member| {
-        let bytes = strip_object(&member.table(0, member.size())?).with_context(|| format!("cannot read {name}"))?;
+    static_library::each_member(&mut file.as_slice(), |name, member| {
+        let object = member.table(0, member.size())?;
+        let bytes = strip_object(&object, stripping).with_context(|| format!("cannot read {name}"))?;
         members.push(static_library::Member { name, bytes });
         Ok(())
     })?;
-    drop(library);
+    // The unstripped library is tens of megabytes, which need not stay in memory beside the new library.
+    drop(file);
     static_library::write(&members, padding)
 }
 
 /// The sections are emptied and not removed, so that no index in the object changes.
-fn strip_object(object: &[u8]) -> Result<Vec<u8>> {
+fn strip_object(object: &[u8], stripping: Stripping) -> Result<Vec<u8>> {
     let mut header = *record::<Header>(object, 0)?;
     let section_at = |index: u64| {
         record::<SectionHeader>(
@@ -49,6 +73,9 @@ fn strip_object(object: &[u8]) -> Result<Vec<u8>> {
             let kept_flags = section.sh_flags.get(LE).0 & (elf::SHF_GROUP.0 | elf::SHF_INFO_LINK.0);
             section.sh_flags.set(LE, SectionFlags(kept_flags));
             section.sh_size.set(LE, 0);
+            if stripping == Stripping::WithoutTrace {
+                section.sh_addralign.set(LE, 1);
+            }
             bytes = &[];
         }
         stripped.resize(stripped.len().next_multiple_of(8), 0);

@@ -24,7 +24,7 @@ use crate::toolchain::host::workspace::Workspace;
 use crate::toolchain::lock::Lock;
 use crate::toolchain::output::local::LocalFiles;
 use crate::toolchain::output::set_aside::SetAside;
-use crate::toolchain::output::trial::{self, Language};
+use crate::toolchain::output::trial::{Language, Trial};
 use crate::toolchain::output::{self, checked_in, owner, payload, script_dates, users_files};
 use crate::toolchain::plan::Plan;
 use crate::toolchain::render;
@@ -129,7 +129,7 @@ fn announce(plan: &Plan, toolkit: Option<&Toolkit>) {
 
 fn try_site_sysroot(toolchain: &Path, lock: &Lock) -> Result<()> {
     if lock.resolved().has_site_sysroot() {
-        trial::build(toolchain, Language::Cxx, tempfile::tempdir()?.path())
+        Trial::build(toolchain, Language::Cxx, tempfile::tempdir()?.path())
             .with_context(|| format!("the sysroot of {} does not work", lock.spec().target.name))
             .hint("pack glibc's development files and the kernel's headers, with usr/include, usr/lib, usr/lib64, lib and lib64")?;
     }

@@ -10,14 +10,20 @@ use crate::base::error::refuse;
 use crate::base::names::InnerPath;
 use crate::base::version::Version;
 use crate::catalog::Target;
+use crate::elf::debug_info::Stripping;
 use crate::elf::static_library::IndexPadding;
 use crate::fetch::{Archive, Role};
 use crate::toolchain::spec::{Resolved, Spec};
 
-const RECIPES: [&str; 2] = [
+const RECIPES: [&str; 3] = [
     include_str!("../../../sysroots/recipes/1.toml"),
     concat!(
         include_str!("../../../sysroots/recipes/2.toml"),
+        include_str!("../../../sysroots/recipes/2-sysroot.toml"),
+        include_str!("../../../sysroots/recipes/2-newer-glibc.toml"),
+    ),
+    concat!(
+        include_str!("../../../sysroots/recipes/3.toml"),
         include_str!("../../../sysroots/recipes/2-sysroot.toml"),
         include_str!("../../../sysroots/recipes/2-newer-glibc.toml"),
     ),
@@ -31,6 +37,8 @@ pub struct Recipe {
     pub link_order: Vec<Role>,
     pub follow_site_links: bool,
     pub index_padding: IndexPadding,
+    #[serde(default)]
+    pub debug_stripping: Stripping,
     pub old_abi_guard: String,
     pub thread_symbols: Vec<String>,
     pub threads_in_libc_from: Version,
@@ -152,6 +160,7 @@ pub enum Cut {
 /// The rules for one archive, ready to match.
 pub struct Rules<'a> {
     package: &'a str,
+    stripping: Stripping,
     rules: Vec<(&'a Rule, GlobSet, GlobSet)>,
 }
 
@@ -221,7 +230,8 @@ impl Recipe {
             );
         };
         let rules = own.iter().chain(&self.common).map(|rule| Ok((rule, globs(&rule.keep)?, globs(&rule.drop)?)));
-        Ok(Rules { package: archive.package(), rules: rules.collect::<Result<_>>()? })
+        let rules = rules.collect::<Result<_>>()?;
+        Ok(Rules { package: archive.package(), stripping: self.debug_stripping, rules })
     }
 }
 
@@ -241,7 +251,7 @@ impl Rules<'_> {
             let rest = path.strip_prefix(&rule.under).filter(|rest| keep.is_match(rest) && !drop.is_match(rest))?;
             let cut = match rule {
                 Rule { trim: true, .. } => Cut::AllButSegments,
-                Rule { strip_debug: true, .. } if rest.ends_with(".a") => Cut::DebugInfo,
+                Rule { strip_debug: true, .. } if self.stripping.applies_to(rest) => Cut::DebugInfo,
                 _ => Cut::Nothing,
             };
             Some((format!("{}{rest}", rule.to.replace("{package}", self.package)).parse().ok()?, cut))

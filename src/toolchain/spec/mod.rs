@@ -48,6 +48,13 @@ impl Resolved {
         self.archives.iter().any(|archive| archive.role == Role::SITE_SYSROOT)
     }
 
+    /// Recipe 2 left the alignment of the debug sections that it emptied, which makes the linker pad a
+    /// program's debug info. The libraries of GCC 7 and of the aarch64 compilers ask for no alignment.
+    pub fn corrupts_debug_info(&self) -> bool {
+        let has_aligned_debug_sections = self.spec.target.arch == Arch::X86_64 && self.spec.compiler.gcc.major() >= 8;
+        self.recipe == 2 && has_aligned_debug_sections
+    }
+
     /// Whether the sysroot holds more than glibc and the C++ library.
     pub fn has_more_libraries(&self) -> bool {
         !self.spec.choices.packages.is_empty() || self.has_site_sysroot()

@@ -81,10 +81,10 @@ impl Unpacking<'_> {
                         Cut::Nothing => tree.add(self.rank, &to, data, executable)?,
                         Cut::AllButSegments => tree.add(self.rank, &to, &mut trimmed(data)?, executable)?,
                         Cut::DebugInfo => {
-                            let mut library = Vec::new();
-                            data.read_to_end(&mut library)?;
-                            let library = debug_info::strip_library(library, recipe.index_padding)?;
-                            tree.add(self.rank, &to, &mut library.as_slice(), executable)?;
+                            let mut whole = Vec::new();
+                            data.read_to_end(&mut whole)?;
+                            let stripped = debug_info::strip(whole, recipe.debug_stripping, recipe.index_padding)?;
+                            tree.add(self.rank, &to, &mut stripped.as_slice(), executable)?;
                         }
                     }
                     unpacked.file(&path, to);

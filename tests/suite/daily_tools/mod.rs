@@ -1,4 +1,7 @@
-//! Sanitizers under Python, gdb and clangd.
+//! The tools that a developer uses beside the compiler: sanitizers, gdb, clangd and profiles.
+
+mod debug_info;
+mod profiles;
 
 use crate::support::{Place, Run, check_each, tool};
 
