@@ -70,12 +70,7 @@ fn strip_object(object: &[u8], stripping: Stripping) -> Result<Vec<u8>> {
         let name = name_at(names, section.sh_name.get(LE).into())?;
         let mut bytes = if section.sh_type.get(LE) == elf::SHT_NOBITS { &[] } else { contents(&section)? };
         if name.strip_prefix(b".rela").unwrap_or(name).starts_with(b".debug_") {
-            let kept_flags = section.sh_flags.get(LE).0 & (elf::SHF_GROUP.0 | elf::SHF_INFO_LINK.0);
-            section.sh_flags.set(LE, SectionFlags(kept_flags));
-            section.sh_size.set(LE, 0);
-            if stripping == Stripping::WithoutTrace {
-                section.sh_addralign.set(LE, 1);
-            }
+            empty(&mut section, stripping);
             bytes = &[];
         }
         stripped.resize(stripped.len().next_multiple_of(8), 0);
@@ -88,4 +83,19 @@ fn strip_object(object: &[u8], stripping: Stripping) -> Result<Vec<u8>> {
     stripped[..size_of::<Header>()].copy_from_slice(object::bytes_of(&header));
     stripped.extend(object::bytes_of_slice(&sections));
     Ok(stripped)
+}
+
+fn empty(section: &mut SectionHeader, stripping: Stripping) {
+    let flags = section.sh_flags.get(LE).0;
+    section.sh_size.set(LE, 0);
+    match stripping {
+        Stripping::LeavingAlignment => {
+            section.sh_flags.set(LE, SectionFlags(flags & (elf::SHF_GROUP.0 | elf::SHF_INFO_LINK.0)));
+        }
+        Stripping::WithoutTrace => {
+            // With other flags than the user's section of the same name, mold would write that name twice.
+            section.sh_flags.set(LE, SectionFlags(flags & !elf::SHF_COMPRESSED.0));
+            section.sh_addralign.set(LE, 1);
+        }
+    }
 }

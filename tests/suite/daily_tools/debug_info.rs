@@ -51,7 +51,7 @@ fn check_sanitizers(place: &Place) {
         };
         on_target("").ok().says(&["7"]);
         match sanitizer {
-            "leak" => drop(on_target("2 3").fails().says(&["detected memory leaks", "overrun.cc:7"])),
+            "leak" => drop(on_target("2 3").fails().says(&["detected memory leaks", "overrun.cc:10"])),
             "address" => drop(on_target("2 3 4").fails().says(&["heap-buffer-overflow", "overrun.cc:8"])),
             _ => {}
         }
