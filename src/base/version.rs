@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow};
@@ -37,6 +38,17 @@ impl Version {
     /// Whether this version begins with the numbers written in `prefix`.
     pub fn starts_with(self, prefix: Self) -> bool {
         self.parts.starts_with(&prefix.parts[..prefix.written])
+    }
+
+    /// Splits `GLIBC_2.9` or `Linux 3.2` into the name and the number, so that 2.9 can be sorted before 2.14.
+    /// Text that does not end with a number is all name.
+    pub fn split_off_end(text: &str) -> (&str, Option<Self>) {
+        if let Some((name, number)) = text.rsplit_once(['_', ' '])
+            && let Ok(number) = number.parse()
+        {
+            return (name, Some(number));
+        }
+        (text, None)
     }
 
     /// Reads what people type or pin: `v2.15`, `7.x`, `8.0.0rc1`.
@@ -94,3 +106,9 @@ impl PartialEq for Version {
 }
 
 impl Eq for Version {}
+
+impl Hash for Version {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.parts.hash(state);
+    }
+}

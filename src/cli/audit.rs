@@ -1,6 +1,6 @@
 //! `audit`: will these files load on the target?
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -8,12 +8,10 @@ use super::{Format, Outcome};
 use crate::base::error::{Hint, refuse};
 use crate::base::names::Arch;
 use crate::base::{error, ui};
-use crate::binary::audit::{self, Host, Policy, Verdict};
+use crate::binary::audit::{self, Opener, Policy, Verdict};
 use crate::binary::loader::ServerRoot;
 use crate::catalog::{Catalog, Target};
-use crate::toolchain::lock::Lock;
-use crate::toolchain::output::payload;
-use crate::toolchain::render::PayloadPaths;
+use crate::toolchain::OpenedToolchain;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -103,22 +101,28 @@ pub fn run(args: &AuditArgs) -> Result<Outcome> {
 
 fn policy(args: &AuditArgs) -> Result<Policy> {
     let catalog = Catalog::load(&args.catalog)?;
-    let lock = args.toolchain.as_deref().map(Lock::read).transpose()?;
-    let arch = lock.as_ref().map_or(args.arch, |lock| lock.spec().target.arch);
-    let root = args.root.as_ref().map(|top| ServerRoot::open(top, arch, true)).transpose()?;
-    let target = match (&lock, &args.target) {
-        (Some(lock), _) => lock.spec().target.clone(),
+    let toolchain = args.toolchain.as_deref().map(OpenedToolchain::open).transpose()?;
+    let arch = toolchain.as_ref().map_or(args.arch, |toolchain| toolchain.target().arch);
+    let root = args.root.as_ref().map(|top| ServerRoot::whole(top, arch)).transpose()?;
+    let target = match (&toolchain, &args.target) {
+        (Some(toolchain), _) => toolchain.target().clone(),
         (None, Some(name)) => catalog.describe(name, arch)?,
         (None, None) => nearest_target(root.as_ref(), arch, &catalog)?,
     };
     check_library_path(&args.library_path)?;
+
     let mut policy = Policy::new(target, &catalog, &args.allow)?;
-    if let Some(root) = &root {
+    if let Some(root) = root {
         policy.target = root.describe(policy.target);
+        policy.root = Some(root);
+    } else if let Some(toolchain) = &toolchain {
+        policy.root = site_sysroot(toolchain);
     }
-    policy.root = root.or_else(|| site_sysroot(args.toolchain.as_ref()?, lock.as_ref()?));
-    policy.host = args.loaded_by.as_ref().map(|program| Host::read(program, arch)).transpose()?;
-    (policy.library_path, policy.strict) = (args.library_path.clone(), args.strict);
+    if let Some(program) = &args.loaded_by {
+        policy.opener = Some(Opener::read(program, arch)?);
+    }
+    policy.library_path.clone_from(&args.library_path);
+    policy.strict = args.strict;
     Ok(policy)
 }
 
@@ -129,7 +133,7 @@ pub fn check_library_path(folders: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-/// The target to build for, if the files must load on this root. The root's kernel is not known.
+/// The newest target whose glibc is no newer than the root's. A copy of a server does not tell its kernel.
 fn nearest_target(root: Option<&ServerRoot>, arch: Arch, catalog: &Catalog) -> Result<Target> {
     let targets = catalog.targets.iter().filter_map(|target| target.describe(arch, catalog).ok());
     let glibc = root.map(ServerRoot::glibc);
@@ -138,14 +142,18 @@ fn nearest_target(root: Option<&ServerRoot>, arch: Arch, catalog: &Catalog) -> R
     Ok(Target { kernel: None, ..nearest })
 }
 
-/// A site's sysroot is a copy of its servers, so they have its libraries. That is not so of `--package`.
-pub fn site_sysroot(toolchain: &Path, lock: &Lock) -> Option<ServerRoot> {
-    let top = toolchain.join(payload::FOLDER).join(PayloadPaths::new(lock.spec()).sysroot);
-    let open =
-        || payload::manifest(toolchain, lock).and_then(|_| ServerRoot::open(&top, lock.spec().target.arch, false));
-    let warn = |failure: &anyhow::Error| {
-        ui::warn(format_args!("{}, so the sysroot's own libraries are not known", error::one_line(failure)));
-        error::hints(failure).iter().for_each(ui::hint);
-    };
-    lock.resolved().has_site_sysroot().then(open)?.inspect_err(warn).ok()
+/// The toolchain's sysroot, if it is a copy of a site's servers. If it cannot be read, the audit goes on without it.
+pub fn site_sysroot(toolchain: &OpenedToolchain) -> Option<ServerRoot> {
+    if !toolchain.has_site_sysroot() {
+        return None;
+    }
+    let opened = toolchain.payload().and_then(|_| ServerRoot::sysroot(&toolchain.sysroot(), toolchain.target().arch));
+    match opened {
+        Ok(root) => Some(root),
+        Err(failure) => {
+            ui::warn(format_args!("{}, so the sysroot's own libraries are not known", error::one_line(&failure)));
+            error::hints(&failure).iter().for_each(ui::hint);
+            None
+        }
+    }
 }

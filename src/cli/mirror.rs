@@ -38,10 +38,14 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
     let site_folders: Vec<_> =
         locks.iter().zip(&args.dirs).flat_map(|(lock, dir)| lock.spec().site_folders(dir)).collect();
     let store = global.store(&site_folders)?;
-    let on_first_use = locks.iter().filter(|_| !args.bare).map(|lock| {
-        Ok([minimal_install::archives(lock.resolved())?, repair::retrofit_archives(lock.spec().target.arch)?].concat())
-    });
-    let on_first_use = on_first_use.collect::<Result<Vec<_>>>()?.concat();
+    // `run` and `repair --retrofit` fetch these archives when they are first used.
+    let mut on_first_use = Vec::new();
+    if !args.bare {
+        for lock in &locks {
+            on_first_use.extend(minimal_install::archives(lock.resolved())?);
+            on_first_use.extend(repair::retrofit_archives(lock.spec().target.arch)?);
+        }
+    }
     let own = distinct_archives(locks.into_iter().flat_map(|lock| lock.payload.resolved.archives))?;
     modes::use_standard();
     fs_err::create_dir_all(&args.out).hint("choose another --out")?;

@@ -6,14 +6,11 @@ use anyhow::Result;
 
 use super::audit::{check_library_path, site_sysroot};
 use super::{Format, Global, Outcome};
-use crate::base::paths::real_path;
 use crate::base::ui;
-use crate::binary::audit::{Host, Policy, Problem, Verdict};
-use crate::binary::repair::{self, Request, Toolchain};
+use crate::binary::audit::{Opener, Policy, ProblemKind, Report, Verdict};
+use crate::binary::repair::{self, Request};
 use crate::catalog::Catalog;
-use crate::toolchain::lock::Lock;
-use crate::toolchain::output::{payload, prefixes};
-use crate::toolchain::render::{PayloadPaths, shipped_library_dirs};
+use crate::toolchain::OpenedToolchain;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -65,15 +62,17 @@ pub struct RepairArgs {
 
 pub fn run(args: RepairArgs, global: &Global) -> Result<Outcome> {
     let RepairArgs { toolchain, out, retrofit, library_path, allow, loaded_by, format, all, paths } = args;
-    let lock = Lock::read(&toolchain)?;
-    let target = &lock.spec().target;
+    let toolchain = OpenedToolchain::open(&toolchain)?;
+    let target = toolchain.target().clone();
     check_library_path(&library_path)?;
     let mut policy = Policy::new(target.clone(), &Catalog::load(&[])?, &allow)?;
-    policy.root = site_sysroot(&toolchain, &lock);
-    policy.host = loaded_by.map(|program| Host::read(&program, target.arch)).transpose()?;
-    let store = retrofit.then(|| global.store(&[])).transpose()?;
-    let toolchain = describe(real_path(&toolchain)?, &lock)?;
-    let report = repair::repair(&Request { paths, out, toolchain, library_path, policy, store })?;
+    policy.root = site_sysroot(&toolchain);
+    if let Some(program) = loaded_by {
+        policy.opener = Some(Opener::read(&program, target.arch)?);
+    }
+    let retrofit_store = if retrofit { Some(global.store(&[])?) } else { None };
+
+    let report = repair::repair(&Request { paths, out, toolchain, library_path, policy, retrofit_store })?;
     ui::result(match format {
         Format::Text => report.text(all),
         Format::Json => serde_json::to_string_pretty(&report)?,
@@ -82,29 +81,21 @@ pub fn run(args: RepairArgs, global: &Global) -> Result<Outcome> {
         return Ok(Outcome::Fine);
     }
     ui::fail(&anyhow::anyhow!("the result would not load on {}, so nothing was written", target.name));
-    if report.audit.has(Problem::MissingLibrary) {
+    give_hints(&report.audit, retrofit);
+    Ok(Outcome::FoundProblem)
+}
+
+/// Names the flags of `repair` that may help with what the closing audit has found.
+fn give_hints(audit: &Report, has_retrofitted: bool) {
+    if audit.has(ProblemKind::MissingLibrary) {
         ui::hint("name the folder of a missing library with --library-path, or leave it to the server with --allow");
     }
-    if [Problem::VersionTooNew, Problem::MissingSymbol, Problem::LoaderFeature]
-        .iter()
-        .any(|kind| report.audit.has(*kind))
-    {
-        ui::hint(if retrofit {
+    let signs_of_newer_system = [ProblemKind::VersionTooNew, ProblemKind::MissingSymbol, ProblemKind::LoaderFeature];
+    if signs_of_newer_system.into_iter().any(|kind| audit.has(kind)) {
+        ui::hint(if has_retrofitted {
             "nothing can stand in for what is named above: rebuild it with the toolchain, or use an older release"
         } else {
             "it was built for a newer system: rebuild it with the toolchain, or pass --retrofit"
         });
     }
-    Ok(Outcome::FoundProblem)
-}
-
-fn describe(folder: PathBuf, lock: &Lock) -> Result<Toolchain> {
-    payload::manifest(&folder, lock)?;
-    let (spec, paths) = (lock.spec(), PayloadPaths::new(lock.spec()));
-    let payload = real_path(&folder.join(payload::FOLDER))?;
-    let prefixes = prefixes::find(&folder, spec, &[])?.iter().map(|prefix| real_path(prefix)).collect::<Result<_>>()?;
-    let shipped = shipped_library_dirs(spec).into_iter().map(|dir| folder.join(dir));
-    let of_packages = spec.target.library_dirs.iter().map(|dir| payload.join(paths.sysroot).join(dir));
-    let dirs = [payload.join(paths.runtime_shared)].into_iter().chain(shipped).chain(of_packages);
-    Ok(Toolchain { library_dirs: dirs.filter_map(|dir| dir.canonicalize().ok()).collect(), folder, payload, prefixes })
 }

@@ -6,11 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Global, Outcome};
-use crate::base::paths::real_path;
+use crate::fetch::store::Store;
 use crate::run::{self, Request};
-use crate::toolchain::lock::Lock;
-use crate::toolchain::output::{payload, prefixes};
-use crate::toolchain::render::{PayloadPaths, shipped_library_dirs};
+use crate::toolchain::OpenedToolchain;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,29 +58,16 @@ pub struct RunArgs {
 
 pub fn run(args: RunArgs, global: &Global) -> Result<Outcome> {
     let RunArgs { toolchain, bind, follow_links, preload, gpu, old_kernel, bare, command } = args;
-    let lock = Lock::read(&toolchain)?;
-    let manifest = payload::manifest(&toolchain, &lock)?;
-    let payload = real_path(&toolchain.join(payload::FOLDER))?;
-    let prefixes = prefixes::find(&toolchain, lock.spec(), &[])?;
-    let shipped_dirs = shipped_library_dirs(lock.spec()).into_iter();
-    let request = Request {
-        toolchain: lock.resolved().clone(),
-        paths: PayloadPaths::new(lock.spec()),
-        shipped_library_dirs: shipped_dirs.filter_map(|dir| toolchain.join(dir).canonicalize().ok()).collect(),
-        // `make check` looks at the dates of the toolchain's headers.
-        bind: [bind, prefixes, vec![toolchain]].concat(),
-        manifest,
-        payload,
-        follow_links,
-        preload,
-        gpu,
-        bare,
-        old_kernel,
-        command,
-    };
-    // What Bazel starts downloads nothing.
+    let toolchain = OpenedToolchain::open(&toolchain)?;
+    let request = Request { toolchain, bind, follow_links, preload, gpu, bare, old_kernel, command };
+    // `exec` returns only with an error.
+    match run::exec(&request, || open_store(global))? {}
+}
+
+/// A test or a program that Bazel starts downloads nothing.
+fn open_store(global: &Global) -> Result<Store> {
+    let store = global.store(&[])?;
     let is_under_bazel =
         ["TEST_TMPDIR", "BUILD_WORKSPACE_DIRECTORY"].iter().any(|name| std::env::var_os(name).is_some());
-    let store = || Ok(if is_under_bazel { global.store(&[])?.offline() } else { global.store(&[])? });
-    match run::exec(&request, store)? {}
+    Ok(if is_under_bazel { store.offline() } else { store })
 }

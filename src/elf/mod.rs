@@ -1,21 +1,29 @@
 //! Reading and writing 64-bit little-endian ELF, which both supported architectures use.
+//!
+//! Everything is read through a `source`. `dynamic` reads a program or library, with the help of `memory`,
+//! `relocations` and `versions`, and `edit` changes what such a file asks of the loader. `relocatable` and
+//! `static_library` handle the linker's inputs. `generate`, `trim` and `debug_info` make a payload's files.
 
 pub mod debug_info;
 pub mod dynamic;
 pub mod edit;
 pub mod generate;
+pub mod memory;
 pub mod relocatable;
 pub mod relocations;
 pub mod source;
 pub mod static_library;
 pub mod trim;
+mod versions;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use object::elf::{self, FileHeader64};
 use object::{LittleEndian, Pod};
 
 use crate::base::names::Arch;
 
+/// The first bytes of an ELF file, which tell its type and its processor.
+pub const IDENTITY_BYTES: u64 = 20;
 pub const LE: LittleEndian = LittleEndian;
 pub type Header = FileHeader64<LittleEndian>;
 
@@ -26,7 +34,7 @@ pub fn machine(arch: Arch) -> elf::Machine {
     }
 }
 
-/// That of an ELF file that begins so, if a target can have it.
+/// The architecture of the ELF file with these first bytes, if it is one that a target can have.
 pub fn architecture(start: &[u8]) -> Option<Arch> {
     let number = start.get(18..20).filter(|_| is_64_bit_little_endian(start))?;
     [Arch::X86_64, Arch::Aarch64].into_iter().find(|arch| machine(*arch).0.to_le_bytes() == number)
@@ -54,6 +62,13 @@ fn name_at(table: &[u8], offset: u64) -> Result<&[u8]> {
     let rest = rest.context("a name lies outside its string table")?;
     let rest = &rest[..rest.len().min(MAX_NAME_BYTES)];
     Ok(std::ffi::CStr::from_bytes_until_nul(rest).map_or(rest, std::ffi::CStr::to_bytes))
+}
+
+/// Like `text_at`, for the name of a library or a symbol version, which is kept and printed many times.
+fn short_text_at(table: &[u8], offset: impl Into<u64>) -> Result<String> {
+    let text = text_at(table, offset)?;
+    ensure!(text.len() <= 4096, "a library or version name is longer than 4096 bytes");
+    Ok(text)
 }
 
 fn text_at(table: &[u8], offset: impl Into<u64>) -> Result<String> {

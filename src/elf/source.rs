@@ -4,19 +4,17 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use object::{LittleEndian, U32, elf};
-
-use super::dynamic::Segment;
-use super::{LE, records};
+use anyhow::{Result, ensure};
 
 const MAX_TABLE_BYTES: u64 = 512 << 20;
 
 pub trait Source {
     fn size(&self) -> u64;
 
+    /// Fills the whole buffer with the bytes at an offset.
     fn fill(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
 
+    /// Exactly `length` bytes. The file states that length, so it is checked before any memory is taken.
     fn table(&mut self, offset: u64, length: u64) -> Result<Vec<u8>> {
         const STEP: usize = 1 << 20;
         ensure!(
@@ -108,29 +106,5 @@ impl io::Read for Stream<'_> {
         self.source.fill(self.position, &mut buffer[..count as usize])?;
         self.position += count;
         Ok(count as usize)
-    }
-}
-
-/// A program or library by the addresses that it has when loaded.
-pub struct Memory<'a> {
-    pub source: &'a mut dyn Source,
-    pub segments: &'a [Segment],
-}
-
-impl Memory<'_> {
-    pub fn offset(&self, address: u64) -> Result<u64> {
-        let mut loaded = self.segments.iter().filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
-        let offset = loaded.find_map(|segment| {
-            let within =
-                address.checked_sub(segment.p_vaddr.get(LE)).filter(|within| *within < segment.p_filesz.get(LE))?;
-            segment.p_offset.get(LE).checked_add(within)
-        });
-        offset.context("its dynamic section points outside the file")
-    }
-
-    pub fn words(&mut self, address: u64, count: u64) -> Result<Vec<u32>> {
-        let offset = self.offset(address)?;
-        let bytes = self.source.table(offset, count * 4)?;
-        Ok(records::<U32<LittleEndian>>(&bytes).iter().map(|word| word.get(LE)).collect())
     }
 }

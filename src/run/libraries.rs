@@ -1,5 +1,7 @@
-//! The libraries that the program's root has: the target's, stand-ins for those that the payload
-//! lacks, those that are shipped with the program, and NVIDIA's driver.
+//! Gives the root its libraries: the target's own, stand-ins for those that the sysroot lacks, the libraries that
+//! would be shipped with a program, and NVIDIA's driver.
+//!
+//! The whole payload is mounted in the root, and the root's library folders hold links into it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -7,110 +9,183 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Request;
 use super::root::Root;
 use crate::base::error::refuse;
-use crate::base::paths::entries;
-use crate::base::{text, ui};
+use crate::base::{paths, text, ui};
+use crate::toolchain::{OpenedToolchain, PresentPayload};
 
-const PAYLOAD: &str = "/.toolchain";
+const PAYLOAD_IN_ROOT: &str = "/.toolchain";
 const DRIVER_DIRS: [&str; 5] =
     ["/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/local/nvidia/lib64", "/usr/lib/wsl/lib", "/usr/lib"];
+/// How the names of the driver's libraries begin. The last library is part of the driver under Windows' WSL.
+const DRIVER_LIBRARIES: [&str; 3] = ["libcuda.so", "libnvidia-", "libdxcore.so"];
 
-/// Returns the folder that has libc.
-pub fn add(root: &mut Root, request: &Request) -> Result<PathBuf> {
-    let Request { toolchain, manifest, payload, .. } = request;
-    let target = &toolchain.spec.target;
-    root.bind(payload.clone(), PAYLOAD.into());
-    let mut by_name = BTreeMap::new();
-    for path in manifest.entries.keys().filter(|path| path.file_name().contains(".so")) {
-        if let Some(dir) = target.library_dir_at(path.folder()) {
-            root.links.insert(Path::new("/").join(dir).join(path.file_name()), Path::new(PAYLOAD).join(path));
-            by_name.entry(path.file_name()).or_insert((dir, path));
-        }
-    }
-    let loader_name = target.loader().rsplit('/').next().unwrap_or_default();
-    let (_, loader) = by_name.get(loader_name).with_context(|| format!("the sysroot has no {loader_name}"))?;
-    root.links.insert(target.loader().into(), Path::new(PAYLOAD).join(loader));
-    let libc_dir = Path::new("/").join(by_name.get("libc.so.6").context("the sysroot has no libc.so.6")?.0);
+pub struct Libraries<'a> {
+    toolchain: &'a OpenedToolchain,
+    payload: PresentPayload,
+}
 
-    let is_stand_in =
-        |name: &&str| !by_name.contains_key(name) && manifest.entries.contains_key(&*format!("stand-ins/{name}"));
-    let offered = toolchain.components().into_iter().flat_map(|component| &component.stand_ins);
-    let stand_ins: Vec<_> = offered.map(String::as_str).filter(is_stand_in).collect();
-    root.links
-        .extend(stand_ins.iter().map(|name| (libc_dir.join(name), Path::new(PAYLOAD).join("stand-ins").join(name))));
-    if !stand_ins.is_empty() {
-        let (name, glibc, stand_ins) = (&target.name, target.glibc, text::list(stand_ins));
-        ui::status(format_args!(
-            "Running on {name}'s glibc {glibc}, with newer stand-ins for {stand_ins} (`audit` checks their versions)"
-        ));
+/// One of the target's own libraries, by its paths in the root.
+struct TargetLibrary {
+    /// The library folder in which the loader finds it.
+    folder: PathBuf,
+    /// The file in the mounted payload.
+    file: PathBuf,
+}
+
+/// The target's own libraries, by their file names.
+type TargetLibraries<'a> = BTreeMap<&'a str, TargetLibrary>;
+
+impl<'a> Libraries<'a> {
+    pub fn of(toolchain: &'a OpenedToolchain) -> Result<Self> {
+        Ok(Self { toolchain, payload: toolchain.payload()? })
     }
-    let shipped = [payload.join(request.paths.runtime_shared)].into_iter().chain(request.shipped_library_dirs.clone());
-    let mut seen = BTreeSet::new();
-    for (name, path) in shipped.flat_map(|folder| entries(&folder)) {
-        let inside = libc_dir.join(&name);
-        let is_targets = by_name.contains_key(name.as_str()) || root.links.contains_key(&inside);
-        let Ok(real) = path.canonicalize() else { continue };
-        if !name.contains(".so") || is_targets || !seen.insert(name) {
-            continue;
+
+    /// Returns the root's folder that has libc. All libraries but the target's own go into that folder too.
+    pub fn add_to(&self, root: &mut Root, with_driver: bool) -> Result<PathBuf> {
+        root.bind(self.payload.folder.clone(), PAYLOAD_IN_ROOT.into());
+        let targets_own = self.add_targets_own(root);
+
+        let loader_path = self.toolchain.target().loader();
+        let loader_name = loader_path.rsplit('/').next().unwrap_or_default();
+        let loader = targets_own.get(loader_name).with_context(|| format!("the sysroot has no {loader_name}"))?;
+        root.links.insert(loader_path.into(), loader.file.clone());
+
+        let libc_dir = &targets_own.get("libc.so.6").context("the sysroot has no libc.so.6")?.folder;
+        self.add_stand_ins(root, libc_dir, &targets_own);
+        self.add_shipped(root, libc_dir, &targets_own);
+        if with_driver {
+            add_driver(root, libc_dir)?;
         }
-        if let Ok(own) = real.strip_prefix(payload) {
-            root.links.insert(inside, Path::new(PAYLOAD).join(own));
-        } else if real.parent() == path.parent() {
-            root.links.insert(inside, path);
-        } else if real.is_file() {
-            // An installed toolkit's file may lie among the host's own libraries, so it comes alone.
-            root.bind(real, inside);
+        Ok(libc_dir.clone())
+    }
+
+    fn add_targets_own(&self, root: &mut Root) -> TargetLibraries<'_> {
+        let mut libraries = TargetLibraries::new();
+        for path in self.payload.manifest.entries.keys() {
+            let name = path.file_name();
+            if name.contains(".so")
+                && let Some(dir) = self.toolchain.target().library_dir_at(path.folder())
+            {
+                let library = TargetLibrary { folder: Path::new("/").join(dir), file: in_mounted_payload(path) };
+                root.links.insert(library.folder.join(name), library.file.clone());
+                libraries.entry(name).or_insert(library);
+            }
+        }
+        libraries
+    }
+
+    /// A stand-in is a newer build of a library that every server has and the sysroot lacks.
+    fn add_stand_ins(&self, root: &mut Root, libc_dir: &Path, targets_own: &TargetLibraries) {
+        let mut added = Vec::new();
+        for component in self.toolchain.resolved().components() {
+            for name in &component.stand_ins {
+                let path = format!("stand-ins/{name}");
+                if !targets_own.contains_key(name.as_str()) && self.payload.manifest.entries.contains_key(path.as_str())
+                {
+                    root.links.insert(libc_dir.join(name), in_mounted_payload(path));
+                    added.push(name);
+                }
+            }
+        }
+        if !added.is_empty() {
+            let target = self.toolchain.target();
+            ui::status(format_args!(
+                "Running on {}'s glibc {}, with newer stand-ins for {} (`audit` checks their versions)",
+                target.name,
+                target.glibc,
+                text::list(added)
+            ));
         }
     }
-    if request.gpu {
-        for (name, path) in driver_libraries()? {
+
+    /// Adds the libraries that `repair` would bundle, so that a program runs before it has been repaired.
+    /// Of two libraries with one name, the library that came first stays.
+    fn add_shipped(&self, root: &mut Root, libc_dir: &Path, targets_own: &TargetLibraries) {
+        let mut seen_names = BTreeSet::new();
+        for folder in self.toolchain.shipped_library_dirs() {
+            for (name, path) in paths::entries(&folder) {
+                let in_root = libc_dir.join(&name);
+                let is_taken = targets_own.contains_key(name.as_str()) || root.links.contains_key(&in_root);
+                let Ok(real) = path.canonicalize() else { continue };
+                if !name.contains(".so") || is_taken || !seen_names.insert(name) {
+                    continue;
+                }
+                if let Ok(in_payload) = real.strip_prefix(&self.payload.folder) {
+                    root.links.insert(in_root, in_mounted_payload(in_payload));
+                } else if real.parent() == path.parent() {
+                    // A prefix is brought into the root at its own path.
+                    root.links.insert(in_root, path);
+                } else if real.is_file() {
+                    // An installed CUDA toolkit's file may lie among the host's own libraries, so it comes in alone.
+                    root.bind(real, in_root);
+                }
+            }
+        }
+    }
+
+    /// The variables that name files of the toolchain, and `LD_PRELOAD` for the libraries of `--preload`.
+    pub fn environment(&self, root: &mut Root, preload: &[PathBuf]) -> Result<Vec<(String, OsString)>> {
+        let mut variables = Vec::new();
+        for component in self.toolchain.resolved().components() {
+            for (name, path) in &component.run_environment {
+                variables.push((name.clone(), in_mounted_payload(path).into_os_string()));
+            }
+        }
+        let mut preloaded = Vec::new();
+        for library in preload {
+            preloaded.push(self.add_preloaded(root, library)?);
+        }
+        if !preloaded.is_empty() {
+            variables.push(("LD_PRELOAD".into(), std::env::join_paths(preloaded)?));
+        }
+        Ok(variables)
+    }
+
+    /// Returns the library's path in the root. A bare name may be one of the toolchain's, such as `libasan.so`.
+    fn add_preloaded(&self, root: &mut Root, library: &Path) -> Result<PathBuf> {
+        let preload_dir = self.toolchain.preload_dir();
+        let is_bare_name = library.parent() == Some(Path::new(""));
+        let in_payload = preload_dir.join(library);
+        if is_bare_name && self.payload.folder.join(&in_payload).exists() {
+            return Ok(in_mounted_payload(in_payload));
+        }
+        // The loader splits LD_PRELOAD at blanks and colons.
+        if !library.is_file() || library.to_string_lossy().contains([' ', ':']) {
+            refuse!(
+                "cannot preload {}", library.display();
+                "give a file whose path has no blank or colon, or a name from payload/{}", preload_dir.display()
+            );
+        }
+        root.expose(library)?;
+        Ok(std::path::absolute(library)?)
+    }
+}
+
+/// The path in the root of a file of the payload.
+fn in_mounted_payload(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(PAYLOAD_IN_ROOT).join(path)
+}
+
+fn add_driver(root: &mut Root, libc_dir: &Path) -> Result<()> {
+    for (name, path) in paths::entries(&driver_folder()?) {
+        if DRIVER_LIBRARIES.iter().any(|start| name.starts_with(start)) && path.is_file() {
             root.bind(fs_err::canonicalize(path)?, libc_dir.join(name));
         }
     }
-    Ok(libc_dir)
+    Ok(())
 }
 
-/// The variables that name files of the toolchain, and `--preload`.
-pub fn environment(root: &mut Root, request: &Request) -> Result<Vec<(String, OsString)>> {
-    let of_components = request.toolchain.components().into_iter().flat_map(|component| &component.run_environment);
-    let mut variables: Vec<_> =
-        of_components.map(|(name, path)| (name.clone(), Path::new(PAYLOAD).join(path).into_os_string())).collect();
-    let preloaded =
-        request.preload.iter().map(|library| preloaded(root, request, library)).collect::<Result<Vec<_>>>()?;
-    if !preloaded.is_empty() {
-        variables.push(("LD_PRELOAD".into(), std::env::join_paths(preloaded)?));
+/// The host's folder that has NVIDIA's driver. CUDA's stub of the driver does not count.
+fn driver_folder() -> Result<PathBuf> {
+    let library_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    for folder in std::env::split_paths(&library_path).chain(DRIVER_DIRS.map(PathBuf::from)) {
+        if folder.join("libcuda.so.1").is_file() && !folder.ends_with("stubs") {
+            return Ok(folder);
+        }
     }
-    Ok(variables)
-}
-
-fn preloaded(root: &mut Root, request: &Request, library: &Path) -> Result<PathBuf> {
-    let own = Path::new(request.paths.runtime_preload).join(library);
-    if library.parent() == Some("".as_ref()) && request.payload.join(&own).exists() {
-        return Ok(Path::new(PAYLOAD).join(own));
-    }
-    if !library.is_file() || library.to_string_lossy().contains([' ', ':']) {
-        refuse!(
-            "cannot preload {}", library.display();
-            "give a file whose path has no blank or colon, or a name from payload/{}", request.paths.runtime_preload
-        );
-    }
-    root.expose(library)?;
-    Ok(std::path::absolute(library)?)
-}
-
-fn driver_libraries() -> Result<Vec<(String, PathBuf)>> {
-    let search_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let mut folders = std::env::split_paths(&search_path).chain(DRIVER_DIRS.map(PathBuf::from));
-    let Some(folder) = folders.find(|folder| folder.join("libcuda.so.1").is_file() && !folder.ends_with("stubs"))
-    else {
-        refuse!(
-            "--gpu found no libcuda.so.1 in LD_LIBRARY_PATH or {}", text::list(DRIVER_DIRS);
-            "install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH"
-        );
-    };
-    let is_driver =
-        |name: &str| ["libcuda.so", "libnvidia-", "libdxcore.so"].iter().any(|start| name.starts_with(start));
-    Ok(entries(&folder).into_iter().filter(|(name, path)| is_driver(name) && path.is_file()).collect())
+    refuse!(
+        "--gpu found no libcuda.so.1 in LD_LIBRARY_PATH or {}", text::list(DRIVER_DIRS);
+        "install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH"
+    )
 }

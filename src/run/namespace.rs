@@ -1,4 +1,7 @@
 //! Moves this process into a new root, through user and mount namespaces.
+//!
+//! `Namespace::create` gives the process mounts of its own. `Namespace::enter` then builds the root that a `Root`
+//! describes in a folder in memory, and makes that folder `/`. No other process sees any of it.
 
 use std::fs::Permissions;
 use std::io;
@@ -10,10 +13,15 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use rustix::process::{getegid, geteuid, pivot_root};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
+use super::install;
 use super::root::Root;
 use crate::base::error::Hint;
 use crate::base::paths::below;
 
+/// While the root is being built, the host's `/` lies here.
+const HOST: &str = "/host";
+/// While the root is being built, it lies here.
+const NEW_ROOT: &str = "/target";
 /// Each setting that denies namespaces, its denying value, and the value that allows them.
 const SETTINGS: [(&str, &str, &str); 3] = [
     ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
@@ -22,9 +30,10 @@ const SETTINGS: [(&str, &str, &str); 3] = [
 ];
 
 /// A folder in memory that only this process sees, and that goes when the program ends.
-pub struct Scratch(tempfile::TempDir);
+pub struct MemoryFolder(tempfile::TempDir);
 
-impl Scratch {
+impl MemoryFolder {
+    /// Only a process with a namespace of its own may mount anything.
     pub fn new(_: &Namespace) -> Result<Self> {
         let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
         mount_tmpfs(folder.path())?;
@@ -35,38 +44,40 @@ impl Scratch {
         self.0.path().join("contents")
     }
 
+    /// Mounts the contents at a point in the new root, and removes the temporary folder from the host.
     fn move_to(self, point: &Path) -> Result<()> {
-        let own = below("/host", self.0.path());
+        let on_host = below(HOST, self.0.path());
         fs_err::create_dir_all(point)?;
-        mount::mount_bind(below("/host", &self.path()), point)?;
-        mount::unmount(&own, UnmountFlags::DETACH)?;
-        Ok(fs_err::remove_dir(own)?)
+        mount::mount_bind(below(HOST, &self.path()), point)?;
+        mount::unmount(&on_host, UnmountFlags::DETACH)?;
+        Ok(fs_err::remove_dir(on_host)?)
     }
 }
 
-impl Drop for Scratch {
+impl Drop for MemoryFolder {
     fn drop(&mut self) {
         let _ = mount::unmount(self.0.path(), UnmountFlags::DETACH);
     }
 }
 
-/// Mounts of this process's own. So far they are the host's.
+/// Proof that this process has mounts of its own. Until `enter`, they are copies of the host's mounts.
 pub struct Namespace(());
 
 impl Namespace {
-    /// No other thread may be running.
+    /// The kernel refuses this while another thread is running.
     pub fn create() -> Result<Self> {
         let advice = advice(|setting| std::fs::read_to_string(format!("/proc/sys/{}", setting.replace('.', "/"))).ok());
-        // As text, because the kernel's word for a limit of zero would be taken for a full disk.
+        // The cause goes in as text. For a limit of zero the kernel says ENOSPC, which would get a full disk's hint.
         let denied = |cause| anyhow!("this system does not allow the user namespace that `run` needs ({cause})");
         unshare().map(Self).map_err(denied).hint(advice)
     }
 
-    pub fn enter(self, root: &Root, install: Option<Scratch>) -> Result<()> {
+    pub fn enter(self, root: &Root, install: Option<MemoryFolder>) -> Result<()> {
         build(root, install).context("cannot set up the target's root")
     }
 }
 
+/// The hint for a system that denies namespaces. `read` gives the value of a kernel setting.
 fn advice(read: impl Fn(&str) -> Option<String>) -> String {
     match SETTINGS.iter().find(|(setting, denying, _)| read(setting).is_some_and(|value| value.trim() == *denying)) {
         Some((setting, _, allowing)) => format!("allow it with: sudo sysctl {setting}={allowing}"),
@@ -90,49 +101,88 @@ fn unshare() -> io::Result<()> {
     Ok(mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
 }
 
-fn build(root: &Root, install: Option<Scratch>) -> Result<()> {
-    // A first pivot uncovers /dev again, so that every host path can be reached under /host.
-    mount_tmpfs("/dev".as_ref())?;
-    fs_err::create_dir("/dev/host")?;
-    fs_err::create_dir("/dev/target")?;
-    pivot_root("/dev", "/dev/host")?;
-    mount_tmpfs("/target".as_ref())?;
-    let inside = |path: &Path| below("/target", path);
-    install.map_or(Ok(()), |install| install.move_to(&inside(super::install::FOLDER.as_ref())))?;
-
-    // Everything is created before a host path is mounted, so nothing is ever written to the host.
-    let parents = root.links.keys().chain(root.files.keys()).filter_map(|path| path.parent());
-    for folder in root.folders.iter().map(PathBuf::as_path).chain(parents) {
-        fs_err::create_dir_all(inside(folder))?;
+fn build(root: &Root, install: Option<MemoryFolder>) -> Result<()> {
+    move_host_aside()?;
+    mount_tmpfs(NEW_ROOT.as_ref())?;
+    if let Some(install) = install {
+        install.move_to(&in_new_root(install::FOLDER.as_ref()))?;
     }
-    for (point, host) in root.mounts() {
-        if below("/host", host).is_dir() {
-            fs_err::create_dir_all(inside(point))?;
-        } else {
-            fs_err::create_dir_all(inside(point.parent().unwrap_or(point)))?;
-            fs_err::write(inside(point), "")?;
-        }
+    // Everything is created before a path of the host is mounted, so nothing is ever written to the host.
+    create_folders(root)?;
+    create_mount_points(root)?;
+    create_contents(root)?;
+    for (point, on_host) in root.mounts() {
+        mount::mount_bind_recursive(below(HOST, on_host), in_new_root(point))
+            .with_context(|| format!("cannot mount {}", on_host.display()))?;
     }
-    let is_free = |path: &Path| !root.shows(path) && !root.links.contains_key(path);
-    for (path, bytes) in root.files.iter().filter(|(path, _)| is_free(path)) {
-        fs_err::write(inside(path), bytes)?;
-    }
-    for folder in root.empty_folders.iter().filter(|folder| folder.ancestors().all(is_free)) {
-        fs_err::create_dir_all(inside(folder))?;
-        fs_err::set_permissions(inside(folder), Permissions::from_mode(0o1777))?;
-    }
-    // A folder that holds something which was brought in takes a link's place.
-    for (link, text) in root.links.iter().filter(|(link, _)| !root.shows(link) && !inside(link).is_dir()) {
-        fs_err::os::unix::fs::symlink(text, inside(link))?;
-    }
-    for (point, host) in root.mounts() {
-        mount::mount_bind_recursive(below("/host", host), inside(point))
-            .with_context(|| format!("cannot mount {}", host.display()))?;
-    }
-
-    std::env::set_current_dir("/target")?;
+    // A pivot onto the same folder leaves the old root mounted over the new root, from where it is detached.
+    std::env::set_current_dir(NEW_ROOT)?;
     pivot_root(".", ".")?;
     Ok(mount::unmount(".", UnmountFlags::DETACH)?)
+}
+
+/// Makes `/` a folder in memory that holds only `HOST` and `NEW_ROOT`. That folder is first mounted over `/dev`,
+/// which every host has. The pivot uncovers `/dev` again, so every path of the host can be reached below `HOST`.
+fn move_host_aside() -> Result<()> {
+    let host_before_pivot = below("/dev", HOST.as_ref());
+    mount_tmpfs("/dev".as_ref())?;
+    fs_err::create_dir(&host_before_pivot)?;
+    fs_err::create_dir(below("/dev", NEW_ROOT.as_ref()))?;
+    Ok(pivot_root("/dev", &host_before_pivot)?)
+}
+
+fn create_folders(root: &Root) -> Result<()> {
+    for folder in &root.folders {
+        fs_err::create_dir_all(in_new_root(folder))?;
+    }
+    for path in root.links.keys().chain(root.files.keys()) {
+        create_parent(path)?;
+    }
+    Ok(())
+}
+
+/// A folder can be mounted only on a folder, and a file only on a file.
+fn create_mount_points(root: &Root) -> Result<()> {
+    for (point, on_host) in root.mounts() {
+        if below(HOST, on_host).is_dir() {
+            fs_err::create_dir_all(in_new_root(point))?;
+        } else {
+            create_parent(point)?;
+            fs_err::write(in_new_root(point), "")?;
+        }
+    }
+    Ok(())
+}
+
+/// Creates the files, writable folders and links. Whatever is mounted from the host takes the place of those.
+fn create_contents(root: &Root) -> Result<()> {
+    let is_free = |path: &Path| !root.shows(path) && !root.links.contains_key(path);
+    for (path, bytes) in &root.files {
+        if is_free(path) {
+            fs_err::write(in_new_root(path), bytes)?;
+        }
+    }
+    for folder in &root.writable_folders {
+        if folder.ancestors().all(is_free) {
+            fs_err::create_dir_all(in_new_root(folder))?;
+            fs_err::set_permissions(in_new_root(folder), Permissions::from_mode(0o1777))?;
+        }
+    }
+    for (link, text) in &root.links {
+        // If a folder is there, it holds something that was brought in, so the folder stays.
+        if !root.shows(link) && !in_new_root(link).is_dir() {
+            fs_err::os::unix::fs::symlink(text, in_new_root(link))?;
+        }
+    }
+    Ok(())
+}
+
+fn create_parent(path_in_root: &Path) -> io::Result<()> {
+    fs_err::create_dir_all(in_new_root(path_in_root.parent().unwrap_or(path_in_root)))
+}
+
+fn in_new_root(path: &Path) -> PathBuf {
+    below(NEW_ROOT, path)
 }
 
 fn mount_tmpfs(point: &Path) -> Result<()> {

@@ -11,23 +11,35 @@ use crate::base::names::Arch;
 use crate::base::text;
 use crate::catalog::Target;
 
-/// The sysroot's own header lists the calls, with those that its distribution backported.
+/// A seccomp filter that allows only the calls that the sysroot's kernel header lists. That list includes the calls
+/// that the distribution backported.
 pub fn filter(target: &Target, sysroot: &Path) -> Result<BpfProgram> {
     if target.arch != Arch::X86_64 {
         refuse!("--old-kernel cannot tell an emulator's system calls from the program's"; "leave it out for {}", target.arch);
     }
-    let mut folders = target.include_dirs.iter().map(|dir| &**dir).chain(["usr/include"]);
-    let header = folders.find_map(|dir| text::read(&sysroot.join(dir).join("asm/unistd_64.h")).ok());
-    let header = header
+    let header = read_header(target, sysroot)
         .context("the sysroot has no asm/unistd_64.h, which lists its system calls")
         .hint("pack the kernel's headers too")?;
-    let numbers =
-        header.lines().filter_map(|line| line.strip_prefix("#define __NR_")?.split_whitespace().nth(1)?.parse().ok());
-    let missing = SeccompAction::Errno(Errno::NOSYS.raw_os_error() as u32);
-    let rules = numbers.map(|number| (number, Vec::new())).collect();
-    Ok(SeccompFilter::new(rules, missing, SeccompAction::Allow, TargetArch::x86_64)?.try_into()?)
+    // A call with an empty list of conditions matches whatever its arguments are.
+    let known_calls = header.lines().filter_map(call_number).map(|number| (number, Vec::new())).collect();
+    let for_unknown_calls = SeccompAction::Errno(Errno::NOSYS.raw_os_error() as u32);
+    let filter = SeccompFilter::new(known_calls, for_unknown_calls, SeccompAction::Allow, TargetArch::x86_64)?;
+    Ok(filter.try_into()?)
 }
 
+fn read_header(target: &Target, sysroot: &Path) -> Option<String> {
+    let mut include_dirs = target.include_dirs.iter().map(|dir| &**dir).chain(["usr/include"]);
+    include_dirs.find_map(|dir| text::read(&sysroot.join(dir).join("asm/unistd_64.h")).ok())
+}
+
+/// The number in a line such as `#define __NR_read 0`.
+fn call_number(line: &str) -> Option<i64> {
+    let name_and_number = line.strip_prefix("#define __NR_")?;
+    let number = name_and_number.split_whitespace().nth(1)?;
+    number.parse().ok()
+}
+
+/// Puts the filter on this process and on all that it starts.
 pub fn apply(filter: &BpfProgram) -> Result<()> {
     seccompiler::apply_filter(filter)
         .context("this system does not allow the seccomp filter that --old-kernel needs")

@@ -1,25 +1,28 @@
-//! A description of the program's root: which folders, links and host paths it has.
+//! A description of the program's root: its folders, files and links, and the paths of the host that are mounted in it.
+//! Nothing is created here. `namespace` builds the root from this description.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::io;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::base::error::{Hint, refuse};
+use crate::base::paths;
 use crate::catalog::Target;
 
-const MAX_LINKS: usize = 40;
-
+/// All keys are absolute paths in the root.
 #[derive(Default)]
 pub struct Root {
     pub folders: BTreeSet<PathBuf>,
-    /// Folders that anyone may write to, unless a host path is there.
-    pub empty_folders: BTreeSet<PathBuf>,
+    /// Empty folders that anyone may write to. A path of the host that is mounted there takes a folder's place.
+    pub writable_folders: BTreeSet<PathBuf>,
     pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// Each link, with its text.
     pub links: BTreeMap<PathBuf, PathBuf>,
-    /// Each mount point, with the host's real path for it.
+    /// Each mount point, with the real path of the host that is mounted there.
     binds: BTreeMap<PathBuf, PathBuf>,
+    /// The folders in which the target's loader looks. Nothing of the host's may cover them.
     library_dirs: Vec<PathBuf>,
 }
 
@@ -27,60 +30,49 @@ impl Root {
     pub fn new(target: &Target) -> Self {
         let mut library_dirs: Vec<_> = target.library_dirs.iter().map(|dir| Path::new("/").join(dir)).collect();
         library_dirs.extend(["/lib", "/usr/lib"].map(PathBuf::from));
-        Self { empty_folders: [PathBuf::from("/tmp")].into(), library_dirs, ..Self::default() }
+        Self { writable_folders: [PathBuf::from("/tmp")].into(), library_dirs, ..Self::default() }
     }
 
-    pub fn bind(&mut self, host: PathBuf, inside: PathBuf) {
-        self.binds.insert(inside, host);
+    /// Mounts a real path of the host at a path in the root.
+    pub fn bind(&mut self, on_host: PathBuf, in_root: PathBuf) {
+        self.binds.insert(in_root, on_host);
     }
 
-    /// Makes `path` lead where it does on the host, through the same links.
+    /// Makes `path` lead in the root to what it leads to on the host, through the same links.
     pub fn expose(&mut self, path: &Path) -> Result<()> {
-        let real = self
-            .follow(PathBuf::new(), &std::path::absolute(path)?, &mut 0)
+        let route = paths::follow_links(&std::path::absolute(path)?, link_text_on_host)
             .with_context(|| format!("cannot bring in {}", path.display()))
             .hint("check the path")?;
-        if let Some(hidden) = self.library_dirs.iter().find(|dir| dir.starts_with(&real)) {
+        if let Some(covered) = self.library_dirs.iter().find(|dir| dir.starts_with(&route.end)) {
             refuse!(
-                "bringing in {} would put the host's libraries over the target's {}", real.display(), hidden.display();
+                "bringing in {} would put the host's libraries over the target's {}", route.end.display(), covered.display();
                 "use a narrower folder"
             );
         }
-        self.bind(real.clone(), real);
+        // `a/../b` leads to `b` only if `a` exists.
+        self.folders.extend(route.folders_left);
+        for (link, text) in route.links {
+            // The host's /lib64 is often a link, but the root's /lib64 stays the target's folder.
+            if !self.library_dirs.contains(&link) {
+                self.links.entry(link).or_insert(text);
+            }
+        }
+        self.bind(route.end.clone(), route.end);
         Ok(())
     }
 
+    /// Whether a path in the root lies at or below a mount point, and so shows something of the host's.
     pub fn shows(&self, path: &Path) -> bool {
         path.ancestors().any(|folder| self.binds.contains_key(folder))
     }
 
-    /// Pairs of mount point and host path, less those that an outer one already shows.
+    /// Each mount point with its path on the host. A mount point that an outer mount already shows is left out.
     pub fn mounts(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
-        self.binds.iter().filter(|(inside, _)| !inside.parent().is_some_and(|parent| self.shows(parent)))
+        self.binds.iter().filter(|(point, _)| !point.parent().is_some_and(|parent| self.shows(parent)))
     }
+}
 
-    fn follow(&mut self, mut reached: PathBuf, path: &Path, links_seen: &mut usize) -> Result<PathBuf> {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => {
-                    self.folders.insert(reached.clone());
-                    reached.pop();
-                }
-                _ if fs_err::symlink_metadata(reached.join(part))?.is_symlink() => {
-                    *links_seen += 1;
-                    ensure!(*links_seen <= MAX_LINKS, "its links form a loop");
-                    let link = reached.join(part);
-                    let text = fs_err::read_link(&link)?;
-                    reached = self.follow(reached, &text, links_seen)?;
-                    // The host's /lib64 is often a link, but the target's stays the target's.
-                    if !self.library_dirs.contains(&link) {
-                        self.links.entry(link).or_insert(text);
-                    }
-                }
-                _ => reached.push(part),
-            }
-        }
-        Ok(reached)
-    }
+/// Fails if nothing is at the path.
+fn link_text_on_host(path: &Path) -> io::Result<Option<PathBuf>> {
+    if fs_err::symlink_metadata(path)?.is_symlink() { fs_err::read_link(path).map(Some) } else { Ok(None) }
 }

@@ -1,5 +1,10 @@
 //! `repair`: what it bundles and from where, that the results load, and what it refuses.
 
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
 use crate::support::{Place, Run, check_each, wheels};
 
 const MAIN: &str = "#include <stdio.h>\nint outer(void);\nint main(void) { printf(\"%d\\n\", outer()); }";
@@ -214,4 +219,37 @@ fn by_hand_a_wheel_over_4_gib_with_a_library_over_4_gib_is_repaired_in_little_me
         .shell("unzip -qd site out/*.whl -x stored; toolchain/bin/readelf -d site/big.so")
         .ok()
         .says(&["$ORIGIN/big.libs"]);
+}
+
+/// Starts a retrofit whose compiler never ends, and sends it a signal once the compiler runs.
+fn interrupt(place: &Place, out: &str, signal: Signal) {
+    let mut command = repair(place, &format!("--retrofit newer.so --out {out}"));
+    let mut child = command.process_group(0).spawn().unwrap();
+    while !place.path("compiling").exists() {
+        assert!(child.try_wait().unwrap().is_none(), "the repair ended before it compiled anything");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    kill_process_group(Pid::from_child(&child), signal).unwrap();
+    assert_eq!(child.wait().unwrap().signal(), Some(signal.as_raw()));
+    std::fs::remove_file(place.path("compiling")).unwrap();
+}
+
+#[test]
+fn an_interrupted_repair_leaves_nothing_and_the_next_one_clears_up_after_a_kill() {
+    let place = Place::with_toolchain("el7");
+    place.write("newer.c", "int getrandom(); int f(void) { return getrandom(); }");
+    place.shell("toolchain/bin/cc -shared -fPIC newer.c -Wl,-z,undefs -o newer.so; mv toolchain/bin/cc real-cc").ok();
+    place.write("toolchain/bin/cc", format!(": >{}; exec /bin/sleep 60", place.path("compiling").display()));
+    place.write("kept/notes", "mine");
+    let before = place.names("");
+
+    interrupt(&place, "new/out", Signal::INT);
+    interrupt(&place, "kept", Signal::TERM);
+    assert_eq!((place.names(""), place.names("kept")), (before, vec!["notes".to_owned()]));
+
+    interrupt(&place, "kept", Signal::KILL);
+    assert_eq!(place.names("kept").len(), 2);
+    place.shell("mv real-cc toolchain/bin/cc").ok();
+    repair(&place, "--retrofit newer.so --out kept").ok();
+    assert_eq!(place.names("kept"), ["lib", "licenses", "newer.so", "notes"]);
 }

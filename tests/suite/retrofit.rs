@@ -13,7 +13,7 @@ fn with_fixtures(targets: &[&str]) -> Place {
 
 #[test]
 #[ignore = "needs user namespaces and seccomp"]
-fn every_stand_in_gives_what_glibcs_own_function_does() {
+fn every_polyfill_gives_what_glibcs_own_function_does() {
     let place = with_fixtures(&["newest", "el6", "el7", "el8"]);
     let cc = "newest/bin/cc -fno-builtin -Wl,-z,pack-relative-relocs";
     place
@@ -27,7 +27,7 @@ fn every_stand_in_gives_what_glibcs_own_function_does() {
     for (version, row) in
         table["version"].as_table().unwrap().iter().filter(|(version, _)| version.starts_with("GLIBC"))
     {
-        for name in row.get("stand_in").and_then(toml::Value::as_array).into_iter().flatten() {
+        for name in row.get("polyfill").and_then(toml::Value::as_array).into_iter().flatten() {
             assert!(imported.contains(&format!(" {}@", name.as_str().unwrap())), "calls.c lacks {name} of {version}");
         }
     }
@@ -70,7 +70,7 @@ fn a_program_from_the_hosts_own_compiler_runs_on_el6_and_el7() {
 }
 
 #[test]
-fn what_has_no_stand_in_is_refused_by_name() {
+fn what_has_no_polyfill_is_refused_by_name() {
     let place = with_fixtures(&["el7", "el9"]);
     place.write(
         "f.c",

@@ -1,4 +1,4 @@
-//! One ELF file, reduced to the little that the rules need.
+//! One ELF file, reduced to the little that an audit needs, so that thousands of files fit in memory.
 
 use std::sync::Arc;
 
@@ -6,17 +6,17 @@ use anyhow::{Result, bail};
 use object::elf;
 use serde::Serialize;
 
-use super::scan::Opaque;
+use super::opaque::Opaque;
 use crate::base::names::Arch;
-use crate::binary::loader::{Image, NameHash, Place, Tables};
-use crate::elf::architecture;
+use crate::binary::loader::{Image, NameHash, Place, SymbolHistory};
 use crate::elf::dynamic::Loadable;
 use crate::elf::relocatable::Object;
 use crate::elf::source::Source;
+use crate::elf::{IDENTITY_BYTES, architecture};
 
-/// Code for GPUs and for the kernel's BPF, which no loader reads.
-const DEVICES: [u16; 3] = [190, 224, 247];
-/// No operating system in particular, and GNU.
+/// The ELF machine numbers of NVIDIA's GPUs, AMD's GPUs and the kernel's BPF. No loader reads code for these.
+const DEVICE_MACHINES: [u16; 3] = [190, 224, 247];
+/// The ELF numbers for "no operating system in particular" and for GNU.
 const LINUX_ABIS: [u8; 2] = [0, 3];
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -24,62 +24,58 @@ const LINUX_ABIS: [u8; 2] = [0, 3];
 pub enum FileKind {
     Program,
     Library,
+    /// A relocatable object, which is an input of the linker.
     Object,
+}
+
+/// What a file was built for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Platform {
+    Linux(Arch),
+    OtherSystem(Arch),
+    /// A processor or word size that no target has, with its ELF machine number.
+    OtherMachine {
+        number: u16,
+        bits: u32,
+    },
 }
 
 #[derive(Clone)]
 pub struct Facts {
-    /// With `!` before a member of a wheel, and a member of a static library in brackets.
+    /// The file's name in the report: `a.whl!b.so` for a member of a package, `a.a(b.o)` for one of a static library.
     pub path: String,
     pub place: Place,
     pub kind: FileKind,
-    /// The architecture, or how to name one that no target has.
-    pub arch: Result<Arch, String>,
-    /// Without its symbol tables.
+    pub platform: Platform,
+    /// The headers of a program or library, without its symbol tables. Empty for any other file.
     pub loadable: Loadable,
+    /// A program or library as the loader's model sees it. Empty for any other file.
     pub image: Arc<Image>,
-    /// The names of glibc that an object imports, and those that it defines itself.
+    /// The names of glibc that a relocatable object imports.
     pub glibc_imports: Vec<String>,
+    /// The names of glibc that a relocatable object defines itself.
     pub glibc_replacements: Vec<String>,
 }
 
 impl Facts {
     /// `None` for ELF that no loader or linker reads, such as a core dump.
-    pub fn read(path: &str, place: &Place, source: &mut dyn Source, tables: &Tables) -> Result<Option<Self>> {
-        let start = source.table(0, 20)?;
-        let field = match start[4..6] {
-            [1 | 2, 1] => u16::from_le_bytes,
-            [1 | 2, 2] => u16::from_be_bytes,
-            _ => bail!("its ELF header is damaged"),
-        };
-        let (file_type, number) = (field([start[16], start[17]]), field([start[18], start[19]]));
-        let kind = match elf::FileType(file_type) {
-            _ if DEVICES.contains(&number) => return Ok(None),
-            elf::ET_CORE => return Ok(None),
-            elf::ET_REL => FileKind::Object,
-            elf::ET_EXEC => FileKind::Program,
-            elf::ET_DYN => FileKind::Library,
-            _ => bail!("its ELF header is damaged"),
-        };
-        let arch = match architecture(&start) {
-            Some(arch) if LINUX_ABIS.contains(&start[7]) => Ok(arch),
-            Some(arch) => Err(format!("another operating system on {arch}")),
-            None => Err(describe_machine(number, start[4])),
-        };
+    pub fn read(path: &str, place: &Place, source: &mut dyn Source, history: &SymbolHistory) -> Result<Option<Self>> {
+        let start = source.table(0, IDENTITY_BYTES)?;
+        let Some((kind, platform)) = identify(&start)? else { return Ok(None) };
         let mut facts = Self {
             path: path.to_owned(),
             place: place.clone(),
             kind,
-            arch,
+            platform,
             loadable: Loadable::default(),
             image: Arc::default(),
             glibc_imports: Vec::new(),
             glibc_replacements: Vec::new(),
         };
-        match (&facts.arch, kind) {
-            (Err(_), _) => {}
-            (_, FileKind::Object) => facts.read_object(source, tables)?,
-            _ => facts.read_loadable(source)?,
+        match (platform, kind) {
+            (Platform::Linux(_), FileKind::Object) => facts.read_object(source, history)?,
+            (Platform::Linux(_), _) => facts.read_loadable(source)?,
+            _ => {}
         }
         Ok(Some(facts))
     }
@@ -88,15 +84,35 @@ impl Facts {
         self.path.rsplit(['/', '!']).next().unwrap_or_default()
     }
 
-    fn read_object(&mut self, source: &mut dyn Source, tables: &Tables) -> Result<()> {
+    pub fn is_for(&self, arch: Arch) -> bool {
+        self.platform == Platform::Linux(arch)
+    }
+
+    /// Whether the file is a program or a library for this architecture.
+    pub fn is_loadable_on(&self, arch: Arch) -> bool {
+        self.is_for(arch) && self.kind != FileKind::Object
+    }
+
+    /// A static program brings its own start-up code, and no loader sees it.
+    pub fn is_static_program(&self) -> bool {
+        self.kind == FileKind::Program && self.loadable.interpreter.is_none()
+    }
+
+    fn read_object(&mut self, source: &mut dyn Source, history: &SymbolHistory) -> Result<()> {
         for symbol in Object::read(source)?.symbols() {
             let symbol = symbol?;
             if symbol.name == b"__gnu_lto_slim" {
                 bail!(Opaque::LtoObject);
             }
-            if tables.linkable_since(NameHash::of(symbol.name)).is_some() && (symbol.defined || !symbol.weak) {
-                let names = if symbol.defined { &mut self.glibc_replacements } else { &mut self.glibc_imports };
-                names.push(String::from_utf8_lossy(symbol.name).into_owned());
+            let is_glibcs_name = history.linkable_since(NameHash::of(symbol.name)).is_some();
+            if !is_glibcs_name {
+                continue;
+            }
+            let name = String::from_utf8_lossy(symbol.name).into_owned();
+            if symbol.defined {
+                self.glibc_replacements.push(name);
+            } else if !symbol.weak {
+                self.glibc_imports.push(name);
             }
         }
         Ok(())
@@ -105,10 +121,11 @@ impl Facts {
     fn read_loadable(&mut self, source: &mut dyn Source) -> Result<()> {
         let file = Loadable::read(source)?;
         self.image = Arc::new(Image::read(&file, source)?);
-        // A library may name a loader too, so that it can be run.
-        let is_named_as_library =
-            file.soname.is_some() || self.image.is_python_module && self.file_name().ends_with(".so");
-        if file.has_flag_1(elf::DF_1_PIE) || file.interpreter.is_some() && !is_named_as_library {
+        // A position-independent program has the ELF type of a library. Newer linkers flag it, and it names a
+        // loader. But a library may name a loader too, so that it can be run.
+        let is_python_library = self.image.is_python_module && self.file_name().ends_with(".so");
+        let is_named_as_library = file.soname.is_some() || is_python_library;
+        if file.has_flag_1(elf::DF_1_PIE) || (file.interpreter.is_some() && !is_named_as_library) {
             self.kind = FileKind::Program;
         }
         self.loadable = file.without_symbols();
@@ -116,11 +133,30 @@ impl Facts {
     }
 }
 
-fn describe_machine(number: u16, class: u8) -> String {
-    let names = [(3, "x86"), (21, "POWER"), (22, "s390"), (40, "ARM"), (62, "x86-64"), (183, "ARM"), (243, "RISC-V")];
-    let name = names
-        .iter()
-        .find(|(known, _)| *known == number)
-        .map_or(format!("ELF machine {number}"), |(_, name)| (*name).into());
-    format!("{}-bit {name}", u32::from(class) * 32)
+/// Reads the first bytes of an ELF header, which lie alike for every word size and byte order.
+fn identify(start: &[u8]) -> Result<Option<(FileKind, Platform)>> {
+    let (class, byte_order, system) = (start[4], start[5], start[7]);
+    let read_u16 = match (class, byte_order) {
+        (1 | 2, 1) => u16::from_le_bytes,
+        (1 | 2, 2) => u16::from_be_bytes,
+        _ => bail!("its ELF header is damaged"),
+    };
+    let file_type = elf::FileType(read_u16([start[16], start[17]]));
+    let machine = read_u16([start[18], start[19]]);
+    if DEVICE_MACHINES.contains(&machine) {
+        return Ok(None);
+    }
+    let kind = match file_type {
+        elf::ET_CORE => return Ok(None),
+        elf::ET_REL => FileKind::Object,
+        elf::ET_EXEC => FileKind::Program,
+        elf::ET_DYN => FileKind::Library,
+        _ => bail!("its ELF header is damaged"),
+    };
+    let platform = match architecture(start) {
+        Some(arch) if LINUX_ABIS.contains(&system) => Platform::Linux(arch),
+        Some(arch) => Platform::OtherSystem(arch),
+        None => Platform::OtherMachine { number: machine, bits: u32::from(class) * 32 },
+    };
+    Ok(Some((kind, platform)))
 }

@@ -1,23 +1,186 @@
-//! One thing that is wrong with one file, and what to do about it.
-
-use std::fmt::{self, Display};
+//! One thing that is wrong with one file, as data. `wording` has the sentence and the remedy for each problem.
+//!
+//! A `Problem` carries the details. Its `ProblemKind` is its name in the JSON, and decides its severity and its
+//! place in the report.
 
 use serde::Serialize;
 
+use super::facts::Platform;
+use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
-use crate::catalog::Target;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Error,
-    Warning,
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Finding {
+    /// The file's name in the report.
+    pub file: String,
+    pub problem: Problem,
+    /// The symbol that causes the problem, as the file spells it.
+    pub symbol: Option<String>,
 }
 
-/// In the order of the report.
+/// Fields named `library` hold a needed name, and fields named `version` a symbol version such as `GLIBC_2.14`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Problem {
+    WrongArchitecture {
+        built_for: Platform,
+        target: Arch,
+    },
+    /// The program names another loader than the target's.
+    WrongLoader {
+        named: String,
+        targets: &'static str,
+    },
+    VersionTooNew {
+        version: String,
+        ceiling: Ceiling,
+    },
+    /// One of the server's libraries lacks a version, and not because the version's number is too high.
+    UnknownVersion {
+        version: String,
+        library: String,
+        ceiling: Option<Ceiling>,
+    },
+    /// A library that is not the server's lacks a version.
+    MissingVersion {
+        version: String,
+        library: String,
+    },
+    /// The target's glibc lacks a symbol. `since` is the first release that has it, if any has it in that form.
+    MissingGlibcSymbol {
+        since: Option<Version>,
+        targets: Version,
+    },
+    /// The target's C++ library lacks a symbol that a newer one has at this version.
+    MissingCxxSymbol {
+        version: &'static str,
+    },
+    /// Nothing in the process defines an import with no version.
+    UndefinedSymbol,
+    /// The library that is found defines the version, but not the symbol.
+    UndefinedAtVersion {
+        version: String,
+        library: String,
+    },
+    /// The file uses libm without needing it, in a way that crashes the loader.
+    UnlinkedMaths,
+    MissingLibrary {
+        library: String,
+    },
+    /// The library is shipped, but no search path leads to it.
+    UnreachableLibrary {
+        library: String,
+        shipped_as: String,
+    },
+    /// `dlopen` fails for a library that is known to be loaded in that way.
+    NotOpenable(DlopenObstacle),
+    MisalignedSegment {
+        page_bytes: u64,
+    },
+    LoaderFeature {
+        feature: LoaderFeature,
+        targets_glibc: Version,
+    },
+    KernelTooNew {
+        needed: Version,
+        targets: Version,
+    },
+    /// A wheel's tag promises a system that does not meet a requirement of one of the wheel's files.
+    WheelTagUntrue {
+        tag: String,
+        unmet: Requirement,
+    },
+    WheelTagTooNew {
+        tag: String,
+        target: Name,
+    },
+    /// A tag such as `linux_x86_64`, which promises nothing.
+    WheelTagLocal {
+        tag: String,
+    },
+    WheelTagForMusl {
+        tag: String,
+        target: Name,
+    },
+    /// An import from the C++ library or libatomic has no version, so the file was not linked with that library.
+    UnlinkedRuntime,
+    /// Only the unknown program that opens the library could define an import.
+    LeftToOpener,
+    /// A shipped library must have been loaded before this file. `None` if the file does not name that library.
+    LoadOrder {
+        library: Option<String>,
+    },
+    /// Only its SONAME gives a shipped library the needed name.
+    MisnamedLibrary {
+        library: String,
+        file_name: String,
+    },
+    /// `dlopen` would fail, but a program may be linked with the library instead.
+    LinkOnly(DlopenObstacle),
+    /// A jar's library for another platform.
+    OtherPlatform {
+        built_for: Platform,
+        target: Arch,
+    },
+    /// The file loads only if the kernel's pages are smaller than this.
+    SmallPages {
+        page_bytes: u64,
+    },
+    /// The file imports from `GLIBC_PRIVATE`.
+    PrivateVersion {
+        targets_glibc: Version,
+    },
+    /// An entry of the search path does not move along with the file.
+    HostSearchPath {
+        entry: String,
+    },
+    ExportedCxxRuntime,
+    /// Both numbers are x86-64 levels, such as 3 for x86-64-v3.
+    InstructionSet {
+        level: u32,
+        targets_level: u32,
+    },
+    StaticTls,
+    ExecutableStack,
+    TextRelocations,
+}
+
+/// The newest version of one family that the target has, such as 3.4.19 of `GLIBCXX`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Ceiling {
+    pub family: String,
+    pub number: Version,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum DlopenObstacle {
+    /// The library was linked with `-z nodlopen`.
+    Forbidden,
+    StaticTls {
+        bytes: u64,
+    },
+}
+
+/// Something in a file's dynamic section that an older loader ignores or misreads.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum LoaderFeature {
+    PackedRelocations,
+    MarkedPlt,
+    AndroidRelocations,
+}
+
+/// Something that a file asks of the system.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Requirement {
+    Linux(Arch),
+    SymbolVersion(String),
+    /// A release of glibc. `None` if it is not known which release would do.
+    Glibc(Option<Version>),
+}
+
+/// In the order of the report, with the errors first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Problem {
+pub enum ProblemKind {
     WrongArchitecture,
     WrongLoader,
     VersionTooNew,
@@ -36,7 +199,8 @@ pub enum Problem {
     WheelTagTooNew,
     WheelTagUnportable,
     UnlinkedRuntime,
-    LeftToHost,
+    #[serde(rename = "left-to-host")]
+    LeftToOpener,
     LoadOrder,
     MisnamedLibrary,
     LinkOnly,
@@ -51,37 +215,82 @@ pub enum Problem {
     TextRelocations,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Finding {
-    pub kind: Problem,
-    pub file: String,
-    /// As the file spells it.
-    pub symbol: Option<String>,
-    pub needs: String,
-    pub limit: String,
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
 }
 
 impl Finding {
-    pub fn new(kind: Problem, file: &str, needs: impl Display, limit: impl Display) -> Self {
-        Self { kind, file: file.into(), symbol: None, needs: needs.to_string(), limit: limit.to_string() }
-    }
-
-    /// A symbol that glibc has `since` a later release, or has never had in that form.
-    pub fn newer_glibc(file: &str, symbol: &str, since: Option<Version>, target: &Target) -> Self {
-        let needs = since.map_or("another glibc".into(), |since| format!("glibc {since}"));
-        Self::new(Problem::MissingSymbol, file, needs, format!("glibc {}", target.glibc)).blaming(symbol)
+    pub fn new(file: &str, problem: Problem) -> Self {
+        Self { file: file.into(), problem, symbol: None }
     }
 
     pub fn blaming(self, symbol: &str) -> Self {
         Self { symbol: Some(symbol.into()), ..self }
     }
 
+    pub fn kind(&self) -> ProblemKind {
+        self.problem.kind()
+    }
+
     pub fn is_error(&self) -> bool {
-        self.kind.severity() == Severity::Error
+        self.kind().severity() == Severity::Error
     }
 }
 
 impl Problem {
+    pub fn kind(&self) -> ProblemKind {
+        match self {
+            Self::WrongArchitecture { .. } => ProblemKind::WrongArchitecture,
+            Self::WrongLoader { .. } => ProblemKind::WrongLoader,
+            Self::VersionTooNew { .. } => ProblemKind::VersionTooNew,
+            Self::UnknownVersion { .. } => ProblemKind::UnknownVersion,
+            Self::MissingVersion { .. } => ProblemKind::MissingVersion,
+            Self::MissingGlibcSymbol { .. } | Self::MissingCxxSymbol { .. } => ProblemKind::MissingSymbol,
+            Self::UndefinedSymbol | Self::UndefinedAtVersion { .. } => ProblemKind::UndefinedSymbol,
+            Self::UnlinkedMaths => ProblemKind::UnlinkedMaths,
+            Self::MissingLibrary { .. } => ProblemKind::MissingLibrary,
+            Self::UnreachableLibrary { .. } => ProblemKind::UnreachableLibrary,
+            Self::NotOpenable(_) => ProblemKind::NotOpenable,
+            Self::MisalignedSegment { .. } => ProblemKind::MisalignedSegment,
+            Self::LoaderFeature { .. } => ProblemKind::LoaderFeature,
+            Self::KernelTooNew { .. } => ProblemKind::KernelTooNew,
+            Self::WheelTagUntrue { .. } => ProblemKind::WheelTagUntrue,
+            Self::WheelTagTooNew { .. } => ProblemKind::WheelTagTooNew,
+            Self::WheelTagLocal { .. } | Self::WheelTagForMusl { .. } => ProblemKind::WheelTagUnportable,
+            Self::UnlinkedRuntime => ProblemKind::UnlinkedRuntime,
+            Self::LeftToOpener => ProblemKind::LeftToOpener,
+            Self::LoadOrder { .. } => ProblemKind::LoadOrder,
+            Self::MisnamedLibrary { .. } => ProblemKind::MisnamedLibrary,
+            Self::LinkOnly(_) => ProblemKind::LinkOnly,
+            Self::OtherPlatform { .. } => ProblemKind::OtherPlatform,
+            Self::SmallPages { .. } => ProblemKind::SmallPages,
+            Self::PrivateVersion { .. } => ProblemKind::PrivateVersion,
+            Self::HostSearchPath { .. } => ProblemKind::HostSearchPath,
+            Self::ExportedCxxRuntime => ProblemKind::ExportedCxxRuntime,
+            Self::InstructionSet { .. } => ProblemKind::InstructionSet,
+            Self::StaticTls => ProblemKind::StaticTls,
+            Self::ExecutableStack => ProblemKind::ExecutableStack,
+            Self::TextRelocations => ProblemKind::TextRelocations,
+        }
+    }
+
+    /// What the file asks of the target's own libraries in vain, if that is the problem.
+    pub fn unmet_requirement(&self) -> Option<Requirement> {
+        match self {
+            Self::VersionTooNew { version, .. } | Self::UnknownVersion { version, .. } => {
+                Some(Requirement::SymbolVersion(version.clone()))
+            }
+            Self::MissingCxxSymbol { version } => Some(Requirement::SymbolVersion((*version).to_owned())),
+            Self::MissingGlibcSymbol { since, .. } => Some(Requirement::Glibc(*since)),
+            _ => None,
+        }
+    }
+}
+
+impl ProblemKind {
     pub fn severity(self) -> Severity {
         match self {
             Self::WrongArchitecture
@@ -102,7 +311,7 @@ impl Problem {
             Self::WheelTagTooNew
             | Self::UnlinkedRuntime
             | Self::WheelTagUnportable
-            | Self::LeftToHost
+            | Self::LeftToOpener
             | Self::LoadOrder
             | Self::MisnamedLibrary
             | Self::LinkOnly
@@ -118,137 +327,11 @@ impl Problem {
         }
     }
 
-    /// Whether the file loads only if the process that it comes into is of a certain kind.
-    pub fn depends_on_host(self) -> bool {
+    /// Whether a library with this problem loads in some programs and not in others.
+    pub fn depends_on_opener(self) -> bool {
         matches!(
             self,
-            Self::UnlinkedRuntime | Self::LeftToHost | Self::LoadOrder | Self::MisnamedLibrary | Self::LinkOnly
+            Self::UnlinkedRuntime | Self::LeftToOpener | Self::LoadOrder | Self::MisnamedLibrary | Self::LinkOnly
         )
     }
-
-    /// A sentence about `needs` and `limit`.
-    pub fn describe(self, needs: &str, limit: &str, target: &str) -> String {
-        match self {
-            Self::WrongArchitecture => format!("built for {needs}; the target is {limit}"),
-            Self::WrongLoader => format!("starts through {needs}; {target} has {limit}"),
-            Self::VersionTooNew | Self::KernelTooNew => format!("needs {needs}; {target} has up to {limit}"),
-            Self::UnknownVersion => format!("needs the version {needs}, which {target} does not define"),
-            Self::MissingSymbol => format!("imports a symbol of {needs}, which {target}'s {limit} lacks"),
-            Self::MissingLibrary => format!("needs {needs}, which neither {target} nor the audited files provide"),
-            Self::MissingVersion => {
-                format!("needs the version {needs}, which the {limit} that it finds does not define")
-            }
-            Self::UndefinedSymbol if needs.is_empty() => "imports a symbol that nothing in its process defines".into(),
-            Self::UndefinedSymbol => format!("imports a symbol at {needs} that the {limit} that it finds lacks"),
-            Self::UnlinkedMaths => {
-                format!("uses {needs} without naming it, so the loader crashes before that is ready")
-            }
-            Self::UnreachableLibrary => format!("needs {needs}, but no search path leads by that name to {limit}"),
-            Self::NotOpenable => format!("cannot be opened: {needs}"),
-            Self::LinkOnly => format!("loads with a program, but not by dlopen: {needs}"),
-            Self::MisalignedSegment => format!("has a segment that is not aligned to {target}'s pages of {limit}"),
-            Self::SmallPages => format!("does not load under the kernel of {target} that has pages of {limit}"),
-            Self::LeftToHost => "imports a symbol that only the program that loads it could supply".into(),
-            Self::LoadOrder => format!("loads only if {needs} has been loaded before it"),
-            Self::OtherPlatform => format!("is a jar's library for {needs}, and is not checked"),
-            Self::WheelTagUnportable => format!("is tagged {needs}, so {limit}"),
-            Self::LoaderFeature => format!("uses {needs}; {target} has {limit}"),
-            Self::WheelTagUntrue => format!("is tagged {limit}, but needs {needs}"),
-            Self::WheelTagTooNew => format!("is tagged {needs}, so pip will not install it on {limit}"),
-            Self::UnlinkedRuntime => {
-                format!("imports from the C++ library or libatomic with no version, so {target} may lack it")
-            }
-            Self::MisnamedLibrary => format!("needs {needs}, but that library's file is named {limit}"),
-            Self::PrivateVersion => format!("uses {needs}, which changes between builds of glibc"),
-            Self::HostSearchPath => format!("searches for libraries in {needs}"),
-            Self::ExportedCxxRuntime => {
-                "exports its own C++ runtime, which can crash a process that has another".into()
-            }
-            Self::InstructionSet => format!("needs {needs} instructions; {target} also runs on {limit} processors"),
-            Self::StaticTls => "uses static thread-local storage, so dlopen can fail for lack of room".into(),
-            Self::ExecutableStack => "asks for an executable stack, which SELinux and new glibc refuse".into(),
-            Self::TextRelocations => "has text relocations, which SELinux refuses".into(),
-        }
-    }
-
-    pub fn remedy(self, target: &str) -> String {
-        match self {
-            Self::VersionTooNew
-            | Self::UnknownVersion
-            | Self::WrongLoader
-            | Self::KernelTooNew
-            | Self::LoaderFeature => {
-                return format!(
-                    "rebuild it with the toolchain from `sysroot-forge make {target}`, use an older build of it, or try `sysroot-forge repair --retrofit`"
-                );
-            }
-            Self::WrongArchitecture => "leave it out, rebuild it, or audit with the right --arch",
-            Self::MissingSymbol => {
-                "avoid the function, declare it weak and test it, or use syscall(); link C++ with the toolchain's c++"
-            }
-            Self::UnlinkedMaths => "link it with -lm",
-            Self::MissingVersion => "ship the build of that library that the file was linked with",
-            Self::UndefinedSymbol => {
-                "link with the library that defines it, C++ with c++, and add -Wl,-z,defs to be told at once"
-            }
-            Self::UnreachableLibrary => {
-                "link with -Wl,-rpath,'$ORIGIN/../lib' or the like, and ship the library under the needed name; \
-                 pass --library-path if LD_LIBRARY_PATH will lead to it, or --allow if your code loads it first"
-            }
-            Self::NotOpenable | Self::LinkOnly => {
-                "build it without -ftls-model=initial-exec and -z nodlopen, or link the program with it"
-            }
-            Self::MisalignedSegment | Self::SmallPages => {
-                "link with -Wl,-z,max-page-size=65536; if patchelf or strip changed the file, use a newer one"
-            }
-            Self::LeftToHost => "link with the library that defines it, or name the program with --loaded-by",
-            Self::LoadOrder => {
-                "give it a search path and a need for that library, unless your code always loads that first"
-            }
-            Self::OtherPlatform => "nothing, if the jar also has one for the target",
-            Self::WheelTagUnportable => "build it for glibc; `sysroot-forge repair` gives it its manylinux tag",
-            Self::MissingLibrary => {
-                "ship the library and audit it too, link it statically, or pass --allow if the server has it; \
-                 OpenMP and the shared C++ library are in the toolchain's payload/runtime/shared"
-            }
-            Self::WheelTagUntrue => "rebuild the file that is named, or give the wheel a tag that is true",
-            Self::WheelTagTooNew => "`sysroot-forge repair` gives it the oldest tag that is true",
-            Self::UnlinkedRuntime => "build every object with the toolchain, and link with c++ and -Wl,-z,defs",
-            Self::MisnamedLibrary => "ship a link or a copy under the needed name, unless the library is loaded first",
-            Self::PrivateVersion => "use glibc's public functions, and do not ship parts of glibc",
-            Self::HostSearchPath => "link with a path that starts with $ORIGIN, or let `sysroot-forge repair` set one",
-            Self::ExportedCxxRuntime => {
-                "link with -Wl,--exclude-libs,ALL, or rebuild it with a sysroot-forge toolchain and no sanitizer"
-            }
-            Self::InstructionSet => "build without -march, unless every server has those instructions",
-            Self::StaticTls => "build with -fPIC and without -ftls-model=initial-exec, or load it first",
-            Self::ExecutableStack => "link with -Wl,-z,noexecstack",
-            Self::TextRelocations => "build every object with -fPIC",
-        }
-        .into()
-    }
-}
-
-impl Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Error { "error" } else { "warning" })
-    }
-}
-
-/// The C++ name, or the symbol itself if it has none of a sensible length.
-pub fn demangle(symbol: &str) -> String {
-    /// A short mangled name can stand for gigabytes of text.
-    struct Bounded(String);
-    impl fmt::Write for Bounded {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            self.0.push_str(text);
-            if self.0.len() > 4096 { Err(fmt::Error) } else { Ok(()) }
-        }
-    }
-    let mut name = Bounded(String::new());
-    let parsed =
-        (symbol.starts_with("_Z") && symbol.len() <= 1024).then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    let demangled = parsed
-        .is_some_and(|parsed| parsed.structured_demangle(&mut name, &cpp_demangle::DemangleOptions::new()).is_ok());
-    if demangled { name.0 } else { symbol.to_owned() }
 }

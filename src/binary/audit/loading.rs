@@ -1,278 +1,288 @@
-//! Loads each program and library in the loader's model, and words what goes wrong.
+//! Judges each program and library in a process of the loader's model, and turns the model's faults into findings.
+//!
+//! Programs, Python modules and libraries that nothing needs get a process of their own. A library that is found in
+//! such a process is judged there, because it may rely on the search path and the symbols of the file that needs it.
+//! The libraries that are left over get a process of their own at the end.
 
 use std::collections::{HashSet, VecDeque};
-use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::{Context, Result};
-
-use super::Policy;
 use super::facts::{Facts, FileKind};
-use super::finding::{Finding, Problem};
+use super::finding::{Ceiling, DlopenObstacle, Finding, Problem};
+use super::policy::Opener;
+use super::processes::{Processes, Scope};
 use super::scan::Scan;
-use crate::base::error::Hint;
-use crate::base::names::Arch;
-use crate::binary::loader::{
-    Fault, FileId, Files, Image, Import, Layout, Loader, Object, Place, Process, Provenance, System,
-};
+use crate::binary::loader::{Fault, FileId, Import, Loader, Object, Process, Provenance, System};
 use crate::catalog::SymbolVersion;
 use crate::elf::dynamic::VersionEntry;
 
-/// How the names of the C++ library and of libatomic begin. A proper link gives each a version.
+/// How the names of the C++ library and of libatomic begin. A proper link gives each such import a version.
 const RUNTIME_PREFIXES: [&str; 6] = ["_ZSt", "_ZNSt", "_ZNKSt", "_ZNSs", "_ZNKSs", "__atomic_"];
 
-/// The program that opens the libraries.
-pub struct Host {
-    image: Arc<Image>,
-    place: Option<Place>,
-}
-
-impl Host {
-    pub fn read(program: &Path, arch: Arch) -> Result<Self> {
-        let image = Image::open(program, arch)
-            .with_context(|| format!("cannot use {} as the program that loads them", program.display()))
-            .hint("give --loaded-by the program's own file, not a script that starts it")?;
-        Ok(Self { image: image.into(), place: Some(Place::on_disk(program).real()) })
-    }
-
-    fn like(image: Image) -> Self {
-        Self { image: image.into(), place: None }
-    }
-}
-
-/// How much is known of the process that a file is loaded into.
-#[derive(Clone, Copy, PartialEq)]
-enum Scope {
-    Program,
-    /// Its host is known, but not what else that has opened.
-    KnownHost,
-    UnknownHost,
-}
-
-struct Judge<'a> {
+/// The state of one pass over all files, for one target.
+struct Pass<'a> {
     scan: &'a Scan,
-    loader: Loader<'a>,
-    given_host: Option<&'a Host>,
-    python: Host,
-    unknown_host: Host,
+    loader: &'a Loader<'a>,
+    processes: Processes<'a>,
+    /// Whether the user has named the program that opens the libraries.
+    has_given_opener: bool,
     findings: HashSet<Finding>,
     /// The files that a search path leads to, or that Python imports.
     reachable: HashSet<FileId>,
     out_of_reach: HashSet<OutOfReach>,
 }
 
-/// A shipped library that a file needs and cannot find. It may have been loaded by then.
+/// One object that is being judged, in its process.
+struct Subject<'a> {
+    process: &'a Process,
+    scope: Scope,
+    object: &'a Object,
+    /// The object's name in the report.
+    path: String,
+    /// Whether the process's library is known to come in by `dlopen`, and not by being linked to a program.
+    is_surely_opened: bool,
+}
+
+/// A shipped library that another library needs and cannot find. That does no harm if the needed library has been
+/// loaded earlier, so it is judged only when all processes are known.
 #[derive(PartialEq, Eq, Hash)]
 struct OutOfReach {
     needed_by: String,
-    name: String,
+    needed_name: String,
     library: FileId,
-    /// Whether that is so even if nothing else among the files leads to it.
-    may_be_loaded: bool,
+    /// Whether code that the audit does not see may have loaded the library.
+    may_be_loaded_unseen: bool,
 }
 
-pub fn findings(scan: &Scan, files: &Files, system: &System, policy: &Policy) -> Vec<Finding> {
-    let mut judge = Judge {
+pub fn findings(scan: &Scan, loader: &Loader, given_opener: Option<&Opener>) -> Vec<Finding> {
+    let mut pass = Pass {
         scan,
-        loader: Loader::new(files, system, &policy.library_path),
-        given_host: policy.host.as_ref(),
-        python: Host::like(Image::python()),
-        unknown_host: Host::like(Image::unknown_host()),
+        loader,
+        processes: Processes::new(loader, given_opener),
+        has_given_opener: given_opener.is_some(),
         findings: HashSet::new(),
         reachable: HashSet::new(),
         out_of_reach: HashSet::new(),
     };
-    // A library that another file needs is judged there, because it may rely on that file's search path.
-    let loadable: Vec<_> = scan.loadable(system.target.arch).collect();
-    let needed: HashSet<&str> = loadable.iter().flat_map(|(_, file)| &file.image.needed).map(|name| &**name).collect();
-    let is_needed = |file: &Facts| {
-        file.image.soname.as_deref().into_iter().chain([file.file_name()]).any(|name| needed.contains(name))
-    };
-    let is_entry = |file: &Facts| file.kind == FileKind::Program || file.image.is_python_module;
-    let (first, later): (Vec<_>, Vec<_>) =
-        loadable.into_iter().partition(|(_, file)| is_entry(file) || !is_needed(file));
-    let mut first: VecDeque<_> = first.into_iter().map(|(id, _)| id).collect();
-    let (mut later, mut judged) = (later.into_iter().map(|(id, _)| id), HashSet::new());
-    while let Some(id) = first.pop_front().or_else(|| later.next()) {
-        if (is_entry(&scan.files[id.0]) || !judge.reachable.contains(&id)) && judged.insert(id) {
-            first.extend(judge.load(id));
+    let (mut first, mut left_over) = order_of_judging(scan, loader.system);
+    let mut judged = HashSet::new();
+    while let Some(id) = first.pop_front().or_else(|| left_over.pop_front()) {
+        let needs_own_process = is_entry_point(scan.file(id)) || !pass.reachable.contains(&id);
+        if needs_own_process && judged.insert(id) {
+            let not_found = pass.judge_process_of(id);
+            first.extend(not_found);
         }
     }
-    judge.finish()
+    pass.finish()
 }
 
-impl Judge<'_> {
-    /// Returns the shipped files that it needs and does not find.
-    fn load(&mut self, id: FileId) -> Vec<FileId> {
-        let file = &self.scan.files[id.0];
-        let (process, scope) = self.process_of(id, file);
-        let is_surely_opened = file.image.is_python_module || self.given_host.is_some();
-        let mut not_found = Vec::new();
+/// The files to judge first, and the libraries that some other file needs.
+fn order_of_judging(scan: &Scan, system: &System) -> (VecDeque<FileId>, VecDeque<FileId>) {
+    let mut needed_names = HashSet::new();
+    for (_, file) in scan.loadable(system.target.arch) {
+        needed_names.extend(file.image.needed.iter().map(String::as_str));
+    }
+    let mut first = VecDeque::new();
+    let mut needed = VecDeque::new();
+    for (id, file) in scan.loadable(system.target.arch) {
+        let is_needed_by_soname = file.image.soname.as_deref().is_some_and(|soname| needed_names.contains(soname));
+        let is_needed = is_needed_by_soname || needed_names.contains(file.file_name());
+        if is_needed && !is_entry_point(file) {
+            needed.push_back(id);
+        } else {
+            first.push_back(id);
+        }
+    }
+    (first, needed)
+}
+
+/// Whether a file is loaded for its own sake, even if another file also needs it.
+fn is_entry_point(file: &Facts) -> bool {
+    file.kind == FileKind::Program || file.image.is_python_module
+}
+
+impl Pass<'_> {
+    /// Judges a file and the libraries that it finds. Returns the shipped files that are needed and not found.
+    fn judge_process_of(&mut self, id: FileId) -> Vec<FileId> {
+        let file = self.scan.file(id);
+        let (process, scope) = self.processes.of(id, file.kind);
+        let is_surely_opened = file.image.is_python_module || self.has_given_opener;
         for (index, object) in process.objects.iter().enumerate() {
-            let path = match object.provenance {
-                Provenance::Shipped(own) => {
-                    self.reachable.extend((own != id || file.image.is_python_module).then_some(own));
-                    self.scan.files[own.0].path.clone()
-                }
-                Provenance::LibraryPath => object.place.iter().map(|place| place.path.display().to_string()).collect(),
-                Provenance::NotFound(stand_in) => {
-                    not_found.extend(stand_in);
-                    continue;
-                }
-                Provenance::Server | Provenance::Host => continue,
-            };
-            self.note_libraries(&process, object, &path, scope);
-            for fault in self.loader.faults(&process, index) {
-                let unopenable = if is_surely_opened { Problem::NotOpenable } else { Problem::LinkOnly };
-                let findings = match fault {
-                    Fault::NoVersion { version, library } => self.no_version(object, &path, version, library),
-                    Fault::Undefined { import, library: Some(library) } => {
-                        Vec::from_iter(self.undefined_in(library, object, &path, import))
-                    }
-                    Fault::Undefined { import, library: None } => {
-                        Vec::from_iter(self.undefined(&process, scope, &path, import))
-                    }
-                    Fault::EarlyMaths(import) => {
-                        vec![Finding::new(Problem::UnlinkedMaths, &path, "libm.so.6", "").blaming(&import.name)]
-                    }
-                    Fault::RefusesDlopen => vec![Finding::new(unopenable, &path, "it was linked with -z nodlopen", "")],
-                    Fault::NoStaticTls(bytes) => {
-                        let cause =
-                            format!("{bytes} bytes of static thread-local storage do not fit in the spare 1664");
-                        vec![Finding::new(unopenable, &path, cause, "")]
-                    }
-                };
+            if let Provenance::Shipped(found) = object.provenance
+                && (found != id || file.image.is_python_module)
+            {
+                self.reachable.insert(found);
+            }
+            let Some(path) = self.path_if_judged(object) else { continue };
+            let subject = Subject { process: &process, scope, object, path, is_surely_opened };
+            self.note_libraries_not_found(&subject);
+            self.note_private_imports(&subject);
+            for fault in self.processes.binder.faults(&process, index) {
+                let findings = self.findings_for(&subject, &fault);
                 self.findings.extend(findings);
             }
-            let is_private = |import: &&Import| {
-                object.image.version_of(import).is_some_and(|version| version.name == "GLIBC_PRIVATE")
-            };
-            for import in object.image.imports.iter().filter(is_private) {
-                let limit = format!("GLIBC_{}", self.loader.system.target.glibc);
-                self.findings
-                    .insert(Finding::new(Problem::PrivateVersion, &path, "GLIBC_PRIVATE", limit).blaming(&import.name));
-            }
         }
-        not_found
+        self.processes.new_namesakes(&process)
     }
 
-    fn process_of(&self, id: FileId, file: &Facts) -> (Process, Scope) {
-        let at = |place: Place| Object::new(&file.image, Provenance::Shipped(id), Some(place));
-        if file.kind == FileKind::Program {
-            return (self.loader.start(at(file.place.real())), Scope::Program);
+    /// An object's name in the report. `None` for an object that is not the user's to mend, or is judged elsewhere.
+    fn path_if_judged(&self, object: &Object) -> Option<String> {
+        match object.provenance {
+            Provenance::Shipped(id) => Some(self.scan.file(id).path.clone()),
+            Provenance::LibraryPath => Some(object.place.as_ref()?.path.display().to_string()),
+            Provenance::Server | Provenance::Opener | Provenance::Namesake(_) | Provenance::Missing => None,
         }
-        let is_for_python = file.image.is_python_module || file.place.layout() == Some(Layout::Wheel);
-        let (host, scope) = match self.given_host.or(is_for_python.then_some(&self.python)) {
-            Some(host) => (host, Scope::KnownHost),
-            None => (&self.unknown_host, Scope::UnknownHost),
-        };
-        let open = |place| self.loader.open(Object::new(&host.image, Provenance::Host, host.place.clone()), at(place));
-        // A library's $ORIGIN is the folder of the path that opens it, which may be a link's or its own.
-        let process = open(file.place.clone());
-        let lacks_one = process.objects.iter().any(|object| matches!(object.provenance, Provenance::NotFound(_)));
-        (if lacks_one && file.place.path.is_symlink() { open(file.place.real()) } else { process }, scope)
     }
 
-    fn note_libraries(&mut self, process: &Process, object: &Object, path: &str, scope: Scope) {
+    fn note_libraries_not_found(&mut self, subject: &Subject) {
+        let Subject { process, object, path, .. } = subject;
         for (name, library) in object.image.needed.iter().zip(&object.libraries) {
             match process.objects[*library].provenance {
-                Provenance::NotFound(None) => {
-                    self.findings.insert(Finding::new(Problem::MissingLibrary, path, name, ""));
+                Provenance::Missing => {
+                    self.findings.insert(Finding::new(path, Problem::MissingLibrary { library: name.clone() }));
                 }
-                Provenance::NotFound(Some(library)) if scope == Scope::Program => {
-                    let found_at = &self.scan.files[library.0].path;
-                    self.findings.insert(Finding::new(Problem::UnreachableLibrary, path, name, found_at));
-                }
-                Provenance::NotFound(Some(library)) => {
-                    let is_in_another = object.place.as_ref().map(|place| &place.package)
-                        != Some(&self.scan.files[library.0].place.package);
-                    let may_be_loaded = scope == Scope::UnknownHost || is_in_another;
-                    self.out_of_reach.insert(OutOfReach {
-                        needed_by: path.into(),
-                        name: name.clone(),
-                        library,
-                        may_be_loaded,
-                    });
-                }
+                Provenance::Namesake(namesake) => self.note_out_of_reach(subject, name, namesake),
                 _ => {}
             }
         }
     }
 
-    fn no_version(&self, object: &Object, path: &str, version: &VersionEntry, library: &Object) -> Vec<Finding> {
-        let target = &self.loader.system.target;
-        let parsed = SymbolVersion::parse(&version.name);
-        let ceiling =
-            parsed.as_ref().and_then(|version| Some(format!("{}_{}", version.family, target.ceiling(version.family)?)));
-        let is_numbered = parsed.is_some_and(|version| version.number.is_some());
-        let library_name = version.needed_from.clone().unwrap_or_default();
-        let (kind, limit) = match (library.provenance, ceiling) {
-            (Provenance::Server, Some(ceiling)) if is_numbered && !target.provides(&version.name) => {
-                (Problem::VersionTooNew, ceiling)
-            }
-            (Provenance::Server, ceiling) => (Problem::UnknownVersion, ceiling.unwrap_or(library_name)),
-            _ => (Problem::MissingVersion, library_name),
-        };
-        let finding = Finding::new(kind, path, &version.name, limit);
-        let users = object.image.imports.iter().filter(|import| import.version == Some(version.index));
-        let blamed: Vec<_> = users.map(|import| finding.clone().blaming(&import.name)).collect();
-        if blamed.is_empty() { vec![finding] } else { blamed }
-    }
-
-    /// An import with a version.
-    fn undefined_in(&self, library: &Object, object: &Object, path: &str, import: &Import) -> Option<Finding> {
-        let System { target, tables, .. } = self.loader.system;
-        let version = object.image.version_of(import)?;
-        let name = version.needed_from.as_deref()?;
-        Some(if library.provenance == Provenance::Server && tables.is_part_of_glibc(name) {
-            let since = tables.versioned_since(name, import.hash, &version.name).filter(|since| *since > target.glibc);
-            Finding::newer_glibc(path, &import.name, since, target)
-        } else {
-            Finding::new(Problem::UndefinedSymbol, path, &version.name, name).blaming(&import.name)
-        })
-    }
-
-    /// An import with no version.
-    fn undefined(&self, process: &Process, scope: Scope, path: &str, import: &Import) -> Option<Finding> {
-        let System { target, tables, .. } = self.loader.system;
-        let is_shipped = scope != Scope::Program && self.loader.files.any_exports(import.hash);
-        if let Some(since) = tables.loadable_since(import.hash).filter(|since| *since > target.glibc && !is_shipped) {
-            return Some(Finding::newer_glibc(path, &import.name, Some(since), target));
+    fn note_out_of_reach(&mut self, subject: &Subject, needed_name: &str, library: FileId) {
+        let shipped = self.scan.file(library);
+        // Nothing is loaded before a program starts.
+        if subject.scope == Scope::Program {
+            let problem = Problem::UnreachableLibrary { library: needed_name.into(), shipped_as: shipped.path.clone() };
+            self.findings.insert(Finding::new(&subject.path, problem));
+            return;
         }
-        if process.has_unknown_library() {
+        let needers_place = subject.object.place.as_ref();
+        let is_in_same_package = needers_place.is_some_and(|place| place.package == shipped.place.package);
+        self.out_of_reach.insert(OutOfReach {
+            needed_by: subject.path.clone(),
+            needed_name: needed_name.into(),
+            library,
+            may_be_loaded_unseen: subject.scope == Scope::UnknownOpener || !is_in_same_package,
+        });
+    }
+
+    fn note_private_imports(&mut self, subject: &Subject) {
+        let image = &subject.object.image;
+        for import in &image.imports {
+            if image.version_of(import).is_some_and(|version| version.name == "GLIBC_PRIVATE") {
+                let problem = Problem::PrivateVersion { targets_glibc: self.loader.system.target.glibc };
+                self.findings.insert(Finding::new(&subject.path, problem).blaming(&import.name));
+            }
+        }
+    }
+
+    fn findings_for(&self, subject: &Subject, fault: &Fault) -> Vec<Finding> {
+        let finding = |problem| Finding::new(&subject.path, problem);
+        let not_openable = if subject.is_surely_opened { Problem::NotOpenable } else { Problem::LinkOnly };
+        match *fault {
+            Fault::NoVersion { version, library } => {
+                let finding = finding(self.lacking_version(version, library));
+                blame_imports_at(version, subject.object, finding)
+            }
+            Fault::Undefined { import, library } => {
+                let problem = match library {
+                    Some(library) => self.undefined_with_version(subject, import, library),
+                    None => self.undefined_without_version(subject, import),
+                };
+                problem.map_or(Vec::new(), |problem| vec![finding(problem).blaming(&import.name)])
+            }
+            Fault::EarlyMaths(import) => vec![finding(Problem::UnlinkedMaths).blaming(&import.name)],
+            Fault::RefusesDlopen => vec![finding(not_openable(DlopenObstacle::Forbidden))],
+            Fault::NoStaticTls(bytes) => vec![finding(not_openable(DlopenObstacle::StaticTls { bytes }))],
+        }
+    }
+
+    /// Tells why `library` lacks a version that a file needs from it.
+    fn lacking_version(&self, needed: &VersionEntry, library: &Object) -> Problem {
+        let target = &self.loader.system.target;
+        let version = needed.name.clone();
+        let library_name = needed.needed_from.clone().unwrap_or_default();
+        if library.provenance != Provenance::Server {
+            return Problem::MissingVersion { version, library: library_name };
+        }
+        let Some(SymbolVersion { family, number }) = SymbolVersion::parse(&needed.name) else {
+            return Problem::UnknownVersion { version, library: library_name, ceiling: None };
+        };
+        let ceiling = target.ceiling(family).map(|number| Ceiling { family: family.into(), number });
+        match ceiling {
+            Some(ceiling) if number.is_some() && !target.provides(&version) => {
+                Problem::VersionTooNew { version, ceiling }
+            }
+            _ => Problem::UnknownVersion { version, library: library_name, ceiling },
+        }
+    }
+
+    /// Tells why an import is not in `library`, where the linker found it.
+    fn undefined_with_version(&self, subject: &Subject, import: &Import, library: &Object) -> Option<Problem> {
+        let System { target, history, .. } = self.loader.system;
+        let version = subject.object.image.version_of(import)?;
+        let library_name = version.needed_from.as_deref()?;
+        if library.provenance == Provenance::Server && history.is_part_of_glibc(library_name) {
+            let since = history.versioned_since(library_name, import.hash, &version.name);
+            let later_release = since.filter(|since| *since > target.glibc);
+            return Some(Problem::MissingGlibcSymbol { since: later_release, targets: target.glibc });
+        }
+        Some(Problem::UndefinedAtVersion { version: version.name.clone(), library: library_name.into() })
+    }
+
+    /// Tells why nothing in the process defines an import. `None` if a library that is not at hand may define it.
+    fn undefined_without_version(&self, subject: &Subject, import: &Import) -> Option<Problem> {
+        let System { target, history, .. } = self.loader.system;
+        // The program that opens a library may have opened any other shipped library before.
+        let may_be_loaded_earlier = subject.scope != Scope::Program && self.loader.files.any_exports(import.hash);
+        let since = history.loadable_since(import.hash);
+        if !may_be_loaded_earlier && since.is_some_and(|since| since > target.glibc) {
+            return Some(Problem::MissingGlibcSymbol { since, targets: target.glibc });
+        }
+        if subject.process.has_unknown_library() {
             return None;
         }
-        let cxx_versions: Vec<_> = tables.cxx_versions(import.hash).collect();
-        let is_runtime =
-            !cxx_versions.is_empty() || RUNTIME_PREFIXES.iter().any(|prefix| import.name.starts_with(prefix));
-        let too_new = cxx_versions
-            .first()
-            .filter(|_| !is_shipped && !cxx_versions.iter().any(|version| target.provides(version)));
-        let finding = match (too_new, scope) {
-            (Some(version), _) => Finding::new(Problem::MissingSymbol, path, version, "libstdc++"),
-            (_, Scope::UnknownHost) if is_runtime && !is_shipped => {
-                Finding::new(Problem::UnlinkedRuntime, path, "", "")
-            }
-            (_, Scope::UnknownHost) => Finding::new(Problem::LeftToHost, path, "", ""),
-            _ if is_shipped => Finding::new(Problem::LoadOrder, path, "a library that it does not name", ""),
-            _ => Finding::new(Problem::UndefinedSymbol, path, "", ""),
-        };
-        Some(finding.blaming(&import.name))
+        let is_opener_unknown = subject.scope == Scope::UnknownOpener;
+        if may_be_loaded_earlier {
+            return Some(if is_opener_unknown { Problem::LeftToOpener } else { Problem::LoadOrder { library: None } });
+        }
+        let cxx_versions: Vec<_> = history.cxx_versions(import.hash).collect();
+        if let Some(version) = cxx_versions.first()
+            && !cxx_versions.iter().any(|version| target.provides(version))
+        {
+            return Some(Problem::MissingCxxSymbol { version });
+        }
+        if !is_opener_unknown {
+            return Some(Problem::UndefinedSymbol);
+        }
+        let has_runtime_prefix = RUNTIME_PREFIXES.iter().any(|prefix| import.name.starts_with(prefix));
+        let is_from_runtime = has_runtime_prefix || !cxx_versions.is_empty();
+        Some(if is_from_runtime { Problem::UnlinkedRuntime } else { Problem::LeftToOpener })
     }
 
     fn finish(self) -> Vec<Finding> {
-        let word = |OutOfReach { needed_by, name, library, may_be_loaded }| {
-            let file = &self.scan.files[library.0];
-            let has_that_name =
-                self.loader.files.at(&file.place.with_path(file.place.path.with_file_name(&name))) == Some(library);
-            if !may_be_loaded && !self.reachable.contains(&library) {
-                Finding::new(Problem::UnreachableLibrary, &needed_by, name, &file.path)
-            } else if has_that_name {
-                Finding::new(Problem::LoadOrder, &needed_by, name, "")
-            } else {
-                Finding::new(Problem::MisnamedLibrary, &needed_by, name, file.file_name())
-            }
-        };
-        self.out_of_reach.into_iter().map(word).chain(self.findings).collect()
+        let mut findings: Vec<_> = self.out_of_reach.iter().map(|need| self.judge_out_of_reach(need)).collect();
+        findings.extend(self.findings);
+        findings
     }
+
+    fn judge_out_of_reach(&self, need: &OutOfReach) -> Finding {
+        let shipped = self.scan.file(need.library);
+        let library = need.needed_name.clone();
+        let may_be_loaded = need.may_be_loaded_unseen || self.reachable.contains(&need.library);
+        let under_needed_name = shipped.place.with_path(shipped.place.path.with_file_name(&library));
+        let problem = if !may_be_loaded {
+            Problem::UnreachableLibrary { library, shipped_as: shipped.path.clone() }
+        } else if self.loader.files.at(&under_needed_name) == Some(need.library) {
+            Problem::LoadOrder { library: Some(library) }
+        } else {
+            Problem::MisnamedLibrary { library, file_name: shipped.file_name().into() }
+        };
+        Finding::new(&need.needed_by, problem)
+    }
+}
+
+/// A copy of the finding for each import at this version. A version that no import uses gets the finding itself.
+fn blame_imports_at(version: &VersionEntry, object: &Object, finding: Finding) -> Vec<Finding> {
+    let imports = object.image.imports.iter().filter(|import| import.version == Some(version.index));
+    let blamed: Vec<_> = imports.map(|import| finding.clone().blaming(&import.name)).collect();
+    if blamed.is_empty() { vec![finding] } else { blamed }
 }

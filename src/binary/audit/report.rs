@@ -1,12 +1,18 @@
 //! The result of an audit, as JSON (`docs/audit.md` has the schema) and as text.
+//!
+//! The text lists the findings by kind. Within a kind, the findings with one message form a group, and each group
+//! lists its files and their symbols. Demangling is slow, so a symbol is demangled only when it is printed.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::finding::{Finding, Problem, Severity, demangle};
+use super::facts::FileKind;
+use super::finding::{Finding, ProblemKind, Severity};
+use super::policy::Policy;
 use super::scan::{Scan, Unreadable};
-use super::{Policy, facts};
+use super::wording::{self, Wording};
 use crate::base::names::{Arch, Name};
 use crate::base::text::count;
 use crate::base::ui::one_line;
@@ -14,8 +20,6 @@ use crate::base::version::Version;
 use crate::catalog::Target;
 
 const SCHEMA: u32 = 1;
-/// How many groups of a kind, files of a group and symbols of a file the short report shows.
-const SHOWN: [usize; 3] = [8, 4, 4];
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,160 +36,252 @@ pub struct Report {
     pub verdict: Verdict,
     target: Name,
     arch: Arch,
-    /// What the text calls the system.
+    /// What sentences call the target: its name, or "the server" under `--root`.
     #[serde(skip)]
     system: String,
     oldest_target: Option<Name>,
-    findings: Vec<ReportedFinding>,
+    findings: Vec<WordedFinding>,
     pub unreadable: Vec<Unreadable>,
-    pub files: Vec<File>,
+    pub files: Vec<AuditedFile>,
 }
 
 #[derive(Serialize)]
-pub struct File {
+pub struct AuditedFile {
     file: String,
-    kind: facts::FileKind,
+    kind: FileKind,
 }
 
-#[derive(Clone, Serialize)]
-struct ReportedFinding {
-    severity: Severity,
-    kind: Problem,
-    file: String,
-    symbol: Option<String>,
-    raw_symbol: Option<String>,
-    needs: Option<String>,
-    limit: Option<String>,
-    message: String,
+struct WordedFinding {
+    finding: Finding,
+    wording: Wording,
     remedy: String,
 }
 
-/// Sorts `GLIBC_2.9` before `GLIBC_2.14`.
-pub fn version_order(text: &str) -> (String, Option<Version>) {
-    let split =
-        text.rsplit_once(['_', ' ']).and_then(|(family, number)| Some((family.to_owned(), Some(number.parse().ok()?))));
-    split.unwrap_or((text.to_owned(), None))
+/// A finding as the JSON has it.
+#[derive(Serialize)]
+struct JsonFinding<'a> {
+    severity: Severity,
+    kind: ProblemKind,
+    file: &'a str,
+    symbol: Option<String>,
+    raw_symbol: Option<&'a str>,
+    needs: Option<&'a str>,
+    limit: Option<&'a str>,
+    message: &'a str,
+    remedy: &'a str,
+}
+
+/// Writes the findings as lines of text, up to a number of each thing.
+struct Listing<'a> {
+    groups_per_kind: usize,
+    files_per_group: usize,
+    symbols_per_file: usize,
+    demangle: &'a dyn Fn(&str) -> String,
+    lines: Vec<String>,
 }
 
 impl Report {
-    pub fn new(policy: &Policy, oldest: Option<&Target>, mut findings: Vec<Finding>, scan: &Scan) -> Self {
+    pub fn new(policy: &Policy, oldest_target: Option<&Target>, findings: Vec<Finding>, scan: &Scan) -> Self {
         let target = &policy.target;
-        let system = if policy.root.as_ref().is_some_and(|root| root.is_whole) { "the server" } else { &target.name };
-        findings.sort_by_cached_key(|Finding { kind, file, symbol, needs, limit }| {
-            let (family, number) = version_order(needs);
-            (*kind, family != "GLIBC", family, Reverse(number), limit.clone(), file.clone(), symbol.clone())
-        });
-        findings.dedup();
-        let findings: Vec<_> =
-            findings.into_iter().map(|finding| ReportedFinding::new(finding, system, &target.name)).collect();
-        let verdict = if findings.iter().any(|entry| policy.strict || entry.severity == Severity::Error) {
+        let is_real_server = policy.root.as_ref().is_some_and(|root| root.is_whole);
+        let system = if is_real_server { "the server" } else { &target.name };
+        let has_failure = findings.iter().any(|finding| policy.strict || finding.is_error());
+        let verdict = if has_failure {
             Verdict::Fail
         } else if scan.files.is_empty() || !scan.unreadable.is_empty() {
             Verdict::Incomplete
         } else {
             Verdict::Pass
         };
+
+        let word = |finding| WordedFinding::new(finding, system, &target.name);
+        let mut findings: Vec<_> = findings.into_iter().map(word).collect();
+        findings.sort_by_cached_key(WordedFinding::place_in_report);
+        findings.dedup_by(|a, b| a.place_in_report() == b.place_in_report());
         Self {
             schema: SCHEMA,
             verdict,
             target: target.name.clone(),
             arch: target.arch,
             system: system.into(),
-            oldest_target: oldest.map(|oldest| oldest.name.clone()),
+            oldest_target: oldest_target.map(|oldest| oldest.name.clone()),
             findings,
             unreadable: scan.unreadable.clone(),
-            files: scan.files.iter().map(|file| File { file: file.path.clone(), kind: file.kind }).collect(),
+            files: scan.files.iter().map(|file| AuditedFile { file: file.path.clone(), kind: file.kind }).collect(),
         }
     }
 
-    pub fn has(&self, kind: Problem) -> bool {
-        self.findings.iter().any(|finding| finding.kind == kind)
+    pub fn has(&self, kind: ProblemKind) -> bool {
+        self.findings.iter().any(|worded| worded.kind() == kind)
     }
 
+    /// With `everything`, no list is cut short.
     pub fn text(&self, everything: bool) -> String {
-        [self.heading(), Self::listing(&self.findings, everything)].concat().join("\n")
-    }
-
-    /// The verdict and the errors, and how many warnings there are.
-    pub fn brief(&self, everything: bool) -> Vec<String> {
-        let (errors, warnings): (Vec<_>, Vec<_>) =
-            self.findings.iter().cloned().partition(|finding| finding.severity == Severity::Error);
-        let mut lines = Vec::from_iter(self.heading().into_iter().next().filter(|_| !self.files.is_empty()));
-        if errors.is_empty() && !warnings.is_empty() {
-            lines.push(format!("`sysroot-forge audit` on the result lists {}", count(warnings.len(), "warning")));
-        }
-        [lines, Self::listing(&errors, everything)].concat()
-    }
-
-    fn listing(findings: &[ReportedFinding], everything: bool) -> Vec<String> {
-        let [groups_shown, files_shown, symbols_shown] = if everything { [usize::MAX; 3] } else { SHOWN };
-        let mut lines = Vec::new();
-        for kind in findings.chunk_by(|a, b| a.kind == b.kind) {
-            let groups: Vec<_> = kind.chunk_by(|a, b| a.message == b.message).collect();
-            lines.push(String::new());
-            for group in groups.iter().take(groups_shown) {
-                lines.push(format!("{}: {}", group[0].severity, one_line(&group[0].message)));
-                let files: Vec<_> = group.chunk_by(|a, b| a.file == b.file).collect();
-                for entries in files.iter().take(files_shown) {
-                    lines.push(format!("  {}", one_line(&entries[0].file)));
-                    let symbols = entries.iter().filter_map(|entry| entry.symbol.as_deref());
-                    lines.extend(symbols.take(symbols_shown).map(|symbol| format!("    {}", one_line(symbol))));
-                    lines.extend(more("    ", entries.len(), symbols_shown, "more symbol"));
-                }
-                lines.extend(more("  ", files.len(), files_shown, "more file"));
-            }
-            lines.extend(more("", groups.len(), groups_shown, "more such group"));
-            lines.push(format!("remedy: {}", kind[0].remedy));
-        }
-        lines
-    }
-
-    fn heading(&self) -> Vec<String> {
-        let Self { system, arch, .. } = self;
-        let files = count(self.files.len(), "ELF file");
-        let errors = self.findings.iter().filter(|entry| entry.severity == Severity::Error);
-        let failing = errors.map(|entry| &entry.file).collect::<std::collections::HashSet<_>>().len();
-        let outlook = if self.findings.iter().any(|entry| entry.kind.depends_on_host()) {
-            format!("no error in {files} for {system} ({arch}), but loading depends on the program that opens them")
-        } else {
-            format!("{files} will load on {system} ({arch})")
-        };
-        let mut lines = vec![match self.verdict {
-            Verdict::Pass => format!("PASS: {outlook}"),
-            Verdict::Fail if failing == 0 => {
-                format!("FAIL: --strict allows no warning, and {files} gave {}", self.findings.len())
-            }
-            Verdict::Fail => format!("FAIL: {failing} of {files} cannot be shipped for {system} ({arch})"),
-            Verdict::Incomplete if self.files.is_empty() => "INCOMPLETE: no ELF file was checked".into(),
-            Verdict::Incomplete => format!("INCOMPLETE: {outlook}"),
-        }];
+        let mut lines = vec![self.verdict_line()];
         if !self.files.is_empty() {
             lines.push(format!("Oldest target that would do: {}", self.oldest_target.as_deref().unwrap_or("none")));
         }
         if !self.unreadable.is_empty() {
             lines.push(format!("{} could not be read", count(self.unreadable.len(), "file")));
         }
+        lines.extend(Listing::new(everything, &wording::demangle).of(&self.findings));
+        lines.join("\n")
+    }
+
+    /// The lines that end the report of `repair`: the verdict, and the errors or else the number of warnings.
+    pub fn brief(&self, everything: bool) -> Vec<String> {
+        let (errors, warnings) = self.errors_and_warnings();
+        let mut lines = Vec::new();
+        if !self.files.is_empty() {
+            lines.push(self.verdict_line());
+        }
+        if errors.is_empty() && !warnings.is_empty() {
+            lines.push(format!("`sysroot-forge audit` on the result lists {}", count(warnings.len(), "warning")));
+        }
+        lines.extend(Listing::new(everything, &wording::demangle).of(errors));
         lines
     }
-}
 
-fn more(indent: &str, total: usize, shown: usize, noun: &str) -> Option<String> {
-    (total > shown).then(|| format!("{indent}and {} (--all lists them)", count(total - shown, noun)))
-}
+    /// The findings are sorted by kind, and the kinds that are errors come first.
+    fn errors_and_warnings(&self) -> (&[WordedFinding], &[WordedFinding]) {
+        let error_count = self.findings.partition_point(|worded| worded.finding.is_error());
+        self.findings.split_at(error_count)
+    }
 
-impl ReportedFinding {
-    fn new(Finding { kind, file, symbol, needs, limit }: Finding, system: &str, target: &str) -> Self {
-        let stated = |text: String| (!text.is_empty()).then_some(text);
-        Self {
-            severity: kind.severity(),
-            kind,
-            file,
-            symbol: symbol.as_deref().map(demangle),
-            raw_symbol: symbol,
-            message: kind.describe(&needs, &limit, system),
-            remedy: kind.remedy(target),
-            needs: stated(needs),
-            limit: stated(limit),
+    fn verdict_line(&self) -> String {
+        let Self { system, arch, .. } = self;
+        let files = count(self.files.len(), "ELF file");
+        let (errors, warnings) = self.errors_and_warnings();
+        let failing_files: HashSet<_> = errors.iter().map(|error| &error.finding.file).collect();
+        let outlook = if warnings.iter().any(|warning| warning.kind().depends_on_opener()) {
+            format!("no error in {files} for {system} ({arch}), but loading depends on the program that opens them")
+        } else {
+            format!("{files} will load on {system} ({arch})")
+        };
+        match self.verdict {
+            Verdict::Pass => format!("PASS: {outlook}"),
+            Verdict::Fail if errors.is_empty() => {
+                format!("FAIL: --strict allows no warning, and {files} gave {}", warnings.len())
+            }
+            Verdict::Fail => {
+                format!("FAIL: {} of {files} cannot be shipped for {system} ({arch})", failing_files.len())
+            }
+            Verdict::Incomplete if self.files.is_empty() => "INCOMPLETE: no ELF file was checked".into(),
+            Verdict::Incomplete => format!("INCOMPLETE: {outlook}"),
         }
     }
+}
+
+impl WordedFinding {
+    fn new(finding: Finding, system: &str, target: &str) -> Self {
+        let wording = Wording::of(&finding.problem, system);
+        let remedy = wording::remedy(finding.kind(), target);
+        Self { finding, wording, remedy }
+    }
+
+    fn kind(&self) -> ProblemKind {
+        self.finding.kind()
+    }
+
+    /// Within a kind, the lines are in the order in which a reader would sort them: by name and then by number.
+    /// glibc's versions come before all others, and a higher number comes before a lower one.
+    fn place_in_report(&self) -> impl Ord + use<> {
+        let (name, number) = Version::split_off_end(&self.wording.needs);
+        let Finding { file, symbol, .. } = &self.finding;
+        let by_need = (name != "GLIBC", name.to_owned(), Reverse(number));
+        (self.kind(), by_need, self.wording.limit.clone(), file.clone(), symbol.clone())
+    }
+}
+
+impl Serialize for WordedFinding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { finding, wording, remedy } = self;
+        let json = JsonFinding {
+            severity: finding.kind().severity(),
+            kind: finding.kind(),
+            file: &finding.file,
+            symbol: finding.symbol.as_deref().map(wording::demangle),
+            raw_symbol: finding.symbol.as_deref(),
+            needs: unless_empty(&wording.needs),
+            limit: unless_empty(&wording.limit),
+            message: &wording.message,
+            remedy,
+        };
+        json.serialize(serializer)
+    }
+}
+
+fn unless_empty(text: &str) -> Option<&str> {
+    if text.is_empty() { None } else { Some(text) }
+}
+
+impl<'a> Listing<'a> {
+    fn new(everything: bool, demangle: &'a dyn Fn(&str) -> String) -> Self {
+        let at_most = |number| if everything { usize::MAX } else { number };
+        Self {
+            groups_per_kind: at_most(8),
+            files_per_group: at_most(4),
+            symbols_per_file: at_most(4),
+            demangle,
+            lines: Vec::new(),
+        }
+    }
+
+    fn of(mut self, sorted_findings: &[WordedFinding]) -> Vec<String> {
+        for of_one_kind in sorted_findings.chunk_by(|a, b| a.kind() == b.kind()) {
+            self.add_kind(of_one_kind);
+        }
+        self.lines
+    }
+
+    fn add_kind(&mut self, findings: &[WordedFinding]) {
+        self.lines.push(String::new());
+        let groups: Vec<_> = findings.chunk_by(|a, b| a.wording.message == b.wording.message).collect();
+        for group in groups.iter().take(self.groups_per_kind) {
+            self.add_group(group);
+        }
+        self.add_count_of_rest("", groups.len(), self.groups_per_kind, "more such group");
+        self.lines.push(format!("remedy: {}", findings[0].remedy));
+    }
+
+    fn add_group(&mut self, findings: &[WordedFinding]) {
+        let first = &findings[0];
+        self.lines.push(format!("{}: {}", first.kind().severity(), one_line(&first.wording.message)));
+        let files: Vec<_> = findings.chunk_by(|a, b| a.finding.file == b.finding.file).collect();
+        for of_one_file in files.iter().take(self.files_per_group) {
+            self.add_file(of_one_file);
+        }
+        self.add_count_of_rest("  ", files.len(), self.files_per_group, "more file");
+    }
+
+    fn add_file(&mut self, findings: &[WordedFinding]) {
+        self.lines.push(format!("  {}", one_line(&findings[0].finding.file)));
+        let symbols = findings.iter().filter_map(|worded| worded.finding.symbol.as_deref());
+        for symbol in symbols.take(self.symbols_per_file) {
+            let readable = (self.demangle)(symbol);
+            self.lines.push(format!("    {}", one_line(&readable)));
+        }
+        self.add_count_of_rest("    ", findings.len(), self.symbols_per_file, "more symbol");
+    }
+
+    fn add_count_of_rest(&mut self, indent: &str, total: usize, shown: usize, noun: &str) {
+        if total > shown {
+            self.lines.push(format!("{indent}and {} (--all lists them)", count(total - shown, noun)));
+        }
+    }
+}
+
+#[test]
+fn the_text_demangles_only_the_symbols_that_it_prints() {
+    let finding =
+        |number| Finding::new("a.so", super::finding::Problem::LeftToOpener).blaming(&format!("_Z5f{number}v"));
+    let findings: Vec<_> = (1000..2000).map(|number| WordedFinding::new(finding(number), "el7", "el7")).collect();
+    let calls = std::cell::Cell::new(0);
+    let counting = |symbol: &str| {
+        calls.set(calls.get() + 1);
+        wording::demangle(symbol)
+    };
+    let lines = Listing::new(false, &counting).of(&findings);
+    assert_eq!(calls.get(), 4);
+    assert_eq!(lines[6..8], ["    f1003()", "    and 996 more symbols (--all lists them)"]);
 }

@@ -1,138 +1,170 @@
-//! What is wrong with a file by itself, whatever it is loaded with.
+//! Judges each file by itself, whatever it is loaded with: its platform, its headers, and what a relocatable
+//! object imports from glibc.
 
 use std::collections::HashSet;
 
 use object::elf::{self, DynamicTag};
 
 use super::facts::{Facts, FileKind};
-use super::finding::{Finding, Problem};
+use super::finding::{Finding, LoaderFeature, Problem};
 use super::scan::Scan;
-use super::wheel_tags;
+use super::wheel_name;
 use crate::base::names::Arch;
 use crate::base::version::Version;
-use crate::binary::loader::{Files, NameHash, Tables};
+use crate::binary::loader::{Files, NameHash, SymbolHistory, search_path};
 use crate::catalog::{Target, Vendor};
 use crate::elf::LE;
+use crate::elf::memory::Segment;
 
+/// How the SONAMEs of the C++ runtimes begin.
 const CXX_RUNTIMES: [&str; 4] = ["libstdc++", "libgcc_s", "libc++", "libunwind"];
+/// A file that exports one of these symbols has a C++ runtime linked into it.
 const CXX_RUNTIME_MARKS: [&str; 4] =
     ["__cxa_throw", "__gxx_personality_v0", "_ZNSt8ios_base4InitC1Ev", "_Unwind_RaiseException"];
 const NEVER: Version = Version::new(u32::MAX, 0);
-/// Dynamic tags that an older loader ignores or misreads, with the first glibc that handles them.
-const LOADER_FEATURES: [(DynamicTag, &str, Version); 4] = [
-    (elf::DT_RELR, "packed relocations (DT_RELR), from glibc 2.36", Version::new(2, 36)),
-    (DynamicTag(0x7000_0000), "a marked PLT (-z mark-plt), from glibc 2.36", Version::new(2, 36)),
-    (DynamicTag(0x6000_0011), "Android's packed relocations", NEVER),
-    (DynamicTag(0x6fff_e000), "Android's packed relocations", NEVER),
+/// The dynamic tag that shows each feature, and the first glibc whose loader handles the feature.
+const LOADER_FEATURES: [(DynamicTag, LoaderFeature, Version); 4] = [
+    (elf::DT_RELR, LoaderFeature::PackedRelocations, Version::new(2, 36)),
+    (DynamicTag(0x7000_0000), LoaderFeature::MarkedPlt, Version::new(2, 36)),
+    (DynamicTag(0x6000_0011), LoaderFeature::AndroidRelocations, NEVER),
+    (DynamicTag(0x6fff_e000), LoaderFeature::AndroidRelocations, NEVER),
 ];
-/// It requires x86-64-v2, and on aarch64 its usual kernel has small pages.
-const EL9: Version = Version::new(2, 34);
+const EL9_GLIBC: Version = Version::new(2, 34);
+/// From this glibc on, the loader no longer checks the alignment that a segment states.
 const STATED_ALIGNMENT_IGNORED_FROM: Version = Version::new(2, 35);
-const SMALL_PAGE: u64 = 4 << 10;
-const LARGE_PAGE: u64 = 64 << 10;
+const SMALL_PAGE_BYTES: u64 = 4 << 10;
+const LARGE_PAGE_BYTES: u64 = 64 << 10;
 
-pub fn findings(scan: &Scan, shipped: &Files, target: &Target, tables: &Tables) -> Vec<Finding> {
-    let replaced: HashSet<_> = scan.files.iter().flat_map(|file| &file.glibc_replacements).collect();
+pub fn findings(scan: &Scan, shipped: &Files, target: &Target, history: &SymbolHistory) -> Vec<Finding> {
+    let replaced_names: HashSet<_> = scan.files.iter().flat_map(|file| &file.glibc_replacements).collect();
     let mut findings = Vec::new();
     for file in &scan.files {
-        if file.arch != Ok(target.arch) {
-            findings.push(other_architecture(file, target));
+        if !file.is_for(target.arch) {
+            findings.push(other_platform(file, target));
             continue;
         }
-        for name in file.glibc_imports.iter().filter(|name| !replaced.contains(name)) {
+        for name in &file.glibc_imports {
             let hash = NameHash::of(name.as_bytes());
-            let since = tables.linkable_since(hash).filter(|since| *since > target.glibc && !shipped.any_exports(hash));
-            findings.extend(since.map(|since| Finding::newer_glibc(&file.path, name, Some(since), target)));
+            let since = history.linkable_since(hash);
+            let is_too_new = since.is_some_and(|since| since > target.glibc);
+            // Another of the audited files may bring its own definition to the link.
+            if is_too_new && !replaced_names.contains(name) && !shipped.any_exports(hash) {
+                let problem = Problem::MissingGlibcSymbol { since, targets: target.glibc };
+                findings.push(Finding::new(&file.path, problem).blaming(name));
+            }
         }
-        findings.extend(loader_problems(file, target));
-        findings.extend(misalignment(file, target));
-        findings.extend(hazards(file, target));
+        let mut problems = obstacles_to_loading(file, target);
+        problems.extend(misalignment(file, target));
+        problems.extend(hazards(file, target));
+        findings.extend(problems.into_iter().map(|problem| Finding::new(&file.path, problem)));
+        findings.extend(exported_cxx_runtime(file));
     }
     findings
 }
 
-fn other_architecture(file: &Facts, target: &Target) -> Finding {
-    let arch = file.arch.as_ref().map_or_else(Clone::clone, ToString::to_string);
-    let (kind, path) = match &file.place.package {
+fn other_platform(file: &Facts, target: &Target) -> Finding {
+    let built_for = file.platform;
+    let wrong_architecture = Problem::WrongArchitecture { built_for, target: target.arch };
+    match &file.place.package {
         // Java picks one of a jar's libraries for the machine that it runs on.
-        Some(package) if package.name.to_lowercase().ends_with(".jar") => (Problem::OtherPlatform, &*file.path),
-        Some(package) if wheel_tags::is_for_another_architecture(package, target.arch) => {
-            (Problem::WrongArchitecture, &*package.name)
+        Some(package) if package.name.to_lowercase().ends_with(".jar") => {
+            Finding::new(&file.path, Problem::OtherPlatform { built_for, target: target.arch })
         }
-        _ => (Problem::WrongArchitecture, &*file.path),
-    };
-    Finding::new(kind, path, arch, target.arch)
+        // The whole wheel is the wrong one, so the report names the wheel and not each member.
+        Some(package) if wheel_name::is_for_another_architecture(package, target.arch) => {
+            Finding::new(&package.name, wrong_architecture)
+        }
+        _ => Finding::new(&file.path, wrong_architecture),
+    }
 }
 
-fn loader_problems(file: &Facts, target: &Target) -> Vec<Finding> {
-    let (path, loadable) = (&file.path, &file.loadable);
-    let mut findings = Vec::new();
-    if let Some(loader) =
-        loadable.interpreter.as_ref().filter(|loader| file.kind == FileKind::Program && *loader != target.loader())
+/// What a file's headers ask of the loader or the kernel that the target cannot give.
+fn obstacles_to_loading(file: &Facts, target: &Target) -> Vec<Problem> {
+    let loadable = &file.loadable;
+    let mut problems = Vec::new();
+    if file.kind == FileKind::Program
+        && let Some(named) = &loadable.interpreter
+        && named != target.loader()
     {
-        findings.push(Finding::new(Problem::WrongLoader, path, loader, target.loader()));
+        problems.push(Problem::WrongLoader { named: named.clone(), targets: target.loader() });
     }
-    for (_, feature, _) in
-        LOADER_FEATURES.iter().filter(|(tag, _, since)| loadable.tags.contains_key(tag) && *since > target.glibc)
-    {
-        // A static program brings its own start-up code.
-        if file.kind == FileKind::Library || loadable.interpreter.is_some() {
-            findings.push(Finding::new(Problem::LoaderFeature, path, feature, format!("glibc {}", target.glibc)));
+    for (tag, feature, since) in LOADER_FEATURES {
+        if loadable.tags.contains_key(&tag) && since > target.glibc && !file.is_static_program() {
+            problems.push(Problem::LoaderFeature { feature, targets_glibc: target.glibc });
         }
     }
-    if let Some((needed, kernel)) = loadable.oldest_kernel.zip(target.kernel).filter(|(needed, kernel)| needed > kernel)
+    if let (Some(needed), Some(targets)) = (loadable.oldest_kernel, target.kernel)
+        && needed > targets
     {
-        findings.push(Finding::new(Problem::KernelTooNew, path, format!("Linux {needed}"), format!("Linux {kernel}")));
+        problems.push(Problem::KernelTooNew { needed, targets });
     }
-    findings
+    problems
 }
 
-fn misalignment(file: &Facts, target: &Target) -> Option<Finding> {
-    // The kernel maps a program, and pays no heed to the alignment that it states.
-    let heeds_stated = file.kind == FileKind::Library && target.glibc < STATED_ALIGNMENT_IGNORED_FROM;
-    let fits = |page: u64| {
-        file.loadable.segments_of(elf::PT_LOAD).all(|segment| {
-            let (shift, stated) =
-                (segment.p_vaddr.get(LE).wrapping_sub(segment.p_offset.get(LE)), segment.p_align.get(LE));
-            shift % page == 0 && (!heeds_stated || stated % page == 0 && shift & stated.wrapping_sub(1) == 0)
-        })
+fn misalignment(file: &Facts, target: &Target) -> Option<Problem> {
+    // The kernel maps a program, and pays no heed to the alignment that the program's segments state.
+    let heeds_stated_alignment = file.kind == FileKind::Library && target.glibc < STATED_ALIGNMENT_IGNORED_FROM;
+    let fits = |page_bytes| {
+        let mut segments = file.loadable.segments_of(elf::PT_LOAD);
+        segments.all(|segment| fits_pages(segment, page_bytes, heeds_stated_alignment))
     };
-    let (kind, page) = match target.arch {
-        Arch::Aarch64 if target.vendor == Vendor::RedHat && target.glibc < EL9 => {
-            (Problem::MisalignedSegment, LARGE_PAGE)
-        }
-        Arch::Aarch64 if fits(SMALL_PAGE) => (Problem::SmallPages, LARGE_PAGE),
-        _ => (Problem::MisalignedSegment, SMALL_PAGE),
-    };
-    (!fits(page)).then(|| Finding::new(kind, &file.path, "", format!("{} KiB", page >> 10)))
+    // On aarch64, Red Hat's kernels before el9 have large pages. Other systems offer kernels with either size.
+    let is_aarch64 = target.arch == Arch::Aarch64;
+    let has_only_large_pages = is_aarch64 && target.vendor == Vendor::RedHat && target.glibc < EL9_GLIBC;
+    let usual_page_bytes = if has_only_large_pages { LARGE_PAGE_BYTES } else { SMALL_PAGE_BYTES };
+    if !fits(usual_page_bytes) {
+        Some(Problem::MisalignedSegment { page_bytes: usual_page_bytes })
+    } else if is_aarch64 && !fits(LARGE_PAGE_BYTES) {
+        Some(Problem::SmallPages { page_bytes: LARGE_PAGE_BYTES })
+    } else {
+        None
+    }
+}
+
+/// A segment can be mapped only if its address and its offset in the file differ by whole pages.
+fn fits_pages(segment: &Segment, page_bytes: u64, heeds_stated_alignment: bool) -> bool {
+    let shift = segment.p_vaddr.get(LE).wrapping_sub(segment.p_offset.get(LE));
+    let stated = segment.p_align.get(LE);
+    let keeps_stated_alignment = stated.is_multiple_of(page_bytes) && shift & stated.wrapping_sub(1) == 0;
+    shift.is_multiple_of(page_bytes) && (keeps_stated_alignment || !heeds_stated_alignment)
 }
 
 /// What loads, but may break on some servers or in some processes.
-fn hazards(file: &Facts, target: &Target) -> Vec<Finding> {
-    let (path, loadable) = (&file.path, &file.loadable);
-    let mut findings = Vec::new();
-    for entry in loadable.rpath.iter().chain(&loadable.runpath).flat_map(|paths| paths.split(':')) {
-        if !entry.starts_with("$ORIGIN") && !entry.starts_with("${ORIGIN}") {
-            let place = if entry.is_empty() { "the working folder (an empty RPATH entry)" } else { entry };
-            findings.push(Finding::new(Problem::HostSearchPath, path, place, "$ORIGIN"));
+fn hazards(file: &Facts, target: &Target) -> Vec<Problem> {
+    let loadable = &file.loadable;
+    let mut problems = Vec::new();
+    for entries in [&loadable.rpath, &loadable.runpath].into_iter().flatten() {
+        for entry in entries.split(':') {
+            if !search_path::starts_at_origin(entry) {
+                problems.push(Problem::HostSearchPath { entry: entry.into() });
+            }
         }
     }
-    let is_runtime =
-        CXX_RUNTIMES.iter().any(|name| loadable.soname.as_ref().is_some_and(|soname| soname.starts_with(name)));
-    if let Some(symbol) = CXX_RUNTIME_MARKS.iter().find(|name| !is_runtime && file.image.exports_name(name)) {
-        findings.push(Finding::new(Problem::ExportedCxxRuntime, path, "", "").blaming(symbol));
-    }
+    // The highest bit that is set gives the level.
     let level = u32::BITS - loadable.isa_levels.leading_zeros();
-    let requires_v2 = target.vendor == Vendor::RedHat && target.glibc >= EL9;
-    let (baseline, baseline_name) = if requires_v2 { (2, "x86-64-v2") } else { (1, "baseline x86-64") };
-    if level > baseline {
-        findings.push(Finding::new(Problem::InstructionSet, path, format!("x86-64-v{level}"), baseline_name));
+    let requires_v2 = target.vendor == Vendor::RedHat && target.glibc >= EL9_GLIBC;
+    let targets_level = if requires_v2 { 2 } else { 1 };
+    if level > targets_level {
+        problems.push(Problem::InstructionSet { level, targets_level });
     }
-    let plain = [
-        (Problem::StaticTls, file.kind == FileKind::Library && loadable.has_flag(elf::DF_STATIC_TLS)),
-        (Problem::ExecutableStack, loadable.executable_stack),
-        (Problem::TextRelocations, loadable.has_flag(elf::DF_TEXTREL) || loadable.tags.contains_key(&elf::DT_TEXTREL)),
-    ];
-    findings.extend(plain.into_iter().filter(|(_, found)| *found).map(|(kind, _)| Finding::new(kind, path, "", "")));
-    findings
+    if file.kind == FileKind::Library && loadable.has_flag(elf::DF_STATIC_TLS) {
+        problems.push(Problem::StaticTls);
+    }
+    if loadable.executable_stack {
+        problems.push(Problem::ExecutableStack);
+    }
+    if loadable.has_flag(elf::DF_TEXTREL) || loadable.tags.contains_key(&elf::DT_TEXTREL) {
+        problems.push(Problem::TextRelocations);
+    }
+    problems
+}
+
+fn exported_cxx_runtime(file: &Facts) -> Option<Finding> {
+    let soname = file.loadable.soname.as_deref().unwrap_or_default();
+    let is_the_runtime_itself = CXX_RUNTIMES.iter().any(|runtime| soname.starts_with(runtime));
+    if is_the_runtime_itself {
+        return None;
+    }
+    let symbol = CXX_RUNTIME_MARKS.iter().find(|name| file.image.exports_name(name))?;
+    Some(Finding::new(&file.path, Problem::ExportedCxxRuntime).blaming(symbol))
 }

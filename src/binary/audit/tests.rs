@@ -5,6 +5,7 @@ use std::io::Write;
 use super::*;
 use crate::base::mutation;
 use crate::base::names::Arch;
+use crate::catalog::Catalog;
 use crate::elf::{generate, static_library};
 
 fn samples() -> Vec<Vec<u8>> {

@@ -1,98 +1,108 @@
-//! Compares the platform tags in a wheel's name with what its files need.
+//! Checks the platform tags of wheels. A tag is untrue if one of the wheel's files would not load on the system
+//! that the tag promises. A true tag may still keep the wheel from PyPI or from the target.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::facts::{Facts, FileKind};
-use super::finding::{Finding, Problem};
-use super::report::version_order;
+use super::facts::Facts;
+use super::finding::{Finding, Problem, Requirement};
+use super::judge::Judge;
+use super::policy::Policy;
 use super::scan::Scan;
-use super::{Judged, Policy};
+use super::wheel_name::{self, promised_glibc};
 use crate::base::names::Arch;
 use crate::base::version::Version;
-use crate::binary::loader::{Layout, Package};
+use crate::binary::loader::Package;
 use crate::catalog::Target;
 
-/// A browser saves a second download as `name (1).whl`.
-fn tags(wheel: &Package) -> Vec<String> {
-    let name = wheel.file_name().to_lowercase();
-    let stem = name.trim_end_matches(".whl").split([' ', '(']).next().unwrap_or_default();
-    match stem.split('-').collect::<Vec<_>>()[..] {
-        [_, _, _, _, .., tags] if wheel.layout == Layout::Wheel => tags.split('.').map(String::from).collect(),
-        _ => Vec::new(),
-    }
-}
+/// For each file, by its name in the report, one requirement that some system does not meet.
+type Unmet = HashMap<String, Requirement>;
 
-pub fn is_for_another_architecture(wheel: &Package, arch: Arch) -> bool {
-    let tags = tags(wheel);
-    !tags.is_empty() && tags.iter().all(|tag| tag.contains("linux") && !tag.ends_with(&arch.to_string()))
-}
-
-pub fn findings(scan: &Scan, judged: &mut Judged, policy: &Policy) -> Vec<Finding> {
-    let mut wheels: HashMap<&Package, Vec<&Facts>> = scan.wheels.iter().map(|wheel| (wheel, Vec::new())).collect();
-    for file in scan.files.iter().filter(|file| file.kind != FileKind::Object && file.arch == Ok(policy.target.arch)) {
-        if let Some(members) = file.place.package.as_ref().and_then(|package| wheels.get_mut(package)) {
-            members.push(file);
+pub fn findings(scan: &Scan, judge: &mut Judge, policy: &Policy) -> Vec<Finding> {
+    let arch = policy.target.arch;
+    let mut findings = Vec::new();
+    let mut unmet_by_glibc: BTreeMap<Version, Unmet> = BTreeMap::new();
+    for (wheel, members) in loadable_members(scan, arch) {
+        let tags = wheel_name::tags(wheel);
+        for tag in &tags {
+            for file in &members {
+                let unmet = if !wheel_name::names_architecture(tag, arch) {
+                    Some(Requirement::Linux(arch))
+                } else if let Some(glibc) = promised_glibc(tag) {
+                    let judge_there = || newest_unmet(judge.findings_on(&promised_target(glibc, policy)));
+                    unmet_by_glibc.entry(glibc).or_insert_with(judge_there).get(&file.path).cloned()
+                } else {
+                    None
+                };
+                if let Some(unmet) = unmet {
+                    findings.push(Finding::new(&file.path, Problem::WheelTagUntrue { tag: tag.clone(), unmet }));
+                }
+            }
         }
-    }
-    let (mut findings, mut needs_beyond) = (Vec::new(), HashMap::new());
-    for (wheel, members) in wheels {
-        let tags = tags(wheel);
-        for (tag, file) in tags.iter().flat_map(|tag| members.iter().map(move |file| (tag, file))) {
-            let needs = if tag.ends_with(&policy.target.arch.to_string()) {
-                promised_glibc(tag).and_then(|glibc| {
-                    let beyond = || newest_needs(judged.on(&promised_target(glibc, policy)));
-                    needs_beyond.entry(glibc.to_string()).or_insert_with(beyond).get(&file.path).cloned()
-                })
-            } else {
-                Some(format!("Linux on {}", policy.target.arch))
-            };
-            findings.extend(needs.map(|needs| Finding::new(Problem::WheelTagUntrue, &file.path, needs, tag)));
-        }
-        if !is_for_another_architecture(wheel, policy.target.arch) {
-            findings.extend(obstacle(wheel, &tags, &policy.target));
+        if !wheel_name::is_for_another_architecture(wheel, arch)
+            && let Some(problem) = obstacle_to_installing(&tags, &policy.target)
+        {
+            findings.push(Finding::new(&wheel.name, problem));
         }
     }
     findings
 }
 
-/// What keeps the wheel from PyPI or from the target.
-fn obstacle(wheel: &Package, tags: &[String], target: &Target) -> Option<Finding> {
-    let local = tags.iter().find(|tag| tag.starts_with("linux_"));
-    let oldest = tags.iter().filter_map(|tag| Some((promised_glibc(tag)?, tag))).min();
-    let musl = tags.iter().find(|tag| tag.starts_with("musllinux"));
-    let (kind, tag, limit) = match (local, oldest, musl) {
-        (Some(tag), ..) => (Problem::WheelTagUnportable, tag, "PyPI will not take it".into()),
-        (_, Some((glibc, tag)), _) if glibc > target.glibc => (Problem::WheelTagTooNew, tag, target.name.to_string()),
-        (_, None, Some(tag)) => {
-            (Problem::WheelTagUnportable, tag, format!("pip will not install it on {}", target.name))
+/// Every wheel, with its programs and libraries for this architecture.
+fn loadable_members(scan: &Scan, arch: Arch) -> HashMap<&Package, Vec<&Facts>> {
+    let mut wheels: HashMap<_, _> = scan.wheels.iter().map(|wheel| (wheel, Vec::new())).collect();
+    for (_, file) in scan.loadable(arch) {
+        if let Some(package) = &file.place.package
+            && let Some(members) = wheels.get_mut(package)
+        {
+            members.push(file);
         }
-        _ => return None,
-    };
-    Some(Finding::new(kind, &wheel.name, tag, limit))
+    }
+    wheels
 }
 
-/// Between two targets, the newer one's C++ limits are the only ones that are certain.
+/// What keeps a wheel with these tags from PyPI, or keeps pip from installing it on the target.
+fn obstacle_to_installing(tags: &[String], target: &Target) -> Option<Problem> {
+    if let Some(tag) = tags.iter().find(|tag| tag.starts_with("linux_")) {
+        return Some(Problem::WheelTagLocal { tag: tag.clone() });
+    }
+    let manylinux_tags = tags.iter().filter_map(|tag| Some((promised_glibc(tag)?, tag)));
+    if let Some((glibc, oldest_tag)) = manylinux_tags.min() {
+        let is_too_new = glibc > target.glibc;
+        return is_too_new.then(|| Problem::WheelTagTooNew { tag: oldest_tag.clone(), target: target.name.clone() });
+    }
+    let musl_tag = tags.iter().find(|tag| tag.starts_with("musllinux"))?;
+    Some(Problem::WheelTagForMusl { tag: musl_tag.clone(), target: target.name.clone() })
+}
+
+/// The system that a tag for this glibc promises. If no known target has just that glibc, the next newer target
+/// gives the limits of the C++ library, because a file that passes those limits may be right.
 fn promised_target(glibc: Version, policy: &Policy) -> Target {
-    match policy.known.iter().find(|known| known.glibc >= glibc) {
-        Some(like) => Target { glibc, ..like.clone() },
-        None => Target { glibc, ceilings: Default::default(), ..policy.target.clone() },
+    match policy.known_targets.iter().find(|known| known.glibc >= glibc) {
+        Some(next_newer) => Target { glibc, ..next_newer.clone() },
+        None => Target { glibc, ceilings: BTreeMap::new(), ..policy.target.clone() },
     }
 }
 
-/// For each file, the newest thing that it needs of the system and does not get.
-fn newest_needs(findings: &[Finding]) -> HashMap<String, String> {
-    let is_of_system = |kind| matches!(kind, Problem::VersionTooNew | Problem::UnknownVersion | Problem::MissingSymbol);
-    let mut unmet: Vec<_> = findings.iter().filter(|finding| is_of_system(finding.kind)).collect();
-    unmet.sort_by_cached_key(|finding| (finding.needs.starts_with("GLIBC_"), version_order(&finding.needs)));
-    unmet.into_iter().map(|finding| (finding.file.clone(), finding.needs.clone())).collect()
+/// For each file, the most telling of the requirements that these findings show to be unmet.
+fn newest_unmet(findings: &[Finding]) -> Unmet {
+    let mut newest = Unmet::new();
+    for finding in findings {
+        let Some(requirement) = finding.problem.unmet_requirement() else { continue };
+        if newest.get(&finding.file).is_none_or(|known| rank(known) <= rank(&requirement)) {
+            newest.insert(finding.file.clone(), requirement);
+        }
+    }
+    newest
 }
 
-fn promised_glibc(tag: &str) -> Option<Version> {
-    match tag.split('_').collect::<Vec<_>>()[..] {
-        ["manylinux1", ..] => Some(Version::new(2, 5)),
-        ["manylinux2010", ..] => Some(Version::new(2, 12)),
-        ["manylinux2014", ..] => Some(Version::new(2, 17)),
-        ["manylinux", major, minor, ..] => Some(Version::new(major.parse().ok()?, minor.parse().ok()?)),
-        _ => None,
+/// A symbol version of glibc tells most, because a tag names a glibc. Within a family, the highest number wins.
+fn rank(requirement: &Requirement) -> (bool, &str, Option<Version>) {
+    match requirement {
+        Requirement::SymbolVersion(version) => {
+            let (family, number) = Version::split_off_end(version);
+            (version.starts_with("GLIBC_"), family, number)
+        }
+        Requirement::Glibc(release) => (false, "glibc", *release),
+        Requirement::Linux(_) => (false, "", None),
     }
 }

@@ -1,42 +1,62 @@
-//! The order in which the loader relocates the objects that came last.
+//! The order in which the loader relocates the objects of a process. glibc has had two ways to sort them.
+//!
+//! Both functions return indexes of objects. After a `dlopen` they sort only the objects that came in with it,
+//! because all earlier objects have been relocated already.
 
 use super::process::Process;
 
-/// Each comes after what it needs, starting from the last one that was found.
+/// The newer way: a depth-first walk from the last object, which puts each object after the libraries it needs.
 pub fn depth_first(process: &Process) -> Vec<usize> {
     let first = process.opened_from.unwrap_or(0);
-    let (mut order, mut is_seen) = (Vec::new(), vec![false; process.objects.len()]);
+    let mut is_seen = vec![false; process.objects.len()];
     is_seen[..first].fill(true);
-    // An object, and how many of its libraries have been visited.
-    let mut stack: Vec<_> = (first..process.objects.len()).map(|at| (at, 0)).collect();
-    while let Some((at, visited)) = stack.pop() {
-        if visited == 0 && std::mem::replace(&mut is_seen[at], true) {
-            continue;
+    let mut order = Vec::new();
+    // Each item is an object, and how many of the object's libraries have been visited.
+    let mut stack: Vec<_> = (first..process.objects.len()).map(|object| (object, 0)).collect();
+    while let Some((object, visited)) = stack.pop() {
+        if visited == 0 {
+            if is_seen[object] {
+                continue;
+            }
+            is_seen[object] = true;
         }
-        match process.objects[at].libraries.get(visited) {
-            Some(library) => stack.extend([(at, visited + 1), (*library, 0)]),
-            None => order.push(at),
+        if let Some(library) = process.objects[object].libraries.get(visited) {
+            stack.push((object, visited + 1));
+            stack.push((*library, 0));
+        } else {
+            order.push(object);
         }
     }
     order
 }
 
-/// An older loader moves each behind all that need it, and then goes backwards.
+/// The older way: moves each object behind all objects that need it, and then goes through the list backwards.
 pub fn by_moving(process: &Process) -> Vec<usize> {
-    let mut order: Vec<_> = (process.opened_from.unwrap_or(0)..process.objects.len()).collect();
-    for at in 1..order.len() {
-        // Libraries that need each other would change places for ever, so it counts their turns.
-        let mut turns = vec![0; process.objects.len()];
-        loop {
-            turns[order[at]] += 1;
-            let needs_it = |other: &usize| process.objects[*other].libraries.contains(&order[at]);
-            let Some(last @ 1..) = order[at..].iter().rposition(needs_it) else { break };
-            order[at..=at + last].rotate_left(1);
-            if turns[order[at]] > order.len() - at {
-                break;
-            }
-        }
+    let first = process.opened_from.unwrap_or(0);
+    let mut order: Vec<_> = (first..process.objects.len()).collect();
+    // The program or the opened library keeps its place at the front.
+    for position in 1..order.len() {
+        settle_front(&mut order[position..], process);
     }
     order.reverse();
     order
+}
+
+/// Moves the front object behind the last object that needs it, until no later object needs the front object.
+fn settle_front(objects: &mut [usize], process: &Process) {
+    // Libraries that need each other would change places for ever, so glibc counts each object's turns in front.
+    let mut turns = vec![0; process.objects.len()];
+    loop {
+        let front = objects[0];
+        turns[front] += 1;
+        let needs_front = |other: &usize| process.objects[*other].libraries.contains(&front);
+        let last_needer = objects.iter().rposition(needs_front).unwrap_or(0);
+        if last_needer == 0 {
+            return;
+        }
+        objects[..=last_needer].rotate_left(1);
+        if turns[objects[0]] > objects.len() {
+            return;
+        }
+    }
 }

@@ -1,69 +1,134 @@
-//! Gives each needed name a file: the target's, one that is shipped already, or a bundled copy.
+//! Plans how each name that a binary needs will be served. The first of these that applies is taken:
+//!
+//! 1. The target has the library, or the binary's search path already leads to it. Nothing changes.
+//! 2. The shipment has the library somewhere else. The binary gets a search path to it.
+//! 3. The host has the library. A copy is bundled, and the copy's own needs are served in their turn.
+//!
+//! A need that none of these serves is left as it is, for the closing audit to report.
+
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::binary::is_relative_to_origin;
-use super::report::ChangeKind;
-use super::shipment::{Form, Shipment};
-use super::sources::Sources;
+use super::binary::Binary;
+use super::shipment::Shipment;
+use super::sources::{Candidate, Sources};
 use crate::binary::audit::{FileKind, Policy};
+use crate::binary::loader::search_path::{self, Entry};
 use crate::binary::loader::{Loader, Place, Provenance};
 
-/// What cannot be found is left as it is, for the audit to report.
-pub fn bundle(shipment: &mut Shipment, loader: &Loader, sources: &Sources, policy: &Policy) -> Result<()> {
-    let mut index = 0;
-    while let Some(binary) = shipment.binaries.get_mut(index) {
-        let needed = binary.facts.image.needed.clone();
-        // A library that is left to the server may lie in a folder that the file names.
-        let names_servers_folders = needed.iter().any(|name| policy.allows(name));
-        let is_kept = |entry: &String| {
-            is_relative_to_origin(entry) || names_servers_folders && entry.starts_with('/') && !sources.is_ours(entry)
-        };
-        binary.linkage.search_path.retain(is_kept);
-        for name in needed {
-            serve(shipment, index, &name, loader, sources)?;
-        }
-        index += 1;
-    }
-    Ok(())
+pub struct Bundler<'a> {
+    /// Knows the inputs of all shipments as they are before any edit.
+    pub loader: &'a Loader<'a>,
+    pub sources: &'a Sources,
+    pub policy: &'a Policy,
 }
 
-fn serve(shipment: &mut Shipment, index: usize, name: &str, loader: &Loader, sources: &Sources) -> Result<()> {
-    let binary = &mut shipment.binaries[index];
-    let found = loader.library_for(&binary.facts.image, &binary.facts.place, name);
-    let namesake = match found.provenance {
-        Provenance::NotFound(namesake) => namesake.map(|id| loader.files.get(id).0.real()),
-        Provenance::Shipped(_) if binary.is_bundled => found.place.map(|place| place.real()),
-        _ => return Ok(()),
-    };
-    let is_in_wheel = matches!(shipment.form, Form::Wheel(_));
-    // The Python that imports a module has these symbols, and a second copy would break it.
-    if is_in_wheel && binary.facts.kind == FileKind::Library && name.starts_with("libpython") && namesake.is_none() {
-        binary.linkage.needed.retain(|needed| needed != name);
-        binary.note(ChangeKind::Needed, name, "");
-        return Ok(());
-    }
-    let folders = sources.own_folders(binary);
-    let on_host = sources.find(name, &folders, loader.system);
-    let original = on_host.as_ref().and_then(|(path, _)| path.canonicalize().ok());
-    let own_copy =
-        shipment.binaries.iter().find(|other| !other.is_bundled && original.is_some() && other.original == original);
-    let shipped: Option<Place> = own_copy.map(|copy| copy.facts.place.clone()).or(namesake);
-    let library = match (shipped, on_host) {
-        (Some(place), _) if place.package == shipment.binaries[index].facts.place.package => place.path,
-        // Another wheel has it, and whether the two are installed together is not known.
-        (Some(place), _) if is_in_wheel && place.package.is_some() => return Ok(()),
-        (_, Some((path, facts))) => {
-            let (added, is_new) = shipment.add(&sources.library(name, &path, facts)?, index)?;
-            if is_new {
-                shipment.binaries[added].inherited_folders = folders;
+/// What the loader's model says of one needed name.
+enum Need {
+    Served,
+    /// The binary will not find the library, but an input at this place has the name.
+    InputHasName(Place),
+    Unserved,
+}
+
+impl Bundler<'_> {
+    pub fn bundle(&self, shipment: &mut Shipment) -> Result<()> {
+        // The list of binaries grows as libraries are bundled.
+        let mut index = 0;
+        while let Some(binary) = shipment.binaries.get_mut(index) {
+            self.remove_host_folders(binary);
+            for name in binary.facts.image.needed.clone() {
+                self.serve(shipment, index, &name)?;
             }
-            shipment.binaries[added].facts.place.path.clone()
+            index += 1;
         }
-        (_, None) => return Ok(()),
-    };
-    let is_by_needed_name = loader.files.at(&Place::on_disk(library.with_file_name(name))).is_some() && !is_in_wheel;
-    let library = if is_by_needed_name && !name.contains('/') { library.with_file_name(name) } else { library };
-    shipment.binaries[index].link(name, &library);
-    Ok(())
+        Ok(())
+    }
+
+    /// Removes the entries of a search path that name folders of the host.
+    ///
+    /// If a file needs a library that was named with `--allow`, it keeps its absolute entries, because the server may
+    /// have the library there. Entries that lead into the toolchain or a prefix are always removed.
+    fn remove_host_folders(&self, binary: &mut Binary) {
+        let needs_allowed_library = binary.facts.image.needed.iter().any(|name| self.policy.allows(name));
+        binary.linkage.search_path.retain(|entry| match Entry::parse(entry) {
+            Entry::Absolute(folder) => needs_allowed_library && !self.sources.is_toolchains(folder),
+            _ => search_path::starts_at_origin(entry),
+        });
+    }
+
+    /// Serves one needed name of the binary at `index`.
+    fn serve(&self, shipment: &mut Shipment, index: usize, name: &str) -> Result<()> {
+        let binary = &shipment.binaries[index];
+        let namesake = match self.examine(binary, name) {
+            Need::Served => return Ok(()),
+            Need::InputHasName(place) => Some(place),
+            Need::Unserved => None,
+        };
+        // The Python that imports a module has libpython's symbols, and a second copy of them would break it.
+        let is_library_in_wheel = shipment.is_wheel() && binary.facts.kind == FileKind::Library;
+        if is_library_in_wheel && name.starts_with("libpython") && namesake.is_none() {
+            shipment.binaries[index].drop_need(name);
+            return Ok(());
+        }
+
+        let folders_on_host = binary.folders_on_host();
+        let on_host = self.sources.find(name, &folders_on_host, self.loader.system);
+        // The very file that the binary finds on the host is a better guess than any input with the same name.
+        let same_file = on_host.as_ref().and_then(|candidate| input_copied_from(candidate, shipment));
+        if let Some(input) = same_file.or(namesake) {
+            if input.package == binary.facts.place.package {
+                self.link(shipment, index, name, &input.path);
+                return Ok(());
+            }
+            // Another wheel has the library, and whether the two wheels are installed together is not known.
+            if shipment.is_wheel() && input.package.is_some() {
+                return Ok(());
+            }
+        }
+
+        let Some(candidate) = on_host else { return Ok(()) };
+        let library = self.sources.prepare(name, candidate)?;
+        let bundled = shipment.bundle(&library, index);
+        if bundled.is_new {
+            shipment.binaries[bundled.index].inherited_folders = folders_on_host;
+        }
+        self.link(shipment, index, name, &bundled.installed_path);
+        Ok(())
+    }
+
+    fn examine(&self, binary: &Binary, name: &str) -> Need {
+        let found = self.loader.library_for(&binary.facts.image, &binary.facts.place, name);
+        match (found.provenance, found.place) {
+            (Provenance::Missing, _) => Need::Unserved,
+            (Provenance::Namesake(_), Some(place)) => Need::InputHasName(place.real()),
+            // The model has used the original's search path, which the bundled copy no longer has.
+            (Provenance::Shipped(_), Some(place)) if binary.is_bundled => Need::InputHasName(place.real()),
+            _ => Need::Served,
+        }
+    }
+
+    /// Makes the binary at `index` find the library that is installed at `library` when it needs `name`.
+    fn link(&self, shipment: &mut Shipment, index: usize, name: &str, library: &Path) {
+        // A wheel has no links, so there only the library's own file name can serve.
+        let by_needed_name = if shipment.is_wheel() { None } else { self.input_beside(library, name) };
+        shipment.binaries[index].serve_need_with(name, by_needed_name.as_deref().unwrap_or(library));
+    }
+
+    /// An input with the needed name in a library's folder, such as the link `libz.so.1` beside `libz.so.1.2`.
+    /// With it, the binary can keep its needed name.
+    fn input_beside(&self, library: &Path, name: &str) -> Option<PathBuf> {
+        let beside = Place::on_disk(library.with_file_name(name));
+        let is_input = !name.contains('/') && self.loader.files.at(&beside).is_some();
+        is_input.then_some(beside.path)
+    }
+}
+
+/// The place of the shipment's own copy of a file on the host, if that file was among the inputs.
+fn input_copied_from(candidate: &Candidate, shipment: &Shipment) -> Option<Place> {
+    let original = candidate.path.canonicalize().ok()?;
+    let is_its_copy = |binary: &&Binary| !binary.is_bundled && binary.original.as_ref() == Some(&original);
+    let copy = shipment.binaries.iter().find(is_its_copy)?;
+    Some(copy.facts.place.clone())
 }

@@ -1,4 +1,5 @@
-//! Finds the licence of a bundled library, by the conventions of the place that it comes from.
+//! Finds the licences of a bundled library, by the conventions of the place that the library comes from:
+//! a toolchain's payload, a conda environment, or any other prefix with `lib` and `share`.
 
 use std::path::{Path, PathBuf};
 
@@ -6,13 +7,12 @@ use anyhow::Result;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::sources::Toolchain;
-
-use crate::base::paths::entries;
+use crate::base::paths;
 
 const MAX_LICENCE_BYTES: u64 = 4 << 20;
-const NAMES: [&str; 6] = ["licen", "copying", "copyright", "notice", "runtime.library.exception", "eula"];
-/// Libraries whose package is not named after them.
+/// A file is taken for a licence if its path has one of these words.
+const LICENCE_WORDS: [&str; 6] = ["licen", "copying", "copyright", "notice", "runtime.library.exception", "eula"];
+/// The libraries whose package is not named after them: how each name begins after `lib`, and the package.
 const PACKAGES: [(&str, &str); 10] = [
     ("stdc", "stdcxx"),
     ("atomic", "gcc"),
@@ -25,69 +25,99 @@ const PACKAGES: [(&str, &str); 10] = [
     ("nvtoolsext", "cuda-nvtx"),
     ("cublaslt", "cublas"),
 ];
+/// How far below a package's folder of documents a licence is looked for.
+const DOCUMENTS_DEPTH: usize = 3;
 
 #[derive(Clone)]
 pub struct Licence {
+    /// The file's path below the folder in which it was found.
     pub name: String,
     pub text: Vec<u8>,
 }
 
-/// A conda environment's record of one package.
+/// A conda environment's record of one installed package.
 #[derive(Deserialize)]
-struct Installed {
+struct CondaRecord {
     files: Vec<PathBuf>,
     extracted_package_dir: PathBuf,
 }
 
-pub fn of(name: &str, library: &Path, toolchain: &Toolchain) -> Result<Vec<Licence>> {
-    if library.starts_with(&toolchain.payload) {
-        return in_folders(named_like(name, &toolchain.payload.join("licenses")), usize::MAX);
+/// The licences of the library with this needed name, whose real path is `library`.
+pub fn of_library(name: &str, library: &Path, payload: &Path) -> Result<Vec<Licence>> {
+    if library.starts_with(payload) {
+        return in_folders(&package_folders(name, &payload.join("licenses")), usize::MAX);
     }
-    // The folder above lib/ or lib/<triple>/.
-    let is_lib = |folder: &&Path| folder.file_name().is_some_and(|name| name == "lib" || name == "lib64");
-    let prefix = library.ancestors().take(4).find(is_lib).and_then(Path::parent);
-    let of_prefix = prefix.into_iter().flat_map(|prefix| {
-        let shelves = ["share/licenses", "share/doc"].map(|shelf| named_like(name, &prefix.join(shelf)));
-        conda_package(prefix, library).into_iter().chain(shelves.concat())
-    });
-    let found = in_folders(of_prefix, 3)?;
-    if found.is_empty() { in_folders(library.parent().into_iter().chain(prefix).map(Into::into), 1) } else { Ok(found) }
+    let mut nearby_folders = vec![library.with_file_name("")];
+    if let Some(prefix) = prefix_of(library) {
+        let mut documents = Vec::from_iter(conda_licence_folder(prefix, library));
+        documents.extend(package_folders(name, &prefix.join("share/licenses")));
+        documents.extend(package_folders(name, &prefix.join("share/doc")));
+        let licences = in_folders(&documents, DOCUMENTS_DEPTH)?;
+        if !licences.is_empty() {
+            return Ok(licences);
+        }
+        nearby_folders.push(prefix.to_owned());
+    }
+    in_folders(&nearby_folders, 1)
 }
 
-pub fn in_folders(folders: impl IntoIterator<Item = PathBuf>, depth: usize) -> Result<Vec<Licence>> {
+/// The licences in these folders. With a `depth` of 1, no subfolder is searched.
+pub fn in_folders(folders: &[PathBuf], depth: usize) -> Result<Vec<Licence>> {
     let mut licences = Vec::new();
     for folder in folders {
-        for entry in WalkDir::new(&folder).max_depth(depth).sort_by_file_name().into_iter().flatten() {
-            let name = entry.path().strip_prefix(&folder)?.to_string_lossy().into_owned();
-            let is_licence = NAMES.iter().any(|word| name.to_lowercase().contains(word));
-            if is_licence && entry.path().metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_LICENCE_BYTES)
+        let walk = WalkDir::new(folder).max_depth(depth).sort_by_file_name();
+        for entry in walk.into_iter().flatten() {
+            let path = entry.path();
+            let name = path.strip_prefix(folder)?.to_string_lossy().into_owned();
+            let is_named_as_licence = LICENCE_WORDS.iter().any(|word| name.to_lowercase().contains(word));
+            if is_named_as_licence
+                && path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_LICENCE_BYTES)
             {
-                licences.push(Licence { name, text: fs_err::read(entry.path())? });
+                licences.push(Licence { name, text: fs_err::read(path)? });
             }
         }
     }
     Ok(licences)
 }
 
-/// The folders of a shelf that are named after a library: `yaml` or `libyaml-0-2` for `libyaml-0.so.2`.
-fn named_like(library: &str, shelf: &Path) -> Vec<PathBuf> {
-    let bare = |name: &str| name.trim_start_matches("lib").to_lowercase();
-    let stem: String = bare(library).chars().take_while(char::is_ascii_alphabetic).collect();
-    let package = PACKAGES.iter().find(|(known, _)| *known == stem).map_or(&*stem, |(_, package)| package);
-    let is_its =
-        |name: &str| bare(name).strip_prefix(package).is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
-    entries(shelf).into_iter().filter(|(name, _)| !stem.is_empty() && is_its(name)).map(|(_, path)| path).collect()
+/// The folder above the `lib` or `lib64` that holds a library, at most two subfolders down.
+fn prefix_of(library: &Path) -> Option<&Path> {
+    let is_lib = |folder: &&Path| folder.file_name().is_some_and(|name| name == "lib" || name == "lib64");
+    let lib = library.ancestors().take(4).find(is_lib)?;
+    lib.parent()
 }
 
-fn conda_package(prefix: &Path, library: &Path) -> Option<PathBuf> {
-    let inner = library.strip_prefix(prefix).ok()?;
-    let records = entries(&prefix.join("conda-meta")).into_iter();
-    let mut packages =
-        records.filter_map(|(_, path)| serde_json::from_slice::<Installed>(&fs_err::read(path).ok()?).ok());
-    Some(
-        packages
-            .find(|package| package.files.iter().any(|file| file == inner))?
-            .extracted_package_dir
-            .join("info/licenses"),
-    )
+/// The subfolders of `parent` that are named after a library's package: `yaml` or `libyaml-0-2` for `libyaml-0.so.2`.
+fn package_folders(library: &str, parent: &Path) -> Vec<PathBuf> {
+    let without_lib = |name: &str| name.trim_start_matches("lib").to_lowercase();
+    let stem: String = without_lib(library).chars().take_while(char::is_ascii_alphabetic).collect();
+    if stem.is_empty() {
+        return Vec::new();
+    }
+    let package = match PACKAGES.iter().find(|(known_stem, _)| *known_stem == stem) {
+        Some((_, package)) => package,
+        None => stem.as_str(),
+    };
+    let mut folders = Vec::new();
+    for (name, path) in paths::entries(parent) {
+        if let Some(rest) = without_lib(&name).strip_prefix(package)
+            && !rest.starts_with(char::is_alphabetic)
+        {
+            folders.push(path);
+        }
+    }
+    folders
+}
+
+/// If `prefix` is a conda environment, the folder of licences of the package that installed the library.
+fn conda_licence_folder(prefix: &Path, library: &Path) -> Option<PathBuf> {
+    let inner_path = library.strip_prefix(prefix).ok()?;
+    for (_, path) in paths::entries(&prefix.join("conda-meta")) {
+        let Ok(json) = fs_err::read(path) else { continue };
+        let Ok(record) = serde_json::from_slice::<CondaRecord>(&json) else { continue };
+        if record.files.iter().any(|file| file == inner_path) {
+            return Some(record.extracted_package_dir.join("info/licenses"));
+        }
+    }
+    None
 }

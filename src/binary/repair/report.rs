@@ -1,4 +1,4 @@
-//! What was changed, as JSON (`docs/repair.md` has the schema) and as text.
+//! What a repair has changed, as JSON (`docs/repair.md` has the schema) and as text.
 
 use std::collections::BTreeSet;
 
@@ -10,25 +10,35 @@ use crate::binary::audit;
 
 pub const SCHEMA: u32 = 1;
 const SYMBOLS_SHOWN: usize = 12;
+/// The kinds of change for which the text only counts the files, each with its words.
+const COUNTED_KINDS: [(ChangeKind, &str); 4] = [
+    (ChangeKind::Needed, "changed the needed libraries"),
+    (ChangeKind::SearchPath, "changed the search path"),
+    (ChangeKind::Relocations, "unpacked the relocations"),
+    (ChangeKind::Kernel, "lowered the kernel version in the note"),
+];
 
 #[derive(Serialize)]
 pub struct Report {
     schema: u32,
-    /// Empty if the result would not load.
+    /// Empty if the result would not load, because nothing is written then.
     pub outputs: Vec<Output>,
     pub audit: audit::Report,
 }
 
+/// One wheel that was written, or the folder with all other files.
 #[derive(Serialize)]
 pub struct Output {
-    /// The wheel that it was made from.
+    /// The wheel that this output was made from.
     pub input: Option<String>,
     pub path: String,
     pub changes: Vec<Change>,
 }
 
+/// `from` is empty for something that was added, and `to` for something that was removed.
 #[derive(Clone, Serialize)]
 pub struct Change {
+    /// The changed file's path in its wheel or folder.
     pub file: String,
     pub kind: ChangeKind,
     pub from: String,
@@ -38,12 +48,16 @@ pub struct Change {
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ChangeKind {
+    /// A wheel's platform tags.
     Tag,
+    /// A library was copied from a place on the host to a new name.
     Bundled,
     Needed,
     SearchPath,
+    /// An import, written `name@version`, was bound to another symbol.
     Symbol,
     Relocations,
+    /// The oldest kernel that the file's note asks for.
     Kernel,
 }
 
@@ -52,9 +66,12 @@ impl Report {
         Self { schema: SCHEMA, outputs, audit }
     }
 
+    /// With `everything`, no list is cut short.
     pub fn text(&self, everything: bool) -> String {
-        let mut lines: Vec<_> =
-            self.outputs.iter().flat_map(|output| output.lines(everything)).map(|line| one_line(&line)).collect();
+        let mut lines = Vec::new();
+        for output in &self.outputs {
+            lines.extend(output.lines(everything).iter().map(|line| one_line(line)));
+        }
         lines.extend(self.audit.brief(everything));
         lines.join("\n")
     }
@@ -62,27 +79,42 @@ impl Report {
 
 impl Output {
     fn lines(&self, everything: bool) -> Vec<String> {
-        let shown = if everything { usize::MAX } else { SYMBOLS_SHOWN };
-        let of_kind = |kind| self.changes.iter().filter(move |change| change.kind == kind);
-        let mut lines = vec![format!("{}{}", self.path, if self.changes.is_empty() { ": unchanged" } else { "" })];
-        lines.extend(of_kind(ChangeKind::Tag).map(|change| format!("  tagged {}, was {}", change.to, change.from)));
-        lines
-            .extend(of_kind(ChangeKind::Bundled).map(|change| format!("  bundled {} from {}", change.to, change.from)));
-        let symbols: BTreeSet<_> =
-            of_kind(ChangeKind::Symbol).filter_map(|change| change.from.split('@').next()).collect();
-        if !symbols.is_empty() {
-            let rest = (symbols.len() > shown).then(|| format!(" and {} more", symbols.len() - shown));
-            lines.push(format!("  retrofitted {}{}", list(symbols.iter().take(shown)), rest.unwrap_or_default()));
+        if self.changes.is_empty() {
+            return vec![format!("{}: unchanged", self.path)];
         }
-        for (kind, what) in [
-            (ChangeKind::Needed, "changed the needed libraries"),
-            (ChangeKind::SearchPath, "changed the search path"),
-            (ChangeKind::Relocations, "unpacked the relocations"),
-            (ChangeKind::Kernel, "lowered the kernel version in the note"),
-        ] {
-            let files: BTreeSet<_> = of_kind(kind).map(|change| &change.file).collect();
-            lines.extend((!files.is_empty()).then(|| format!("  {what} of {}", count(files.len(), "file"))));
+        let mut lines = vec![self.path.clone()];
+        for change in self.changes_of(ChangeKind::Tag) {
+            lines.push(format!("  tagged {}, was {}", change.to, change.from));
+        }
+        for change in self.changes_of(ChangeKind::Bundled) {
+            lines.push(format!("  bundled {} from {}", change.to, change.from));
+        }
+        if let Some(symbols) = self.retrofitted_symbols(everything) {
+            lines.push(format!("  retrofitted {symbols}"));
+        }
+        for (kind, words) in COUNTED_KINDS {
+            let files: BTreeSet<_> = self.changes_of(kind).map(|change| &change.file).collect();
+            if !files.is_empty() {
+                lines.push(format!("  {words} of {}", count(files.len(), "file")));
+            }
         }
         lines
+    }
+
+    fn changes_of(&self, kind: ChangeKind) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(move |change| change.kind == kind)
+    }
+
+    /// The names of the imports that were bound anew, without their versions.
+    fn retrofitted_symbols(&self, everything: bool) -> Option<String> {
+        let names: BTreeSet<_> =
+            self.changes_of(ChangeKind::Symbol).filter_map(|change| change.from.split('@').next()).collect();
+        if names.is_empty() {
+            None
+        } else if everything || names.len() <= SYMBOLS_SHOWN {
+            Some(list(names))
+        } else {
+            Some(format!("{} and {} more", list(names.iter().take(SYMBOLS_SHOWN)), names.len() - SYMBOLS_SHOWN))
+        }
     }
 }

@@ -1,106 +1,118 @@
-//! Where on this machine a library may be taken from.
+//! Finds a library to bundle on the host. The search goes through `--library-path`, then the folders that the needing
+//! file names, and then the toolchain's folders. The host's own libraries are built for the host, so only
+//! `--library-path` may lead to those.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Request;
-use super::binary::Binary;
-use super::licences::{self, Licence};
+use super::library::{self, Library};
+use super::licences;
 use crate::base::digest::Sha256;
+use crate::base::names::Arch;
+use crate::base::paths::real_path;
 use crate::base::ui;
-use crate::binary::audit::{Facts, FileKind};
-use crate::binary::loader::{Place, System, Tables};
-use crate::elf::source::FileSource;
+use crate::binary::audit::Facts;
+use crate::binary::loader::System;
+use crate::toolchain::OpenedToolchain;
 
-/// These open their other parts by name, which no table of theirs shows.
+/// These libraries open their other parts with `dlopen`, so nothing in their headers shows that they need them.
 const OPENING_THEIR_PARTS: [&str; 3] = ["libcudnn.so", "libnvrtc.so", "libmkl_rt.so"];
 
-/// Real paths.
-pub struct Toolchain {
-    pub folder: PathBuf,
+/// All paths but those of `library_path` are real paths.
+#[derive(Default)]
+pub struct Sources {
+    pub library_path: Vec<PathBuf>,
+    /// The toolchain's folders of libraries, in the order of the search.
+    pub toolchain_library_dirs: Vec<PathBuf>,
+    /// The toolchain's folder and its prefixes.
+    pub toolchain_trees: Vec<PathBuf>,
     pub payload: PathBuf,
-    pub prefixes: Vec<PathBuf>,
-    /// In the order of the search.
-    pub library_dirs: Vec<PathBuf>,
 }
 
-/// A library to bundle.
-pub struct Library {
+/// A file on the host that can serve a needed name.
+pub struct Candidate {
     pub path: PathBuf,
-    pub facts: Facts,
-    /// Its name in the result.
-    pub name: String,
-    /// Where the report says that it comes from.
-    pub origin: String,
-    pub licences: Vec<Licence>,
+    facts: Facts,
 }
 
-pub struct Sources<'a> {
-    toolchain: &'a Toolchain,
-    library_path: &'a [PathBuf],
-}
-
-/// `libyaml-0.so.2` becomes `libyaml-0-1a2b3c4d.so.2`, so that only equal libraries share a name.
-pub fn name_with(name: &str, digest: Sha256) -> String {
-    let (stem, ending) = name.split_at(name.find(".so").unwrap_or(name.len()));
-    format!("{stem}-{digest:.8}{ending}")
-}
-
-pub fn read(path: &Path, tables: &Tables) -> Result<Option<Facts>> {
-    Facts::read(&path.to_string_lossy(), &Place::on_disk(path), &mut FileSource::open(path)?, tables)
-}
-
-impl<'a> Sources<'a> {
-    pub fn new(request: &'a Request) -> Self {
-        Self { toolchain: &request.toolchain, library_path: &request.library_path }
+impl Sources {
+    pub fn new(toolchain: &OpenedToolchain, library_path: &[PathBuf]) -> Result<Self> {
+        let payload = toolchain.payload()?.folder;
+        let mut toolchain_trees = vec![real_path(toolchain.folder())?];
+        for prefix in toolchain.prefixes()? {
+            toolchain_trees.push(real_path(&prefix)?);
+        }
+        let mut toolchain_library_dirs = toolchain.shipped_library_dirs();
+        toolchain_library_dirs.extend(toolchain.sysroot_library_dirs());
+        Ok(Self { library_path: library_path.to_vec(), toolchain_library_dirs, toolchain_trees, payload })
     }
 
-    /// Whether a folder is the toolchain's or a prefix's.
-    pub fn is_ours(&self, folder: &str) -> bool {
-        let real = Path::new(folder).canonicalize().unwrap_or_else(|_| folder.into());
-        self.toolchain.prefixes.iter().chain([&self.toolchain.folder]).any(|ours| real.starts_with(ours))
+    /// Whether a folder lies in the toolchain or in one of its prefixes.
+    pub fn is_toolchains(&self, folder: &Path) -> bool {
+        let real = folder.canonicalize().unwrap_or_else(|_| folder.into());
+        self.toolchain_trees.iter().any(|tree| real.starts_with(tree))
     }
 
-    /// What a file's search path names on this machine.
-    pub fn own_folders(&self, binary: &Binary) -> Vec<PathBuf> {
-        let origin = binary.original.as_deref().and_then(Path::parent);
-        let expand = |entry: String| match entry.replace("${ORIGIN}", "$ORIGIN").strip_prefix("$ORIGIN") {
-            Some(rest) => Some(origin?.join(rest.trim_start_matches('/'))),
-            None => entry.starts_with('/').then(|| entry.into()),
-        };
-        binary.old_search_path().into_iter().filter_map(expand).chain(binary.inherited_folders.clone()).collect()
-    }
-
-    pub fn find(&self, needed: &str, own_folders: &[PathBuf], system: &System) -> Option<(PathBuf, Facts)> {
-        let (needed, arch) = (Path::new(needed), system.target.arch);
+    /// The first file that can serve a needed name. `needers_folders` are the folders that the needing file names.
+    pub fn find(&self, needed: &str, needers_folders: &[PathBuf], system: &System) -> Option<Candidate> {
+        let needed = Path::new(needed);
         let name = needed.file_name()?.to_str()?;
-        if system.tables.is_part_of_glibc(name) || name.starts_with("libc.") || name.starts_with("ld-") {
+        // A C library works only with its own loader. The last two tests also cover musl's.
+        if system.history.is_part_of_glibc(name) || name.starts_with("libc.") || name.starts_with("ld-") {
             return None;
         }
-        // Only --library-path may lead to the host's own libraries, and nothing to CUDA's stubs.
-        let is_hosts = |folder: &Path| {
-            let rest = folder.strip_prefix("/usr").or(folder.strip_prefix("/")).unwrap_or(folder);
-            ["lib", "lib64", &format!("lib/{arch}-linux-gnu")].iter().any(|dir| rest == Path::new(dir))
-        };
-        let own = needed.parent().filter(|_| needed.is_absolute()).into_iter().chain(own_folders.iter().map(|f| &**f));
-        let own = own.filter_map(|folder| folder.canonicalize().ok()).filter(|folder| !is_hosts(folder));
-        let folders = self.library_path.iter().cloned().chain(own).chain(self.toolchain.library_dirs.iter().cloned());
-        folders.filter(|folder| !folder.ends_with("stubs")).map(|folder| folder.join(name)).find_map(|path| {
-            let facts = path.is_file().then(|| read(&path, system.tables).ok())???;
-            (facts.arch == Ok(arch) && facts.kind != FileKind::Object).then_some((path, facts))
-        })
+        for folder in self.folders_to_search(needed, needers_folders, system.target.arch) {
+            let path = folder.join(name);
+            if path.is_file()
+                && let Ok(Some(facts)) = library::read_facts(&path, system.history)
+                && facts.is_loadable_on(system.target.arch)
+            {
+                return Some(Candidate { path, facts });
+            }
+        }
+        None
     }
 
-    pub fn library(&self, needed: &str, path: &Path, facts: Facts) -> Result<Library> {
+    fn folders_to_search(&self, needed: &Path, needers_folders: &[PathBuf], arch: Arch) -> Vec<PathBuf> {
+        let mut named_folders = needers_folders.to_vec();
+        if needed.is_absolute() {
+            named_folders.insert(0, needed.with_file_name(""));
+        }
+        let mut folders = self.library_path.clone();
+        for named in named_folders {
+            if let Ok(real) = named.canonicalize()
+                && !is_system_folder(&real, arch)
+            {
+                folders.push(real);
+            }
+        }
+        folders.extend_from_slice(&self.toolchain_library_dirs);
+        // CUDA's stubs are for the linker, and hold no code.
+        folders.retain(|folder| !folder.ends_with("stubs"));
+        folders
+    }
+
+    /// Gives a candidate its new name and its licences.
+    pub fn prepare(&self, needed: &str, candidate: Candidate) -> Result<Library> {
         let name = needed.rsplit('/').next().unwrap_or(needed);
         if OPENING_THEIR_PARTS.iter().any(|start| name.starts_with(start)) {
             ui::warn(format_args!("{name} opens more libraries by name as it runs, and those are not bundled"));
             ui::hint("leave it out with --allow, and depend on its maker's package");
         }
-        let real = fs_err::canonicalize(path)?;
-        let licences = licences::of(name, &real, self.toolchain)?;
-        let (name, origin) = (name_with(name, Sha256::of_file(&real)?), path.display().to_string());
-        Ok(Library { path: real, facts, name, origin, licences })
+        let real = fs_err::canonicalize(&candidate.path)?;
+        Ok(Library {
+            licences: licences::of_library(name, &real, &self.payload)?,
+            name: library::name_with_digest(name, Sha256::of_file(&real)?),
+            taken_from: candidate.path.display().to_string(),
+            facts: candidate.facts,
+            path: real,
+        })
     }
+}
+
+/// Whether a real path is one of the folders that hold the host's own libraries.
+fn is_system_folder(folder: &Path, arch: Arch) -> bool {
+    let Ok(below_top) = folder.strip_prefix("/usr").or(folder.strip_prefix("/")) else { return false };
+    ["lib", "lib64", &format!("lib/{arch}-linux-gnu")].iter().any(|name| below_top == Path::new(name))
 }

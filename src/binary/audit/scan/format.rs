@@ -1,13 +1,21 @@
-//! Tells from its first bytes whether a file may hold machine code.
+//! Tells from a file's first bytes, and if need be from its name, whether the file may hold machine code.
 
-use std::fmt;
+use crate::binary::loader::PackageKind;
 
-use crate::binary::loader::Layout;
-
+/// A tar's mark is the last thing that is looked at. It ends at this offset.
 pub const HEAD_BYTES: u64 = 262;
+const TAR_MARK: &[u8] = b"ustar";
+const TAR_MARK_OFFSET: usize = 257;
 const TAR_ENDINGS: [&str; 5] = [".tar", ".tgz", ".txz", ".tbz2", ".tzst"];
-const COMPRESSED: [&[u8]; 4] = [b"\x1f\x8b\x08", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh"];
-const UNSUPPORTED: [(&[u8], &str); 4] = [
+const RARE_TAR_ENDINGS: [&str; 4] = [".tar.lz", ".tar.lz4", ".tar.lzma", ".tar.z"];
+/// The name of a static library's member ends with a bracket.
+const OBJECT_ENDINGS: [&str; 4] = [".o", ".obj", ".lo", ")"];
+const LLVM_BITCODE_START: &[u8] = b"BC\xc0\xde";
+const RPM_START: &[u8] = b"\xed\xab\xee\xdb";
+const ZIP_START: &[u8] = b"PK\x03\x04";
+/// How gzip, xz, zstd and bzip2 begin.
+const COMPRESSED_STARTS: [&[u8]; 4] = [b"\x1f\x8b\x08", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh"];
+const UNSUPPORTED_STARTS: [(&[u8], &str); 4] = [
     (b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive"),
     (b"Rar!\x1a\x07", "a RAR archive"),
     (b"hsqs", "a SquashFS image"),
@@ -18,62 +26,72 @@ const UNSUPPORTED: [(&[u8], &str); 4] = [
 pub enum Format {
     Elf,
     StaticLibrary,
+    /// A static library that only names its objects.
     ThinArchive,
     LtoObject,
-    Zip(Layout),
-    /// With the ending by which `archive::read` knows it.
-    Package(&'static str, Layout),
+    Zip(PackageKind),
+    /// A package that is read as a stream, with the file ending by which `archive::read` knows its format.
+    Package(&'static str, PackageKind),
+    /// One compressed file.
     Compressed,
+    /// An archive that cannot be opened, with the words that name its format.
     Unsupported(&'static str),
 }
 
 impl Format {
-    pub fn of(head: &[u8], name: &str) -> Option<Self> {
-        let name = name.rsplit(['/', '!']).next().unwrap_or_default().to_lowercase();
-        let is_named_tar = TAR_ENDINGS.iter().any(|ending| name.ends_with(ending));
-        let is_compressed = COMPRESSED.iter().any(|start| head.starts_with(start));
-        let has = |start: &[u8]| head.starts_with(start);
-        Some(match () {
-            () if has(b"\x7fELF") => Self::Elf,
-            () if has(b"!<arch>\ndebian-binary") => Self::Package("deb", Layout::System),
-            () if has(b"!<arch>\n") => Self::StaticLibrary,
-            () if has(b"!<thin>\n") => Self::ThinArchive,
-            // Under other names, bitcode is a GPU's library.
-            () if has(b"BC\xc0\xde") && [".o", ".obj", ".lo", ")"].iter().any(|ending| name.ends_with(ending)) => {
-                Self::LtoObject
-            }
-            () if has(b"\xed\xab\xee\xdb") => Self::Package("rpm", Layout::System),
-            () if has(b"PK\x03\x04") && name.ends_with(".conda") => Self::Package("conda", Layout::Conda),
-            () if name.ends_with(".whl") => Self::Zip(Layout::Wheel),
-            () if has(b"PK\x03\x04") => Self::Zip(Layout::Apart),
-            () if is_compressed && name.ends_with(".tar.bz2") => Self::Package("tar", Layout::Conda),
-            () if head.get(257..262) == Some(b"ustar") => Self::Package("tar", Layout::Apart),
-            () if is_compressed && (is_named_tar || name.contains(".tar.")) => Self::Package("tar", Layout::Apart),
-            () if is_compressed => Self::Compressed,
-            () if [".tar.lz", ".tar.lz4", ".tar.lzma", ".tar.z"].iter().any(|ending| name.ends_with(ending)) => {
-                Self::Unsupported("a tarball with a rare compression")
-            }
-            () => Self::Unsupported(UNSUPPORTED.iter().find(|(start, _)| has(start))?.1),
-        })
+    /// `None` for a file that holds no code. `path` is the file's name in the report.
+    pub fn of(head: &[u8], path: &str) -> Option<Self> {
+        let name = path.rsplit(['/', '!']).next().unwrap_or_default().to_lowercase();
+        Self::of_code(head, &name).or_else(|| Self::of_archive(head, &name))
     }
-}
 
-/// A file that is sound, but whose code cannot be read. No loader opens one.
-#[derive(Debug)]
-pub enum Opaque {
-    ThinArchive,
-    LtoObject,
-    Archive(&'static str),
-}
-
-impl fmt::Display for Opaque {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::ThinArchive => f.pad("it is a thin archive, which holds no code: audit its objects"),
-            Self::LtoObject => {
-                f.pad("it is an LTO object, which holds no machine code yet: audit what is linked from it")
-            }
-            Self::Archive(what) => write!(f, "it is {what}, which audit cannot open: unpack it and audit the files"),
+    /// What compilers write, and the Debian package, which begins like a static library.
+    fn of_code(head: &[u8], name: &str) -> Option<Self> {
+        if head.starts_with(b"\x7fELF") {
+            Some(Self::Elf)
+        } else if head.starts_with(b"!<arch>\ndebian-binary") {
+            Some(Self::Package("deb", PackageKind::System))
+        } else if head.starts_with(b"!<arch>\n") {
+            Some(Self::StaticLibrary)
+        } else if head.starts_with(b"!<thin>\n") {
+            Some(Self::ThinArchive)
+        } else if head.starts_with(LLVM_BITCODE_START) && ends_with_any(name, &OBJECT_ENDINGS) {
+            // Under any other name, bitcode is a library for a GPU.
+            Some(Self::LtoObject)
+        } else {
+            None
         }
     }
+
+    fn of_archive(head: &[u8], name: &str) -> Option<Self> {
+        let is_zip = head.starts_with(ZIP_START);
+        let is_compressed = COMPRESSED_STARTS.iter().any(|start| head.starts_with(start));
+        let is_plain_tar = head.get(TAR_MARK_OFFSET..).is_some_and(|rest| rest.starts_with(TAR_MARK));
+        let is_named_as_tar = ends_with_any(name, &TAR_ENDINGS) || name.contains(".tar.");
+        if head.starts_with(RPM_START) {
+            Some(Self::Package("rpm", PackageKind::System))
+        } else if is_zip && name.ends_with(".conda") {
+            Some(Self::Package("conda", PackageKind::Conda))
+        } else if name.ends_with(".whl") {
+            // The name alone decides, so that a damaged wheel is reported and not skipped.
+            Some(Self::Zip(PackageKind::Wheel))
+        } else if is_zip {
+            Some(Self::Zip(PackageKind::Apart))
+        } else if is_compressed && name.ends_with(".tar.bz2") {
+            Some(Self::Package("tar", PackageKind::Conda))
+        } else if is_plain_tar || (is_compressed && is_named_as_tar) {
+            Some(Self::Package("tar", PackageKind::Apart))
+        } else if is_compressed {
+            Some(Self::Compressed)
+        } else if ends_with_any(name, &RARE_TAR_ENDINGS) {
+            Some(Self::Unsupported("a tarball with a rare compression"))
+        } else {
+            let (_, format_name) = UNSUPPORTED_STARTS.iter().find(|(start, _)| head.starts_with(start))?;
+            Some(Self::Unsupported(format_name))
+        }
+    }
+}
+
+fn ends_with_any(name: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| name.ends_with(ending))
 }

@@ -1,40 +1,53 @@
-//! The files below the paths that the user gave.
+//! Lists the files at and below the paths that the user gave. It follows links, and lists each file once.
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use anyhow::anyhow;
+use walkdir::{DirEntry, WalkDir};
 
-use super::Scan;
+use super::found::Scan;
 
-/// Each file once, through links, with whether the user named it.
-pub fn files(paths: &[PathBuf], scan: &mut Scan) -> Vec<(PathBuf, bool)> {
-    let mut seen = HashSet::new();
+pub struct ListedFile {
+    pub path: PathBuf,
+    /// Whether the user named this very file, and not a folder that holds it.
+    pub is_named: bool,
+}
+
+/// What cannot be listed is noted in `scan`.
+pub fn files(paths: &[PathBuf], scan: &mut Scan) -> Vec<ListedFile> {
+    let mut seen_inodes = HashSet::new();
     let mut is_new =
-        |entry: &walkdir::DirEntry| entry.metadata().is_ok_and(|found| seen.insert((found.dev(), found.ino())));
+        |entry: &DirEntry| entry.metadata().is_ok_and(|found| seen_inodes.insert((found.dev(), found.ino())));
     let mut files = Vec::new();
     for path in paths {
-        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(&mut is_new) {
-            match entry {
-                Ok(entry) if entry.file_type().is_file() => files.push((entry.path().to_owned(), entry.depth() == 0)),
-                Ok(entry) if entry.depth() == 0 && !entry.file_type().is_dir() => {
-                    scan.cannot_read(&path.to_string_lossy(), &anyhow::anyhow!("it is not a file or a folder"));
-                }
-                Ok(_) => {}
+        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
+        for entry in walk.into_iter().filter_entry(&mut is_new) {
+            let entry = match entry {
+                Ok(entry) => entry,
                 Err(failure) => {
-                    let name = failure.path().unwrap_or(path).to_string_lossy().into_owned();
-                    // A link that dangles or loops hides nothing.
-                    let matters = |cause: &std::io::Error| {
-                        name == path.to_string_lossy() || cause.kind() == ErrorKind::PermissionDenied
-                    };
-                    if let Some(cause) = failure.into_io_error().filter(matters) {
-                        scan.cannot_read(&name, &cause.into());
-                    }
+                    note_failure(failure, path, scan);
+                    continue;
                 }
+            };
+            let is_named = entry.depth() == 0;
+            if entry.file_type().is_file() {
+                files.push(ListedFile { path: entry.into_path(), is_named });
+            } else if is_named && !entry.file_type().is_dir() {
+                scan.cannot_read(&path.to_string_lossy(), &anyhow!("it is not a file or a folder"));
             }
         }
     }
     files
+}
+
+/// Below a named folder only a lack of permission counts, because a link that dangles or loops hides no code.
+fn note_failure(failure: walkdir::Error, named_path: &Path, scan: &mut Scan) {
+    let name = failure.path().unwrap_or(named_path).to_string_lossy().into_owned();
+    let Some(cause) = failure.into_io_error() else { return };
+    if name == named_path.to_string_lossy() || cause.kind() == ErrorKind::PermissionDenied {
+        scan.cannot_read(&name, &cause.into());
+    }
 }

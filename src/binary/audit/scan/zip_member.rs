@@ -53,7 +53,9 @@ pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
         (unpacked, stored) = (unpacked.saturating_add(member.size), stored.saturating_add(member.stored_size));
         ensure!(unpacked <= MAX_UNPACKED_BYTES, "it unpacks to more than the limit of 128 GiB");
         ensure!(stored <= file_size, "its members overlap, or lie past its end");
-        members.extend((member.size > 0).then(|| (String::from_utf8_lossy(entry.name_raw()).into_owned(), member)));
+        if member.size > 0 {
+            members.push((String::from_utf8_lossy(entry.name_raw()).into_owned(), member));
+        }
     }
     Ok(members)
 }

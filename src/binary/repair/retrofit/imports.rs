@@ -1,116 +1,176 @@
-//! Binds each import that the target's glibc or libgcc lacks to an older equivalent, or to a stand-in.
+//! Binds each import that the target's glibc or libgcc lacks to something that the target can serve.
+//! Then the symbol versions that no import uses any more are dropped from the file.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Retrofit, stand_ins};
+use super::rules::{Rules, VersionRule};
+use super::supplies::Supplies;
 use crate::base::version::Version;
-use crate::binary::loader::{Image, Import};
+use crate::binary::loader::{Image, Import, System};
 use crate::binary::repair::binary::Binary;
 use crate::binary::repair::report::ChangeKind;
 use crate::binary::repair::shipment::Shipment;
 use crate::elf::edit::Symbol;
 
+/// Under names of their own, the polyfills never take the place of a newer glibc's functions.
+const POLYFILL_PREFIX: &str = "retrofit_";
+/// From this glibc on, libc holds what libpthread held.
 const THREADS_IN_LIBC_FROM: Version = Version::new(2, 34);
 
+pub struct ImportFitter<'a> {
+    pub system: &'a System<'a>,
+    pub rules: &'a Rules,
+    pub supplies: &'a Supplies<'a>,
+}
+
+/// What an import that the target lacks is bound to instead.
 enum Replacement<'a> {
-    Older {
-        name: &'a str,
-        library: &'static str,
-        version: &'static str,
-    },
-    StandIn,
-    /// The file tests whether it is there.
+    /// A symbol of the target's glibc that does the same.
+    Older { name: &'a str, library: &'static str, version: &'static str },
+    /// The polyfill of this name.
+    Polyfill(String),
+    /// Nothing. The import is weak, so the file tests whether it is there.
     Absent,
 }
 
-impl Retrofit<'_> {
-    pub(super) fn fit_imports(&self, shipment: &mut Shipment, index: usize) -> Result<()> {
+impl ImportFitter<'_> {
+    /// Plans the changes to the imports of the shipment's binary at `index`.
+    pub fn fit(&self, shipment: &mut Shipment, index: usize) -> Result<()> {
         let image = shipment.binaries[index].facts.image.clone();
-        let (mut lost, mut still_needed) = (BTreeSet::new(), BTreeSet::new());
+        // Both sets hold indexes of symbol versions.
+        let mut left_by_an_import = BTreeSet::new();
+        let mut still_used = BTreeSet::new();
         for import in &image.imports {
-            let is_lacking = self.is_lacking(&image, import, shipment);
-            let Some(replacement) = is_lacking.then(|| self.replacement(&image, import, shipment)).flatten() else {
-                still_needed.extend(import.version);
+            let Some(replacement) = self.replacement(&image, import, shipment)? else {
+                still_used.extend(import.version);
                 continue;
             };
-            let stand_in = format!("{}{}", stand_ins::PREFIX, import.name);
-            if matches!(replacement, Replacement::StandIn) {
-                // Some need a newer compiler than the toolchain's.
-                let library = self.stand_ins()?;
-                if !library.facts.image.exports_name(&stand_in) {
-                    still_needed.extend(import.version);
-                    continue;
-                }
-                let added = shipment.add(library, index)?.0;
-                let path = shipment.binaries[added].facts.place.path.clone();
-                shipment.binaries[index].reach(&path);
-                shipment.binaries[index].also_need(&library.name);
+            if matches!(replacement, Replacement::Polyfill(_)) {
+                self.link_polyfills(shipment, index)?;
             }
-            let binary = &mut shipment.binaries[index];
-            let (new, wording) = match replacement {
-                Replacement::Older { name, library, version } => {
-                    binary.also_need(library);
-                    let index = import.version.map(|_| binary.linkage.need_version(library, version)).transpose()?;
-                    still_needed.extend(index);
-                    (Symbol { name: name.into(), version: index }, format!("{name}@{version}"))
-                }
-                Replacement::StandIn => (Symbol { name: stand_in.clone(), version: None }, stand_in),
-                Replacement::Absent => (Symbol { name: import.name.clone(), version: None }, import.name.clone()),
-            };
-            let old_version = image.version_of(import).map(|version| format!("@{}", version.name));
-            binary.note(ChangeKind::Symbol, import.name.clone() + &old_version.unwrap_or_default(), wording);
-            binary.linkage.rebound.insert(Symbol { name: import.name.clone(), version: import.version }, new);
-            lost.extend(import.version);
+            let new_version = rebind(&mut shipment.binaries[index], import, replacement)?;
+            still_used.extend(new_version);
+            left_by_an_import.extend(import.version);
         }
-        self.drop_versions(&mut shipment.binaries[index], &lost, &still_needed);
+        self.drop_versions(&mut shipment.binaries[index], &left_by_an_import, &still_used);
         Ok(())
     }
 
-    /// The loader insists on every listed version, whether or not a symbol uses it.
-    fn drop_versions(&self, binary: &mut Binary, lost: &BTreeSet<u16>, still_needed: &BTreeSet<u16>) {
-        let (target, mut has_threads_in_libc) = (&self.system.target, false);
-        binary.linkage.versions.retain(|index, version| {
-            let glibc = version.name.strip_prefix("GLIBC_").and_then(|number| number.parse::<Version>().ok());
-            let is_too_new = version.needed_from.is_some() && glibc.is_some_and(|glibc| glibc > target.glibc);
-            has_threads_in_libc |= is_too_new && glibc >= Some(THREADS_IN_LIBC_FROM);
-            still_needed.contains(index) || !(is_too_new || lost.contains(index))
-        });
-        if has_threads_in_libc && target.glibc < THREADS_IN_LIBC_FROM {
+    /// `None` if the import needs no replacement, or has none.
+    fn replacement<'a>(
+        &'a self,
+        image: &Image,
+        import: &'a Import,
+        shipment: &Shipment,
+    ) -> Result<Option<Replacement<'a>>> {
+        if !self.is_lacking(image, import, shipment) {
+            return Ok(None);
+        }
+        let name = import.name.as_str();
+        let version = image.version_of(import).map(|version| version.name.as_str());
+        let rule = self.rules.for_import(name, version);
+        if let Some(older) = rule.and_then(|rule| self.older_equivalent(rule, name, shipment)) {
+            return Ok(Some(older));
+        }
+        if import.weak && self.system.history.newest_in_glibc(name, &self.system.target).is_none() {
+            return Ok(Some(Replacement::Absent));
+        }
+        if !rule.is_some_and(|rule| rule.has_polyfill(name)) {
+            return Ok(None);
+        }
+        // Some polyfills are left out of their library if the toolchain's compiler is too old for them.
+        let polyfill = format!("{POLYFILL_PREFIX}{name}");
+        let is_compiled = self.supplies.polyfills()?.facts.image.exports_name(&polyfill);
+        Ok(is_compiled.then_some(Replacement::Polyfill(polyfill)))
+    }
+
+    /// Whether an import is meant for glibc or libgcc, and the target's build does not define it.
+    fn is_lacking(&self, image: &Image, import: &Import, shipment: &Shipment) -> bool {
+        let System { target, history, .. } = self.system;
+        let Some(version) = image.version_of(import) else {
+            let is_from_newer_glibc = history.loadable_since(import.hash).is_some_and(|since| since > target.glibc);
+            let exports_it = |binary: &Binary| binary.facts.image.exports_name(&import.name);
+            return is_from_newer_glibc && !shipment.binaries.iter().any(exports_it);
+        };
+        let library = version.needed_from.as_deref().unwrap_or_default();
+        let is_targets_libgcc = library == "libgcc_s.so.1" && !shipment.has_library(library);
+        if !history.is_part_of_glibc(library) && !is_targets_libgcc {
+            return false;
+        }
+        self.system.library(library).is_some_and(|targets_build| !targets_build.defines(import, Some(&version.name)))
+    }
+
+    fn older_equivalent<'a>(
+        &self,
+        rule: &'a VersionRule,
+        name: &'a str,
+        shipment: &Shipment,
+    ) -> Option<Replacement<'a>> {
+        // The older function would overwrite the shipment's own variable.
+        if let Some(variable) = &rule.older_unless_it_defines
+            && shipment.binaries.iter().any(|binary| binary.facts.image.exports_without_version(variable))
+        {
+            return None;
+        }
+        let name = rule.equivalent(name)?;
+        let (library, version) = self.system.history.newest_in_glibc(name, &self.system.target)?;
+        Some(Replacement::Older { name, library, version })
+    }
+
+    /// Bundles the library of polyfills, and makes the binary at `index` load it.
+    fn link_polyfills(&self, shipment: &mut Shipment, index: usize) -> Result<()> {
+        let library = self.supplies.polyfills()?;
+        let bundled = shipment.bundle(&library, index);
+        let binary = &mut shipment.binaries[index];
+        binary.add_search_path_to(&bundled.installed_path);
+        binary.also_need(&library.name);
+        Ok(())
+    }
+
+    /// The loader insists on every version that a file lists, whether or not a symbol uses it. So an unused version
+    /// goes if it is too new for the target, or if its imports have been bound to something else.
+    fn drop_versions(&self, binary: &mut Binary, left_by_an_import: &BTreeSet<u16>, still_used: &BTreeSet<u16>) {
+        let targets_glibc = self.system.target.glibc;
+        let mut expects_threads_in_libc = false;
+        for (index, version) in binary.linkage.versions.clone() {
+            let release = version.name.strip_prefix("GLIBC_").and_then(|number| number.parse::<Version>().ok());
+            let is_too_new = version.needed_from.is_some() && release.is_some_and(|release| release > targets_glibc);
+            if is_too_new && release.is_some_and(|release| release >= THREADS_IN_LIBC_FROM) {
+                expects_threads_in_libc = true;
+            }
+            if (is_too_new || left_by_an_import.contains(&index)) && !still_used.contains(&index) {
+                binary.linkage.versions.remove(&index);
+            }
+        }
+        if expects_threads_in_libc && targets_glibc < THREADS_IN_LIBC_FROM {
             binary.also_need("libpthread.so.0");
         }
     }
+}
 
-    fn is_lacking(&self, image: &Image, import: &Import, shipment: &Shipment) -> bool {
-        let Some(version) = image.version_of(import) else {
-            let since = self.system.tables.loadable_since(import.hash);
-            let is_shipped = || shipment.binaries.iter().any(|binary| binary.facts.image.exports_name(&import.name));
-            return since.is_some_and(|since| since > self.system.target.glibc) && !is_shipped();
-        };
-        let library = version.needed_from.as_deref().unwrap_or_default();
-        let is_systems =
-            self.system.tables.is_part_of_glibc(library) || library == "libgcc_s.so.1" && !shipment.has(library);
-        is_systems && self.system.library(library).is_some_and(|library| !library.defines(import, Some(&version.name)))
-    }
-
-    fn replacement<'a>(&'a self, image: &Image, import: &'a Import, shipment: &Shipment) -> Option<Replacement<'a>> {
-        let (name, version) = (&*import.name, image.version_of(import).map(|version| &*version.name));
-        let on_target = |name| self.system.tables.newest_in_glibc(name, &self.system.target);
-        let symbols = self.table.symbols_with(name, version);
-        let is_defined_here = |own: &String| {
-            let mut images = shipment.binaries.iter().map(|binary| &binary.facts.image);
-            images.any(|image| image.versions_of_export(own).any(|version| version.is_none()))
-        };
-        let equivalent = symbols
-            .filter(|symbols| !symbols.older_unless_it_defines.as_ref().is_some_and(is_defined_here))
-            .and_then(|symbols| symbols.equivalent(name));
-        if let Some((name, (library, version))) = equivalent.and_then(|name| Some((name, on_target(name)?))) {
-            return Some(Replacement::Older { name, library, version });
+/// Plans and reports the change of one import. Returns the index of the import's new version, if it gets one.
+fn rebind(binary: &mut Binary, import: &Import, replacement: Replacement) -> Result<Option<u16>> {
+    let (new_symbol, reported_as) = match replacement {
+        Replacement::Older { name, library, version } => {
+            binary.also_need(library);
+            // An import with no version stays so.
+            let index = match import.version {
+                Some(_) => Some(binary.linkage.need_version(library, version)?),
+                None => None,
+            };
+            (Symbol::new(name, index), format!("{name}@{version}"))
         }
-        if import.weak && on_target(name).is_none() {
-            return Some(Replacement::Absent);
-        }
-        symbols?.has_stand_in(name).then_some(Replacement::StandIn)
-    }
+        Replacement::Polyfill(name) => (Symbol::new(&name, None), name),
+        Replacement::Absent => (Symbol::new(&import.name, None), import.name.clone()),
+    };
+    let old_spelling = match binary.facts.image.version_of(import) {
+        Some(version) => format!("{}@{}", import.name, version.name),
+        None => import.name.clone(),
+    };
+    binary.note(ChangeKind::Symbol, old_spelling, reported_as);
+    let new_version = new_symbol.version;
+    binary.linkage.rebound.insert(Symbol::new(&import.name, import.version), new_symbol);
+    Ok(new_version)
 }

@@ -1,85 +1,88 @@
-//! Fits binaries that were built for a newer system to the target. An import that the table does not
-//! cover is left alone, so the closing audit refuses it by name.
+//! Plans the changes that fit binaries for a newer system to the target.
+//!
+//! `private` gives a shipment its own newer libstdc++ or libz. `imports` binds each import that the target's glibc
+//! lacks to an older equivalent, or to a polyfill: a function of ours that does the newer function's job. `supplies`
+//! makes the libraries that those two steps bundle, and `rules` says which symbol gets which treatment.
+//! An import that no rule covers is left alone, so the closing audit refuses it by name.
 
 mod imports;
 mod private;
-mod stand_ins;
-mod table;
-
-use std::cell::OnceCell;
+mod rules;
+mod supplies;
 
 use anyhow::{Context, Result};
 use object::elf;
 
-pub use private::archives;
+pub use supplies::archives;
 
-use super::Request;
 use super::binary::Binary;
 use super::report::ChangeKind;
 use super::shipment::Shipment;
-use super::sources::Library;
 use crate::base::staging::Staging;
-use crate::binary::audit::FileKind;
+use crate::binary::audit::Policy;
 use crate::binary::loader::System;
 use crate::fetch::store::Store;
-use table::Table;
+use crate::toolchain::OpenedToolchain;
+use imports::ImportFitter;
+use rules::Rules;
+use supplies::Supplies;
 
-const PACKED_RELOCATIONS: &str = "GLIBC_ABI_DT_RELR";
+/// The symbol version by which a file with packed relocations keeps an older loader from starting it.
+const PACKED_RELOCATIONS_VERSION: &str = "GLIBC_ABI_DT_RELR";
 
 pub struct Retrofit<'a> {
-    request: &'a Request,
+    policy: &'a Policy,
     system: &'a System<'a>,
-    store: &'a Store,
-    staging: &'a Staging,
-    table: Table,
-    /// Each is made when it is first needed.
-    stand_ins: OnceCell<Library>,
-    private_libraries: Vec<OnceCell<Library>>,
+    rules: Rules,
+    supplies: Supplies<'a>,
 }
 
 impl<'a> Retrofit<'a> {
-    pub fn new(request: &'a Request, system: &'a System, store: &'a Store, staging: &'a Staging) -> Result<Self> {
-        let table = Table::load()?;
-        let private_libraries = table.private.iter().map(|_| OnceCell::new()).collect();
-        Ok(Self { request, system, store, staging, table, stand_ins: OnceCell::new(), private_libraries })
+    pub fn new(
+        toolchain: &'a OpenedToolchain,
+        policy: &'a Policy,
+        system: &'a System,
+        store: &'a Store,
+        staging: &'a Staging,
+    ) -> Result<Self> {
+        let supplies = Supplies::new(toolchain, system.history, store, staging);
+        Ok(Self { policy, system, rules: Rules::load()?, supplies })
     }
 
     pub fn apply(&self, shipment: &mut Shipment) -> Result<()> {
-        for (row, library) in self.table.private.iter().zip(&self.private_libraries) {
-            self.use_private_library(shipment, row, library)?;
+        for rule in &self.rules.private {
+            if !self.policy.allows(&rule.library) && private::is_called_for(shipment, rule, self.system) {
+                private::bundle(shipment, rule, &self.supplies)?;
+            }
         }
-        // Libraries that are bundled on the way need no fitting: they are built for the target.
+        let fitter = ImportFitter { system: self.system, rules: &self.rules, supplies: &self.supplies };
+        // The range leaves out the library of polyfills that this loop may bundle, which is built for the target.
         for index in 0..shipment.binaries.len() {
             let member = shipment.binaries[index].member.clone();
-            self.fit_imports(shipment, index).with_context(|| format!("cannot retrofit {member}"))?;
-            self.fit_format(&mut shipment.binaries[index]);
+            fitter.fit(shipment, index).with_context(|| format!("cannot retrofit {member}"))?;
+            self.fit_headers(&mut shipment.binaries[index]);
         }
         Ok(())
     }
 
-    fn fit_format(&self, binary: &mut Binary) {
-        let (loadable, target) = (&binary.facts.loadable, &self.system.target);
-        // A static program has its own start-up code, and its own need of the kernel.
-        if binary.facts.kind == FileKind::Program && loadable.interpreter.is_none() {
+    fn fit_headers(&self, binary: &mut Binary) {
+        // A static program unpacks its own relocations, and its own glibc really needs the kernel in its note.
+        if binary.facts.is_static_program() {
             return;
         }
-        let kernels = loadable.oldest_kernel.zip(target.kernel).filter(|(needed, kernel)| needed > kernel);
-        if loadable.tags.contains_key(&elf::DT_RELR) && target.glibc < self.table.packed_relocations_from {
+        let target = &self.system.target;
+        let has_packed_relocations = binary.facts.loadable.tags.contains_key(&elf::DT_RELR);
+        if has_packed_relocations && target.glibc < self.rules.packed_relocations_from {
             binary.linkage.unpack_relocations = true;
-            binary.linkage.versions.retain(|_, version| version.name != PACKED_RELOCATIONS);
+            binary.linkage.versions.retain(|_, version| version.name != PACKED_RELOCATIONS_VERSION);
             binary.note(ChangeKind::Relocations, "DT_RELR", "DT_RELA");
         }
-        // The note tells what the glibc that it was linked with needs, not what the file does.
-        if let Some((needed, kernel)) = kernels {
-            binary.linkage.oldest_kernel = Some(kernel);
-            binary.note(ChangeKind::Kernel, needed.to_string(), kernel.to_string());
+        // The note tells which kernel the glibc of the build machine needs, and nothing of the file's own code.
+        if let (Some(needed), Some(targets)) = (binary.facts.loadable.oldest_kernel, target.kernel)
+            && needed > targets
+        {
+            binary.linkage.oldest_kernel = Some(targets);
+            binary.note(ChangeKind::Kernel, needed.to_string(), targets.to_string());
         }
-    }
-}
-
-fn made_once(cell: &OnceCell<Library>, make: impl FnOnce() -> Result<Library>) -> Result<&Library> {
-    match cell.get() {
-        Some(library) => Ok(library),
-        None => make().map(|library| cell.get_or_init(|| library)),
     }
 }

@@ -1,170 +1,134 @@
-//! Bundles a newer libstdc++ or libz, under a name and symbol versions that no other copy has.
-
-use std::cell::OnceCell;
-use std::ffi::OsStr;
-use std::io;
+//! Gives a shipment a private copy of a newer libstdc++ or libz.
+//!
+//! A process may also hold the target's older build of that library. So that the two never mix, the copy gets a name
+//! of its own, and each of its symbol versions gets a private name. The library's users are changed to ask for those.
 
 use anyhow::{Context, Result};
 
-use super::table::{Private, Table};
-use super::{Retrofit, made_once};
-use crate::base::names::Arch;
-use crate::binary::loader::Image;
+use super::rules::PrivateRule;
+use super::supplies::Supplies;
+use crate::binary::loader::{Image, Import, System};
 use crate::binary::repair::binary::Binary;
-use crate::binary::repair::licences;
-use crate::binary::repair::shipment::{Form, Shipment};
-use crate::binary::repair::sources::{self, Library, name_with};
-use crate::catalog::Catalog;
+use crate::binary::repair::library::{Library, digest_in_name};
+use crate::binary::repair::shipment::Shipment;
 use crate::elf::edit::{PrivateExports, Symbol};
-use crate::fetch::archive::{self, Content};
-use crate::fetch::{Archive, Role};
 
-/// The private version of the symbols that have none.
-const BASE: &str = "BASE";
+/// In the private copy, the symbols that had no version get a version that is named after this word.
+const BASE_VERSION: &str = "BASE";
 
-/// All that `--retrofit` may download.
-pub fn archives(arch: Arch) -> Result<Vec<Archive>> {
-    Table::load()?.private.iter().map(|row| archive_of(row, arch)).collect()
+/// Whether the shipment's users of the rule's library should change to a private copy. They all change together,
+/// because they hand each other the library's objects.
+pub fn is_called_for(shipment: &Shipment, rule: &PrivateRule, system: &System) -> bool {
+    if shipment.has_library(&rule.library) {
+        return false;
+    }
+    // All wheels must share the library's state, even a wheel for which the target's build would do.
+    // PyTorch, for one, takes inline functions of the C++ library from NVIDIA's wheels, which have older tags.
+    if rule.has_state && shipment.is_wheel() {
+        return true;
+    }
+    let mut images = shipment.binaries.iter().map(|binary| &binary.facts.image);
+    images.any(|image| is_user(image, rule) && needs_newer_build(image, rule, system))
 }
 
-fn archive_of(row: &Private, arch: Arch) -> Result<Archive> {
-    let (catalog, start) = (Catalog::load(&[])?, format!("{}-", row.package));
-    let mut names = catalog.tools.get(&arch).into_iter().flat_map(|tools| &tools.newest_libraries);
-    let name = names.find(|name| name.starts_with(&start)).with_context(|| format!("no {} is pinned", row.package))?;
-    catalog.archive(name, Role::named("private"))
+/// Bundles the private copy, and makes each user of the library use the copy.
+pub fn bundle(shipment: &mut Shipment, rule: &PrivateRule, supplies: &Supplies) -> Result<()> {
+    // The range leaves out the copies that this loop adds.
+    for index in 0..shipment.binaries.len() {
+        if !is_user(&shipment.binaries[index].facts.image, rule) {
+            continue;
+        }
+        let library = supplies.private_library(rule)?;
+        let bundled = shipment.bundle(&library, index);
+        if bundled.is_new {
+            make_private(&mut shipment.binaries[bundled.index], &library, rule)?;
+        }
+        let user = &mut shipment.binaries[index];
+        user.serve_need_with(&rule.library, &bundled.installed_path);
+        bind_to_private(user, &library, rule)?;
+    }
+    Ok(())
+}
+
+/// Whether a file uses the rule's library for more than the symbols that all copies share. What a toolchain of ours
+/// builds takes only those symbols from the target's C++ library, and so needs no newer build.
+fn is_user(image: &Image, rule: &PrivateRule) -> bool {
+    if !image.needed.contains(&rule.library) {
+        return false;
+    }
+    let imports: Vec<_> = image.imports.iter().filter(|import| is_from_library(image, import, rule)).collect();
+    let is_shared =
+        |import: &&Import| rule.from_system.contains(&import.name) || rule.stay_unique.contains(&import.name);
+    // If no import names the library by its version, the file may use anything in it.
+    imports.is_empty() || !imports.iter().all(is_shared)
+}
+
+fn is_from_library(image: &Image, import: &Import, rule: &PrivateRule) -> bool {
+    image.version_of(import).is_some_and(|version| version.is_needed_from(&rule.library))
+}
+
+/// Whether a file needs a symbol version that the target's build of the library lacks.
+fn needs_newer_build(image: &Image, rule: &PrivateRule, system: &System) -> bool {
+    let Some(targets_build) = system.library(&rule.library) else { return true };
+    let mut needed_versions = image.versions.values().filter(|version| version.is_needed_from(&rule.library));
+    needed_versions.any(|version| !targets_build.defines_version(&version.name))
 }
 
 fn private_version(library: &Library, version: &str) -> String {
-    let digest = library.name.split(".so").next().and_then(|stem| stem.rsplit('-').next()).unwrap_or_default();
-    format!("PRIVATE_{digest}_{version}")
+    format!("PRIVATE_{}_{version}", digest_in_name(&library.name))
 }
 
-impl Retrofit<'_> {
-    /// All of a shipment's files move together, because they hand each other the library's objects.
-    pub(super) fn use_private_library(
-        &self,
-        shipment: &mut Shipment,
-        row: &Private,
-        cell: &OnceCell<Library>,
-    ) -> Result<()> {
-        let users = (0..shipment.binaries.len()).filter(|at| uses(&shipment.binaries[*at].facts.image, row));
-        let users: Vec<_> = users.collect();
-        // So do all wheels: PyTorch takes inline functions of the C++ library from NVIDIA's, which have older tags.
-        let is_wheel = matches!(shipment.form, Form::Wheel(_));
-        let needs_newer = users.iter().any(|at| self.needs_newer(&shipment.binaries[*at].facts.image, row));
-        if shipment.has(&row.library)
-            || self.request.policy.allows(&row.library)
-            || !(needs_newer || row.has_state && is_wheel)
-        {
-            return Ok(());
-        }
-        for user in users {
-            let library = made_once(cell, || self.unpack(row))?;
-            let (added, is_new) = shipment.add(library, user)?;
-            if is_new {
-                make_private(&mut shipment.binaries[added], library, row)?;
-            }
-            let path = shipment.binaries[added].facts.place.path.clone();
-            shipment.binaries[user].link(&row.library, &path);
-            bind_to_private(&mut shipment.binaries[user], library, row)?;
-        }
-        Ok(())
-    }
-
-    fn needs_newer(&self, image: &Image, row: &Private) -> bool {
-        let Some(targets) = self.system.library(&row.library) else { return true };
-        let mut needed = image.versions.values().filter(|version| version.needed_from.as_ref() == Some(&row.library));
-        needed.any(|version| !targets.own_versions().any(|own| own == version.name))
-    }
-
-    fn unpack(&self, row: &Private) -> Result<Library> {
-        let (archive, folder) = (archive_of(row, self.system.target.arch)?, self.staging.work_folder()?);
-        let (path, licence_folder) = (folder.join("library"), folder.join("licenses"));
-        fs_err::create_dir(&licence_folder)?;
-        let file = self.store.archives(std::slice::from_ref(&archive))?.remove(0);
-        archive::read(&file, &archive.name, &mut |inner, content| {
-            let Content::File { data, .. } = content else { return Ok(()) };
-            let is_library =
-                inner.folder() == "lib" && inner.file_name().starts_with(&row.library) && !inner.ends_with(".py");
-            let to = if is_library { path.clone() } else { licence_folder.join(inner.file_name()) };
-            if is_library || inner.contains("/licenses/") {
-                io::copy(data, &mut fs_err::File::create(to)?)?;
-            }
-            Ok(())
-        })?;
-        self.run_tool("strip", [OsStr::new("library")].into_iter(), &folder)?;
-        let facts = sources::read(&path, self.system.tables)?.context("the archive holds no library")?;
-        // Every wheel gets this name, so a process loads one copy.
-        let name = name_with(&row.library, archive.sha256);
-        Ok(Library {
-            path,
-            facts,
-            name,
-            origin: archive.name.to_string(),
-            licences: licences::in_folders([licence_folder], 1)?,
-        })
-    }
-}
-
-/// What a toolchain of ours builds takes only exception state from the system's library.
-fn uses(image: &Image, row: &Private) -> bool {
-    let is_from_it = |import: &&crate::binary::loader::Import| {
-        image.version_of(import).is_some_and(|version| version.needed_from.as_ref() == Some(&row.library))
-    };
-    let mut imports = image.imports.iter().filter(is_from_it).peekable();
-    let is_shared = |name| row.from_system.contains(name) || row.stay_unique.contains(name);
-    image.needed.contains(&row.library) && (imports.peek().is_none() || imports.any(|import| !is_shared(&import.name)))
-}
-
-fn make_private(copy: &mut Binary, library: &Library, row: &Private) -> Result<()> {
-    let image = &library.facts.image;
-    for version in copy.linkage.versions.values_mut().filter(|version| version.needed_from.is_none()) {
-        version.name = private_version(library, &version.name);
-    }
-    let version = copy.linkage.define_version(&private_version(library, BASE))?;
-    copy.linkage.private_exports = Some(PrivateExports { version, stay_unique: row.stay_unique.clone() });
-    for name in &row.from_system {
-        for index in image.versions_of_export(name).flatten() {
-            bind_to_system(copy, row, name, index)?;
+/// Plans the changes to the bundled copy itself.
+fn make_private(copy: &mut Binary, library: &Library, rule: &PrivateRule) -> Result<()> {
+    for version in copy.linkage.versions.values_mut() {
+        if version.needed_from.is_none() {
+            version.name = private_version(library, &version.name);
         }
     }
-    if row.has_state {
-        // It leaves out its locks if it starts in a process that has no libpthread.
+    let base_version = copy.linkage.define_version(&private_version(library, BASE_VERSION))?;
+    copy.linkage.private_exports =
+        Some(PrivateExports { version: base_version, stay_unique: rule.stay_unique.clone() });
+    for name in &rule.from_system {
+        for version in library.facts.image.versions_of_export(name).flatten() {
+            bind_to_system(copy, rule, name, version)?;
+        }
+    }
+    if rule.has_state {
+        // The library does without its locks if it starts in a process that has no libpthread.
         copy.also_need("libpthread.so.0");
     }
     Ok(())
 }
 
-fn bind_to_private(user: &mut Binary, library: &Library, row: &Private) -> Result<()> {
-    for version in
-        user.linkage.versions.values_mut().filter(|version| version.needed_from.as_ref() == Some(&library.name))
-    {
-        version.name = private_version(library, &version.name);
+/// Plans the changes to the imports of a file that already needs the copy by the copy's new name.
+fn bind_to_private(user: &mut Binary, library: &Library, rule: &PrivateRule) -> Result<()> {
+    for version in user.linkage.versions.values_mut() {
+        if version.is_needed_from(&library.name) {
+            version.name = private_version(library, &version.name);
+        }
     }
     let image = user.facts.image.clone();
+    // A file with no versions at all has no table in which an import could be given a version.
+    let can_take_versions = !image.versions.is_empty();
     for import in &image.imports {
-        let is_base = || library.facts.image.versions_of_export(&import.name).any(|version| version.is_none());
-        match image.version_of(import) {
-            Some(version)
-                if row.from_system.contains(&import.name) && version.needed_from.as_ref() == Some(&row.library) =>
-            {
-                bind_to_system(user, row, &import.name, version.index)?;
+        let name = &import.name;
+        if let Some(version) = image.version_of(import) {
+            if version.is_needed_from(&rule.library) && rule.from_system.contains(name) {
+                bind_to_system(user, rule, name, version.index)?;
             }
-            None if is_base() && !image.versions.is_empty() => {
-                let version = Some(user.linkage.need_version(&library.name, &private_version(library, BASE))?);
-                let name = import.name.clone();
-                user.linkage.rebound.insert(Symbol { name: name.clone(), version: None }, Symbol { name, version });
-            }
-            _ => {}
+        } else if can_take_versions && library.facts.image.exports_without_version(name) {
+            let base_version = user.linkage.need_version(&library.name, &private_version(library, BASE_VERSION))?;
+            user.linkage.rebound.insert(Symbol::new(name, None), Symbol::new(name, Some(base_version)));
         }
     }
     Ok(())
 }
 
-fn bind_to_system(binary: &mut Binary, row: &Private, name: &str, old_version: u16) -> Result<()> {
-    let old = binary.facts.image.versions.get(&old_version).context("its symbol versions are damaged")?.name.clone();
-    binary.also_need(&row.library);
-    let new = Symbol { name: name.into(), version: Some(binary.linkage.need_version(&row.library, &old)?) };
-    binary.linkage.rebound.insert(Symbol { name: name.into(), version: Some(old_version) }, new);
+/// Turns a symbol into an import from the target's build of the library, at the version that the symbol has now.
+fn bind_to_system(binary: &mut Binary, rule: &PrivateRule, name: &str, old_index: u16) -> Result<()> {
+    let old_version = binary.facts.image.versions.get(&old_index).context("its symbol versions are damaged")?;
+    let new_index = binary.linkage.need_version(&rule.library, &old_version.name)?;
+    binary.also_need(&rule.library);
+    binary.linkage.rebound.insert(Symbol::new(name, Some(old_index)), Symbol::new(name, Some(new_index)));
     Ok(())
 }

@@ -1,45 +1,53 @@
-//! The oldest manylinux tag that is true of a wheel: the first whose limits it passes the audit on.
+//! Chooses a wheel's platform tag. The wheel is audited against the limits of each manylinux tag, and gets the
+//! oldest tag that passes.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::binary::audit::{Finding, Policy};
+use crate::binary::audit::Judge;
 use crate::catalog::{Target, WheelTag};
 
-pub struct Tags<Judge> {
-    target: Target,
-    rows: Vec<WheelTag>,
-    judge: Judge,
-    /// For the rows that have been tried, the files that fail.
-    failing: Vec<HashSet<String>>,
+pub struct Tagger<'a, 'files> {
+    target: &'a Target,
+    /// The tags that the target accepts, oldest first.
+    candidates: Vec<WheelTag>,
+    /// Judges the repaired files of all wheels together.
+    judge: &'a mut Judge<'files>,
 }
 
-impl<Judge: Fn(&Target) -> Vec<Finding>> Tags<Judge> {
-    pub fn new(policy: &Policy, judge: Judge) -> Result<Self> {
-        let target = policy.target.clone();
-        let rows = WheelTag::up_to(target.glibc, target.arch)?;
-        Ok(Self { target, rows, judge, failing: Vec::new() })
+impl<'a, 'files> Tagger<'a, 'files> {
+    pub fn new(target: &'a Target, judge: &'a mut Judge<'files>) -> Result<Self> {
+        Ok(Self { target, candidates: WheelTag::up_to(target.glibc, target.arch)?, judge })
     }
 
-    /// With its older spelling, in order. The target's own is true at the least.
-    pub fn oldest_true(&mut self, wheel: &Path) -> Vec<String> {
-        let members = format!("{}!", wheel.display());
-        let oldest = (0..self.rows.len()).find(|at| !self.failing(*at).iter().any(|file| file.starts_with(&members)));
-        let glibc = oldest.map_or(self.target.glibc, |at| self.rows[at].glibc);
-        let alias = self.rows.iter().find(|row| row.glibc == glibc).and_then(|row| row.alias.clone());
-        let names = alias.into_iter().chain([format!("manylinux_{}_{}", glibc.major(), glibc.minor())]);
-        names.map(|name| format!("{name}_{}", self.target.arch)).collect()
-    }
+    /// The oldest true tag, after its older spelling such as `manylinux2014` if it has one.
+    /// `wheel` is the path with which the names of the wheel's members begin in the findings.
+    pub fn oldest_true_tags(&mut self, wheel: &Path) -> Vec<String> {
+        let member_prefix = format!("{}!", wheel.display());
+        let passes = |tag: &&WheelTag| {
+            let findings = self.judge.findings_on(&promised_system(tag, self.target));
+            !findings.iter().any(|finding| finding.is_error() && finding.file.starts_with(&member_prefix))
+        };
+        // The wheel has passed the audit on the target, so a tag for the target's own glibc is always true.
+        let glibc = self.candidates.iter().find(passes).map_or(self.target.glibc, |tag| tag.glibc);
 
-    fn failing(&mut self, at: usize) -> &HashSet<String> {
-        if at == self.failing.len() {
-            let WheelTag { glibc, ceilings, named_versions, .. } = &self.rows[at];
-            let (ceilings, named_versions) = (ceilings[&self.target.arch].clone(), named_versions.clone());
-            let findings = (self.judge)(&Target { glibc: *glibc, ceilings, named_versions, ..self.target.clone() });
-            self.failing.push(findings.into_iter().filter(Finding::is_error).map(|finding| finding.file).collect());
+        let arch = self.target.arch;
+        let mut tags = Vec::new();
+        if let Some(WheelTag { alias: Some(alias), .. }) = self.candidates.iter().find(|tag| tag.glibc == glibc) {
+            tags.push(format!("{alias}_{arch}"));
         }
-        &self.failing[at]
+        tags.push(format!("manylinux_{}_{}_{arch}", glibc.major(), glibc.minor()));
+        tags
+    }
+}
+
+/// The target, with only what a tag promises of its libraries.
+fn promised_system(tag: &WheelTag, target: &Target) -> Target {
+    Target {
+        glibc: tag.glibc,
+        ceilings: tag.ceilings[&target.arch].clone(),
+        named_versions: tag.named_versions.clone(),
+        ..target.clone()
     }
 }

@@ -1,5 +1,5 @@
 /* Files and descriptors. */
-#include "stand_in.h"
+#include "polyfill.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -13,14 +13,14 @@
 #include <sys/uio.h>
 
 /* Before 2.33 the headers turn these into calls of __xstat and the like. On 64-bit systems the two sizes are one. */
-STAND_IN(int, stat)(const char *path, struct stat *status) { return stat(path, status); }
-STAND_IN(int, lstat)(const char *path, struct stat *status) { return lstat(path, status); }
-STAND_IN(int, fstat)(int file, struct stat *status) { return fstat(file, status); }
-STAND_IN(int, fstatat)(int folder, const char *path, struct stat *status, int flags) {
+POLYFILL(int, stat)(const char *path, struct stat *status) { return stat(path, status); }
+POLYFILL(int, lstat)(const char *path, struct stat *status) { return lstat(path, status); }
+POLYFILL(int, fstat)(int file, struct stat *status) { return fstat(file, status); }
+POLYFILL(int, fstatat)(int folder, const char *path, struct stat *status, int flags) {
   return fstatat(folder, path, status, flags);
 }
-STAND_IN(int, mknod)(const char *path, mode_t mode, dev_t device) { return mknod(path, mode, device); }
-STAND_IN(int, mknodat)(int folder, const char *path, mode_t mode, dev_t device) {
+POLYFILL(int, mknod)(const char *path, mode_t mode, dev_t device) { return mknod(path, mode, device); }
+POLYFILL(int, mknodat)(int folder, const char *path, mode_t mode, dev_t device) {
   return mknodat(folder, path, mode, device);
 }
 ALSO(stat64, stat);
@@ -39,7 +39,7 @@ struct extended_status {
   uint64_t spare[14];
 };
 
-STAND_IN(int, statx)(int folder, const char *path, int flags, unsigned mask, struct extended_status *result) {
+POLYFILL(int, statx)(int folder, const char *path, int flags, unsigned mask, struct extended_status *result) {
   enum { BASIC_STATS = 0x7ff, NO_AUTOMOUNT_OR_SYNC_TYPE = 0x6800, EMPTY_PATH = 0x1000 };
   struct stat status;
   int outcome = syscall(CALL(332, 291), folder, path, flags, mask, result);
@@ -57,18 +57,18 @@ STAND_IN(int, statx)(int folder, const char *path, int flags, unsigned mask, str
   return 0;
 }
 
-STAND_IN(int, renameat2)(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
+POLYFILL(int, renameat2)(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
   if (!flags) return renameat(from_folder, from, to_folder, to);
   int outcome = syscall(CALL(316, 276), from_folder, from, to_folder, to, flags);
   return outcome && errno == ENOSYS ? fail_with(EINVAL) : outcome;
 }
 
-STAND_IN(ssize_t, preadv2)(int file, const struct iovec *parts, int count, off_t offset, int flags) {
+POLYFILL(ssize_t, preadv2)(int file, const struct iovec *parts, int count, off_t offset, int flags) {
   if (!flags) return offset == -1 ? readv(file, parts, count) : preadv(file, parts, count, offset);
   ssize_t outcome = syscall(CALL(327, 286), file, parts, count, offset, 0L, flags);
   return outcome < 0 && errno == ENOSYS ? fail_with(ENOTSUP) : outcome;
 }
-STAND_IN(ssize_t, pwritev2)(int file, const struct iovec *parts, int count, off_t offset, int flags) {
+POLYFILL(ssize_t, pwritev2)(int file, const struct iovec *parts, int count, off_t offset, int flags) {
   if (!flags) return offset == -1 ? writev(file, parts, count) : pwritev(file, parts, count, offset);
   ssize_t outcome = syscall(CALL(328, 287), file, parts, count, offset, 0L, flags);
   return outcome < 0 && errno == ENOSYS ? fail_with(ENOTSUP) : outcome;
@@ -76,7 +76,7 @@ STAND_IN(ssize_t, pwritev2)(int file, const struct iovec *parts, int count, off_
 ALSO(preadv64v2, preadv2);
 ALSO(pwritev64v2, pwritev2);
 
-STAND_IN(void, closefrom)(int lowest) {
+POLYFILL(void, closefrom)(int lowest) {
   if (lowest < 0) lowest = 0;
   if (syscall(436, lowest, ~0U, 0) == 0) return;
   /* It must be safe after fork, so it reads the folder without allocating. */
@@ -103,7 +103,7 @@ static struct dirent *read_folder(void *folder) { return readdir(folder); }
 static void close_folder(void *folder) { closedir(folder); }
 
 /* From 2.27 a link that leads nowhere matches too. */
-STAND_IN(int, glob)(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
+POLYFILL(int, glob)(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
   if (!found || flags & GLOB_ALTDIRFUNC) return glob(pattern, flags, on_error, found);
   found->gl_opendir = open_folder, found->gl_readdir = read_folder, found->gl_closedir = close_folder;
   found->gl_stat = stat_or_link, found->gl_lstat = lstat;
@@ -113,12 +113,12 @@ STAND_IN(int, glob)(const char *pattern, int flags, int (*on_error)(const char *
 }
 ALSO(glob64, glob);
 
-STAND_IN(long, __fdelt_chk)(long file) {
+POLYFILL(long, __fdelt_chk)(long file) {
   if (file < 0 || file >= FD_SETSIZE) __chk_fail();
   return file / NFDBITS;
 }
 
-STAND_IN(int, __poll_chk)(struct pollfd *files, nfds_t count, int timeout, size_t room) {
+POLYFILL(int, __poll_chk)(struct pollfd *files, nfds_t count, int timeout, size_t room) {
   if (room / sizeof *files < count) __chk_fail();
   return poll(files, count, timeout);
 }

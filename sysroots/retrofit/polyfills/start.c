@@ -1,5 +1,5 @@
 /* Starting a program, and finding what is loaded. */
-#include "stand_in.h"
+#include "polyfill.h"
 
 #include <link.h>
 
@@ -34,13 +34,13 @@ static void run_constructors(int count, char **arguments, char **environment) {
 }
 
 /* From 2.34 a program passes no `init`, and leaves its constructors to glibc. */
-STAND_IN(int, __libc_start_main)(Main *main, int count, char **arguments, Constructor *init, void (*fini)(void),
+POLYFILL(int, __libc_start_main)(Main *main, int count, char **arguments, Constructor *init, void (*fini)(void),
                                  void (*loader_fini)(void), void *stack_end) {
   return __libc_start_main(main, count, arguments, init ? init : run_constructors, fini, loader_fini, stack_end);
 }
 
 /* The kernel's vector follows the arguments and the environment, which unsetenv may have shortened. */
-STAND_IN(unsigned long, getauxval)(unsigned long type) {
+POLYFILL(unsigned long, getauxval)(unsigned long type) {
   uintptr_t *word = __libc_stack_end + __libc_stack_end[0] + 2;
   while (*word) word++;
   while (!*word) word++;
@@ -82,6 +82,6 @@ static int check_object(struct dl_phdr_info *object, size_t size, void *data) {
   return 1;
 }
 
-STAND_IN(int, _dl_find_object)(void *address, struct found_object *result) {
+POLYFILL(int, _dl_find_object)(void *address, struct found_object *result) {
   return dl_iterate_phdr(check_object, &(struct search){address, result}) ? 0 : -1;
 }

@@ -1,5 +1,5 @@
 /* Numbers, and their conversion from and to text. */
-#include "stand_in.h"
+#include "polyfill.h"
 
 #include <ctype.h>
 #include <locale.h>
@@ -34,10 +34,10 @@ READS_BINARY(read_wide_unsigned, unsigned long, wchar_t, iswspace, wcstoul)
 
 /* long, long long and intmax_t are one type on 64-bit systems. */
 #define INTEGERS(as_long, as_long_long, as_largest, type, character, reader)                                 \
-  STAND_IN(type, __isoc23_##as_long)(const character *text, character **end, int base) {                     \
+  POLYFILL(type, __isoc23_##as_long)(const character *text, character **end, int base) {                     \
     return reader(text, end, base);                                                                          \
   }                                                                                                          \
-  STAND_IN(type, __isoc23_##as_long##_l)(const character *text, character **end, int base, locale_t locale) { \
+  POLYFILL(type, __isoc23_##as_long##_l)(const character *text, character **end, int base, locale_t locale) { \
     locale_t before = uselocale(locale);                                                                     \
     type number = reader(text, end, base);                                                                   \
     uselocale(before);                                                                                       \
@@ -52,33 +52,33 @@ INTEGERS(strtoul, strtoull, strtoumax, unsigned long, char, read_unsigned)
 INTEGERS(wcstol, wcstoll, wcstoimax, long, wchar_t, read_wide_signed)
 INTEGERS(wcstoul, wcstoull, wcstoumax, unsigned long, wchar_t, read_wide_unsigned)
 
-STAND_IN(int, strfromd)(char *text, size_t size, const char *format, double number) {
+POLYFILL(int, strfromd)(char *text, size_t size, const char *format, double number) {
   return snprintf(text, size, format, number);
 }
-STAND_IN(int, strfromf)(char *text, size_t size, const char *format, float number) {
+POLYFILL(int, strfromf)(char *text, size_t size, const char *format, float number) {
   return snprintf(text, size, format, number);
 }
 
 /* For a program whose own `signgam` the old functions would overwrite. */
-STAND_IN(double, lgamma)(double number) { return lgamma_r(number, &(int){0}); }
-STAND_IN(float, lgammaf)(float number) { return lgammaf_r(number, &(int){0}); }
-STAND_IN(long double, lgammal)(long double number) { return lgammal_r(number, &(int){0}); }
+POLYFILL(double, lgamma)(double number) { return lgamma_r(number, &(int){0}); }
+POLYFILL(float, lgammaf)(float number) { return lgammaf_r(number, &(int){0}); }
+POLYFILL(long double, lgammal)(long double number) { return lgammal_r(number, &(int){0}); }
 
-STAND_IN(double, roundeven)(double number) {
+POLYFILL(double, roundeven)(double number) {
   return fabs(number - trunc(number)) == 0.5 ? 2 * round(number / 2) : round(number);
 }
-STAND_IN(float, roundevenf)(float number) { return retrofit_roundeven(number); }
+POLYFILL(float, roundevenf)(float number) { return retrofit_roundeven(number); }
 
 /* libgcc's. The compiler's own static copy does the work. */
-STAND_IN(__int128, __divmodti4)(__int128 dividend, __int128 divisor, __int128 *rest) {
+POLYFILL(__int128, __divmodti4)(__int128 dividend, __int128 divisor, __int128 *rest) {
   __int128 quotient = dividend / divisor;
   *rest = dividend - quotient * divisor;
   return quotient;
 }
 
 #if __GNUC__ >= 12 && defined __x86_64__
-STAND_IN(float, __extendhfsf2)(_Float16 number) { return number; }
-STAND_IN(double, __extendhfdf2)(_Float16 number) { return number; }
-STAND_IN(_Float16, __truncsfhf2)(float number) { return number; }
-STAND_IN(_Float16, __truncdfhf2)(double number) { return number; }
+POLYFILL(float, __extendhfsf2)(_Float16 number) { return number; }
+POLYFILL(double, __extendhfdf2)(_Float16 number) { return number; }
+POLYFILL(_Float16, __truncsfhf2)(float number) { return number; }
+POLYFILL(_Float16, __truncdfhf2)(double number) { return number; }
 #endif

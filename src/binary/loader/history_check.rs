@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::history::BESIDES_GLIBC;
 use super::image::{binds_by_name_alone, indirect_maths};
-use super::tables::BESIDES_GLIBC;
 use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
 use crate::catalog::{Catalog, Tools};
@@ -100,7 +100,7 @@ fn releases(catalog: &Catalog, arch: Arch, tools: &Tools) -> Result<Releases> {
     Ok(releases)
 }
 
-fn is_in_tables(soname: &str) -> bool {
+fn is_in_history(soname: &str) -> bool {
     let is_named = |name: &&str| soname.strip_prefix(name).is_some_and(|rest| rest.starts_with(['.', '-']));
     BESIDES_GLIBC.contains(&soname) || GLIBC_LIBRARIES.iter().any(is_named)
 }
@@ -128,11 +128,11 @@ fn read_archive(catalog: &Catalog, name: &Name) -> Result<BTreeSet<Fact>> {
             }
         }
         let Ok(library) = Loadable::read(&mut bytes.as_slice()) else { return Ok(()) };
-        let Some(soname) = library.soname.as_ref().filter(|soname| is_in_tables(soname)) else { return Ok(()) };
+        let Some(soname) = library.soname.as_ref().filter(|soname| is_in_history(soname)) else { return Ok(()) };
         note(soname, soname.as_bytes(), "library");
         // The channel's builds of the other libraries may load more than a server's do.
         let is_extra = |needed: &str| soname == "libstdc++.so.6" && ["libdl.so.2", "librt.so.1"].contains(&needed);
-        let is_on_server = |needed: &&String| is_in_tables(needed) && !is_extra(needed);
+        let is_on_server = |needed: &&String| is_in_history(needed) && !is_extra(needed);
         library.needed.iter().filter(is_on_server).for_each(|needed| note(soname, needed.as_bytes(), "needed"));
         indirect_maths(&library).into_iter().for_each(|name| note(soname, name, "indirect"));
         for symbol in library.symbols().flatten().filter(|symbol| !symbol.is_import()) {

@@ -1,9 +1,9 @@
 /* Memory and strings. */
-#include "stand_in.h"
+#include "polyfill.h"
 
 #include <malloc.h>
 
-STAND_IN(void *, reallocarray)(void *block, size_t count, size_t size) {
+POLYFILL(void *, reallocarray)(void *block, size_t count, size_t size) {
   size_t total;
   if (!__builtin_mul_overflow(count, size, &total)) return realloc(block, total);
   errno = ENOMEM;
@@ -15,7 +15,7 @@ struct wide_statistics {
 };
 
 /* The old counters wrap at 4 GiB. */
-STAND_IN(struct wide_statistics, mallinfo2)(void) {
+POLYFILL(struct wide_statistics, mallinfo2)(void) {
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   union { struct mallinfo named; unsigned fields[10]; } narrow = {mallinfo()};
   struct wide_statistics wide;
@@ -23,30 +23,30 @@ STAND_IN(struct wide_statistics, mallinfo2)(void) {
   return wide;
 }
 
-STAND_IN(void, explicit_bzero)(void *start, size_t size) { memset(start, 0, size); }
+POLYFILL(void, explicit_bzero)(void *start, size_t size) { memset(start, 0, size); }
 
-STAND_IN(void, __explicit_bzero_chk)(void *start, size_t size, size_t room) {
+POLYFILL(void, __explicit_bzero_chk)(void *start, size_t size, size_t room) {
   if (size > room) __chk_fail();
   memset(start, 0, size);
 }
 
-STAND_IN(size_t, strlcpy)(char *to, const char *from, size_t size) {
+POLYFILL(size_t, strlcpy)(char *to, const char *from, size_t size) {
   size_t length = strlen(from);
   if (size) *(char *)mempcpy(to, from, length < size ? length : size - 1) = 0;
   return length;
 }
 
-STAND_IN(size_t, strlcat)(char *to, const char *from, size_t size) {
+POLYFILL(size_t, strlcat)(char *to, const char *from, size_t size) {
   size_t used = strnlen(to, size);
   return used + retrofit_strlcpy(to + used, from, size - used);
 }
 
-STAND_IN(size_t, __strlcpy_chk)(char *to, const char *from, size_t size, size_t room) {
+POLYFILL(size_t, __strlcpy_chk)(char *to, const char *from, size_t size, size_t room) {
   if (size > room) __chk_fail();
   return retrofit_strlcpy(to, from, size);
 }
 
-STAND_IN(size_t, __strlcat_chk)(char *to, const char *from, size_t size, size_t room) {
+POLYFILL(size_t, __strlcat_chk)(char *to, const char *from, size_t size, size_t room) {
   if (size > room) __chk_fail();
   return retrofit_strlcat(to, from, size);
 }

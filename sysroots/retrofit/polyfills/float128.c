@@ -1,5 +1,5 @@
 /* 128-bit floating-point numbers to and from text. Whatever uses std::to_chars from GCC 13 on imports these. */
-#include "stand_in.h"
+#include "polyfill.h"
 
 #include <ctype.h>
 #include <fenv.h>
@@ -8,13 +8,13 @@
 #include <stdio.h>
 
 #ifndef __x86_64__
-STAND_IN(int, strfromf128)(char *text, size_t size, const char *format, long double number) {
+POLYFILL(int, strfromf128)(char *text, size_t size, const char *format, long double number) {
   char with_length[32];
   int letter = strlen(format) - 1;
   snprintf(with_length, sizeof with_length, "%.*sL%c", letter, format, format[letter]);
   return snprintf(text, size, with_length, number);
 }
-STAND_IN(long double, strtof128)(const char *text, char **end) { return strtold(text, end); }
+POLYFILL(long double, strtof128)(const char *text, char **end) { return strtold(text, end); }
 #else
 
 typedef unsigned __int128 wide;
@@ -132,7 +132,7 @@ static void put_decimal(output *out, decimal *value, char style, long places) {
   if (style == 'e') put_exponent(out, "e%+03d", value->point - 1);
 }
 
-STAND_IN(int, strfromf128)(char *text, size_t size, const char *format, __float128 number) {
+POLYFILL(int, strfromf128)(char *text, size_t size, const char *format, __float128 number) {
   char letter = format[strlen(format) - 1];
   long places = format[1] == '.' ? atol(format + 2) : -1;
   wide bits = (quad){number}.bits, mantissa = bits & (BIT(FRACTION_BITS) - 1);
@@ -172,7 +172,7 @@ static long read_digits(decimal *value, const char *text, const char *end) {
   return is_hexadecimal ? power + exponent : 0;
 }
 
-STAND_IN(__float128, strtof128)(const char *text, char **end) {
+POLYFILL(__float128, strtof128)(const char *text, char **end) {
   char *own_end;
   int error = errno;
   long double rough = strtold(text, &own_end);

@@ -1,5 +1,5 @@
 /* Waiting by a clock that the caller names, and the destructors of thread_local objects. */
-#include "stand_in.h"
+#include "polyfill.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -49,7 +49,7 @@ static clockid_t clock_of(const pthread_cond_t *condition) {
   return CLOCK_REALTIME;
 }
 
-STAND_IN(int, pthread_cond_clockwait)(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+POLYFILL(int, pthread_cond_clockwait)(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
                                       const struct timespec *deadline) {
   if (!is_valid(clock, deadline)) return EINVAL;
   struct timespec converted = convert(deadline, clock, clock_of(condition));
@@ -59,7 +59,7 @@ STAND_IN(int, pthread_cond_clockwait)(pthread_cond_t *condition, pthread_mutex_t
 }
 
 #define BY_CLOCK(name, type, by_real_time)                                            \
-  STAND_IN(int, name)(type *lock, clockid_t clock, const struct timespec *deadline) { \
+  POLYFILL(int, name)(type *lock, clockid_t clock, const struct timespec *deadline) { \
     if (!is_valid(clock, deadline)) return EINVAL;                                    \
     for (;;) {                                                                        \
       struct timespec converted = convert(deadline, clock, CLOCK_REALTIME);           \
@@ -72,7 +72,7 @@ BY_CLOCK(pthread_mutex_clocklock, pthread_mutex_t, pthread_mutex_timedlock)
 BY_CLOCK(pthread_rwlock_clockrdlock, pthread_rwlock_t, pthread_rwlock_timedrdlock)
 BY_CLOCK(pthread_rwlock_clockwrlock, pthread_rwlock_t, pthread_rwlock_timedwrlock)
 
-STAND_IN(int, sem_clockwait)(sem_t *semaphore, clockid_t clock, const struct timespec *deadline) {
+POLYFILL(int, sem_clockwait)(sem_t *semaphore, clockid_t clock, const struct timespec *deadline) {
   if (!is_valid(clock, deadline)) return fail_with(EINVAL);
   for (;;) {
     struct timespec converted = convert(deadline, clock, CLOCK_REALTIME);
@@ -82,7 +82,7 @@ STAND_IN(int, sem_clockwait)(sem_t *semaphore, clockid_t clock, const struct tim
 }
 
 /* From 2.34 a thread that has ended, and has not been joined, is no error. */
-STAND_IN(int, pthread_kill)(pthread_t thread, int signal) {
+POLYFILL(int, pthread_kill)(pthread_t thread, int signal) {
   int outcome = pthread_kill(thread, signal);
   return outcome == ESRCH ? 0 : outcome;
 }
@@ -111,7 +111,7 @@ static void prepare(void) {
   if (pthread_key_create(&thread_end, run_destructors)) abort();
 }
 
-STAND_IN(int, __cxa_thread_atexit_impl)(void (*destroy)(void *), void *object, void *in_library) {
+POLYFILL(int, __cxa_thread_atexit_impl)(void (*destroy)(void *), void *object, void *in_library) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   struct destructor *added = malloc(sizeof *added);
   Dl_info library;
@@ -127,7 +127,7 @@ STAND_IN(int, __cxa_thread_atexit_impl)(void (*destroy)(void *), void *object, v
 }
 
 /* An old glibc's defaults cannot be changed, so any others fail, in the one way that the manual page allows. */
-STAND_IN(int, pthread_setattr_default_np)(const pthread_attr_t *wanted) {
+POLYFILL(int, pthread_setattr_default_np)(const pthread_attr_t *wanted) {
   pthread_attr_t usual;
   size_t stack[2], guard[2];
   int detached[2], inherited[2];

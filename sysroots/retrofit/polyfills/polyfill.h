@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
-#define STAND_IN(type, name) EXPORTED type retrofit_##name
+#define POLYFILL(type, name) EXPORTED type retrofit_##name
 #define ALSO(name, like) EXPORTED __typeof(retrofit_##like) retrofit_##name __attribute__((alias("retrofit_" #like)))
 
 /* The target's headers may not know a system call that the running kernel has. */

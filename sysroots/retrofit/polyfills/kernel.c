@@ -1,12 +1,12 @@
 /* System calls that glibc wrapped later. Where the kernel lacks one it fails with ENOSYS, as glibc's own does. */
-#include "stand_in.h"
+#include "polyfill.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <time.h>
 
 #define PLAIN(name, number) \
-  STAND_IN(long, name)(long a, long b, long c, long d, long e, long f) { return syscall(number, a, b, c, d, e, f); }
+  POLYFILL(long, name)(long a, long b, long c, long d, long e, long f) { return syscall(number, a, b, c, d, e, f); }
 
 PLAIN(prlimit, CALL(302, 261))
 ALSO(prlimit64, prlimit);
@@ -25,18 +25,18 @@ PLAIN(gettid, SYS_gettid)
 PLAIN(tgkill, SYS_tgkill)
 PLAIN(getdents64, SYS_getdents64)
 
-STAND_IN(int, epoll_pwait2)(int poller, void *events, int room, const struct timespec *timeout, const void *blocked) {
+POLYFILL(int, epoll_pwait2)(int poller, void *events, int room, const struct timespec *timeout, const void *blocked) {
   return syscall(441, poller, events, room, timeout, blocked, 8L);
 }
 
-STAND_IN(int, mlock2)(const void *start, size_t size, unsigned flags) {
+POLYFILL(int, mlock2)(const void *start, size_t size, unsigned flags) {
   if (!flags) return mlock(start, size);
   int outcome = syscall(CALL(325, 284), start, size, flags);
   return outcome && errno == ENOSYS ? fail_with(EINVAL) : outcome;
 }
 
 /* Many callers give up if this fails, so on an old kernel it reads the device. */
-STAND_IN(ssize_t, getrandom)(void *buffer, size_t size, unsigned flags) {
+POLYFILL(ssize_t, getrandom)(void *buffer, size_t size, unsigned flags) {
   ssize_t count = syscall(CALL(318, 278), buffer, size, flags);
   if (count >= 0 || errno != ENOSYS) return count;
   int device = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
@@ -56,19 +56,19 @@ static int fill_randomly(char *buffer, size_t size) {
   return 0;
 }
 
-STAND_IN(int, getentropy)(void *buffer, size_t size) { return size > 256 ? fail_with(EIO) : fill_randomly(buffer, size); }
+POLYFILL(int, getentropy)(void *buffer, size_t size) { return size > 256 ? fail_with(EIO) : fill_randomly(buffer, size); }
 
-STAND_IN(void, arc4random_buf)(void *buffer, size_t size) {
+POLYFILL(void, arc4random_buf)(void *buffer, size_t size) {
   if (fill_randomly(buffer, size)) abort();
 }
 
-STAND_IN(uint32_t, arc4random)(void) {
+POLYFILL(uint32_t, arc4random)(void) {
   uint32_t number;
   retrofit_arc4random_buf(&number, sizeof number);
   return number;
 }
 
-STAND_IN(uint32_t, arc4random_uniform)(uint32_t bound) {
+POLYFILL(uint32_t, arc4random_uniform)(uint32_t bound) {
   if (bound < 2) return 0;
   /* Below this, some remainders would come once more often than others. */
   uint32_t number, lowest = -bound % bound;
@@ -76,6 +76,6 @@ STAND_IN(uint32_t, arc4random_uniform)(uint32_t bound) {
   return number % bound;
 }
 
-STAND_IN(int, timespec_get)(struct timespec *now, int base) {
+POLYFILL(int, timespec_get)(struct timespec *now, int base) {
   return base == 1 && clock_gettime(CLOCK_REALTIME, now) == 0;
 }

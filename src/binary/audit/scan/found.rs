@@ -1,0 +1,72 @@
+//! What a scan has found: the ELF files, the wheels and links around them, and the files that it could not read.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::base::error;
+use crate::base::names::Arch;
+use crate::binary::audit::facts::{Facts, FileKind};
+use crate::binary::audit::opaque::Opaque;
+use crate::binary::loader::{FileId, Files, Package, Place};
+
+#[derive(Default)]
+pub struct Scan {
+    /// A file with several names is here once. A file's `FileId` is its index in this list.
+    pub files: Vec<Facts>,
+    pub wheels: Vec<Package>,
+    pub unreadable: Vec<Unreadable>,
+    /// The links in packages, each with its text.
+    pub(super) links: Vec<(Place, PathBuf)>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Unreadable {
+    pub file: String,
+    pub reason: String,
+    /// The file is sound, and no loader would open it. See `Opaque`.
+    #[serde(skip)]
+    is_opaque: bool,
+}
+
+impl Scan {
+    pub fn file(&self, id: FileId) -> &Facts {
+        &self.files[id.0]
+    }
+
+    /// The programs and libraries for this architecture.
+    pub fn loadable(&self, arch: Arch) -> impl Iterator<Item = (FileId, &Facts)> {
+        let numbered = self.files.iter().enumerate().map(|(index, file)| (FileId(index), file));
+        numbered.filter(move |(_, file)| file.is_loadable_on(arch))
+    }
+
+    /// The programs, libraries and links, as the loader's model takes them.
+    pub fn shipped(&self, arch: Arch) -> Files {
+        let mut files = Files::new(arch);
+        for (id, file) in self.loadable(arch) {
+            files.add(id, &file.place, &file.image);
+        }
+        for (place, text) in &self.links {
+            files.add_link(place, text);
+        }
+        files
+    }
+
+    /// Forgets the files that no loader reads, such as relocatable objects.
+    pub fn keep_what_is_loaded(&mut self) {
+        self.files.retain(|file| file.kind != FileKind::Object);
+        self.unreadable.retain(|unreadable| !unreadable.is_opaque);
+    }
+
+    pub(super) fn append(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.wheels.extend(other.wheels);
+        self.unreadable.extend(other.unreadable);
+        self.links.extend(other.links);
+    }
+
+    pub(super) fn cannot_read(&mut self, file: &str, failure: &anyhow::Error) {
+        let reason = error::one_line(failure);
+        self.unreadable.push(Unreadable { file: file.to_owned(), reason, is_opaque: failure.is::<Opaque>() });
+    }
+}

@@ -1,0 +1,105 @@
+//! Carries out the plan for a shipment, in two steps. `write` edits and bundles the files, which gives a draft that
+//! can be audited. If the audit passes, `finish` gives a wheel its tag and its place in the staged result.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::binary::Binary;
+use super::report::{Change, ChangeKind, Output};
+use super::shipment::{Form, Shipment};
+use super::wheel::{Edits, Tagger, UntaggedWheel};
+use crate::base::parallel;
+use crate::base::staging::Staging;
+use crate::catalog::Target;
+use crate::elf::edit;
+
+pub struct Draft<'a> {
+    shipment: &'a Shipment,
+    written: Written<'a>,
+}
+
+enum Written<'a> {
+    Folder(&'a Path),
+    Wheel(UntaggedWheel<'a>),
+}
+
+impl<'a> Draft<'a> {
+    pub fn write(shipment: &'a Shipment, staging: &Staging, target: &Target) -> Result<Self> {
+        let written = match &shipment.form {
+            Form::Folder(folder) => {
+                write_folder(shipment, folder)?;
+                Written::Folder(folder)
+            }
+            Form::Wheel(wheel) => {
+                let edits = Edits {
+                    binaries: shipment.binaries_to_edit(),
+                    licences: &shipment.licences,
+                    changes: shipment.changes(),
+                };
+                Written::Wheel(wheel.write_untagged(edits, staging, target)?)
+            }
+        };
+        Ok(Self { shipment, written })
+    }
+
+    /// The folder or wheel to audit.
+    pub fn path(&self) -> &Path {
+        match &self.written {
+            Written::Folder(folder) => folder,
+            Written::Wheel(wheel) => &wheel.path,
+        }
+    }
+
+    /// What messages call the draft.
+    pub fn label(&self, out: &'a Path) -> &'a Path {
+        self.shipment.label(out)
+    }
+
+    /// Returns what the report says of this shipment. A folder with no binaries is not worth a mention.
+    pub fn finish(self, tagger: &mut Tagger, staging: &Staging, out: &Path) -> Result<Option<Output>> {
+        let has_binaries = !self.shipment.binaries.is_empty();
+        let mut changes = self.shipment.changes();
+        let Written::Wheel(untagged) = self.written else {
+            let output = Output { input: None, path: out.display().to_string(), changes };
+            return Ok(has_binaries.then_some(output));
+        };
+
+        let wheel = untagged.wheel;
+        let old_platforms = &wheel.name.platforms;
+        let is_for_linux = has_binaries || old_platforms.iter().any(|tag| tag.contains("linux"));
+        let platforms = if is_for_linux { tagger.oldest_true_tags(&wheel.input.path) } else { old_platforms.clone() };
+        if platforms != *old_platforms {
+            let (from, to) = (old_platforms.join("."), platforms.join("."));
+            changes.push(Change { file: wheel.metadata_member(), kind: ChangeKind::Tag, from, to });
+        }
+        let input = wheel.input.path.display().to_string();
+        let staged_path = untagged.tag(platforms, staging).with_context(|| format!("cannot repair {input}"))?;
+        let final_path = out.join(staged_path.strip_prefix(staging.path())?);
+        Ok(Some(Output { input: Some(input), path: final_path.display().to_string(), changes }))
+    }
+}
+
+fn write_folder(shipment: &Shipment, folder: &Path) -> Result<()> {
+    parallel::try_map(&shipment.binaries_to_edit(), parallel::cores(), |binary| write_binary(binary))?;
+    for (name, text) in &shipment.licences {
+        let path = folder.join("licenses").join(name);
+        fs_err::create_dir_all(path.with_file_name(""))?;
+        fs_err::write(path, text)?;
+    }
+    Ok(())
+}
+
+/// Edits a binary in the staged folder. The inputs are there already, but a bundled library is copied in first.
+fn write_binary(binary: &Binary) -> Result<()> {
+    let path = binary.installed_path();
+    if binary.is_bundled
+        && let Some(original) = &binary.original
+    {
+        fs_err::create_dir_all(path.with_file_name(""))?;
+        fs_err::copy(original, path)?;
+        fs_err::set_permissions(path, PermissionsExt::from_mode(0o755))?;
+    }
+    edit::apply(path, &binary.linkage).with_context(|| format!("cannot edit {}", binary.member))
+}

@@ -1,0 +1,56 @@
+/* <threads.h>. glibc lays its types out as those of pthreads. */
+#include "polyfill.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <time.h>
+
+enum { SUCCESS, BUSY, ERROR, NO_MEMORY, TIMED_OUT };
+
+static int outcome(int error) {
+  return !error ? SUCCESS : error == EBUSY ? BUSY : error == ENOMEM ? NO_MEMORY : error == ETIMEDOUT ? TIMED_OUT : ERROR;
+}
+
+/* An int comes back in the same register as a pointer, and thrd_join reads only that much of it. */
+POLYFILL(int, thrd_create)(pthread_t *thread, void *(*start)(void *), void *argument) {
+  return outcome(pthread_create(thread, NULL, start, argument));
+}
+
+POLYFILL(int, thrd_join)(pthread_t thread, int *result) {
+  void *value;
+  int error = pthread_join(thread, &value);
+  if (!error && result) *result = (int)(intptr_t)value;
+  return outcome(error);
+}
+
+POLYFILL(int, thrd_sleep)(const struct timespec *duration, struct timespec *rest) {
+  return nanosleep(duration, rest) == 0 ? 0 : errno == EINTR ? -1 : -2;
+}
+
+POLYFILL(int, mtx_init)(pthread_mutex_t *mutex, int kind) {
+  enum { RECURSIVE = 1 };
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_settype(&attributes, kind & RECURSIVE ? PTHREAD_MUTEX_RECURSIVE : PTHREAD_MUTEX_DEFAULT);
+  return outcome(pthread_mutex_init(mutex, &attributes));
+}
+
+POLYFILL(void, thrd_exit)(int result) { pthread_exit((void *)(intptr_t)result); }
+POLYFILL(int, thrd_detach)(pthread_t thread) { return outcome(pthread_detach(thread)); }
+POLYFILL(int, mtx_lock)(pthread_mutex_t *mutex) { return outcome(pthread_mutex_lock(mutex)); }
+POLYFILL(int, mtx_trylock)(pthread_mutex_t *mutex) { return outcome(pthread_mutex_trylock(mutex)); }
+POLYFILL(int, mtx_unlock)(pthread_mutex_t *mutex) { return outcome(pthread_mutex_unlock(mutex)); }
+POLYFILL(int, mtx_timedlock)(pthread_mutex_t *mutex, const struct timespec *deadline) {
+  return outcome(pthread_mutex_timedlock(mutex, deadline));
+}
+POLYFILL(int, cnd_init)(pthread_cond_t *condition) { return outcome(pthread_cond_init(condition, NULL)); }
+POLYFILL(int, cnd_signal)(pthread_cond_t *condition) { return outcome(pthread_cond_signal(condition)); }
+POLYFILL(int, cnd_broadcast)(pthread_cond_t *condition) { return outcome(pthread_cond_broadcast(condition)); }
+POLYFILL(int, cnd_wait)(pthread_cond_t *condition, pthread_mutex_t *mutex) {
+  return outcome(pthread_cond_wait(condition, mutex));
+}
+POLYFILL(int, cnd_timedwait)(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline) {
+  return outcome(pthread_cond_timedwait(condition, mutex, deadline));
+}
+POLYFILL(int, tss_create)(pthread_key_t *key, void (*destroy)(void *)) { return outcome(pthread_key_create(key, destroy)); }
+POLYFILL(int, tss_set)(pthread_key_t key, void *value) { return outcome(pthread_setspecific(key, value)); }
