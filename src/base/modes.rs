@@ -1,4 +1,4 @@
-//! File modes. A toolchain's are the same for every user, so that trees and Bazel's cache keys are too.
+//! File modes. A toolchain has the same modes for every user, so that its tree and Bazel's cache keys are the same too.
 
 use std::sync::OnceLock;
 
@@ -6,6 +6,7 @@ use rustix::fs::Mode;
 
 static USERS_MASK: OnceLock<Mode> = OnceLock::new();
 
+/// Sets this process's umask to the usual 022, and remembers the user's own umask.
 pub fn use_standard() {
     USERS_MASK.get_or_init(|| rustix::process::umask(Mode::from_raw_mode(0o022)));
 }

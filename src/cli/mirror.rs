@@ -69,6 +69,7 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
+/// Copies each archive that the mirror lacks. A file that has an archive's name and other contents is renamed.
 fn copy_missing(archives: &[Archive], store: &Store, out: &Path) -> Result<()> {
     let is_there =
         |archive: &Archive| Sha256::of_file(&out.join(&archive.name)).is_ok_and(|found| found == archive.sha256);
@@ -87,6 +88,7 @@ fn copy_missing(archives: &[Archive], store: &Store, out: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Each archive once, in order of name. A mirror is flat, so two archives cannot share a name.
 fn distinct_archives(archives: impl IntoIterator<Item = Archive>) -> Result<Vec<Archive>> {
     let mut by_name = BTreeMap::new();
     for archive in archives {

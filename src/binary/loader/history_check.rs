@@ -1,4 +1,5 @@
 //! Generates `sysroots/symbols/` from the real libraries, and checks that it is current.
+//! It gathers the facts of each release of glibc, and writes down for each fact the releases of which it is true.
 //! `docs/maintaining.md` has the command.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -45,6 +46,7 @@ const EL9: Version = Version::new(2, 34);
 
 /// A library, a name and a word of the table.
 type Fact = (String, String, String);
+/// The facts of each release of glibc, together with those of the other libraries that such a server has.
 type Releases = BTreeMap<Version, BTreeSet<Fact>>;
 
 #[test]
@@ -67,37 +69,47 @@ fn tables_match_the_real_libraries() -> Result<()> {
 }
 
 fn releases(catalog: &Catalog, arch: Arch, tools: &Tools) -> Result<Releases> {
-    let of_targets =
-        catalog.targets.iter().filter_map(|target| Some((target.glibc, &target.arch.get(&arch)?.sysroot[0])));
     let mut releases = Releases::new();
-    for (glibc, name) in of_targets.chain([(NEWEST_GLIBC, &tools.newest_sysroot)]) {
-        releases.insert(glibc, read_archive(catalog, name)?);
+    for target in &catalog.targets {
+        if let Some(archives) = target.arch.get(&arch) {
+            releases.insert(target.glibc, read_archive(catalog, &archives.sysroot[0])?);
+        }
     }
-    // The systems just after el9 differ from it in their libcrypt.
+    releases.insert(NEWEST_GLIBC, read_archive(catalog, &tools.newest_sysroot)?);
+    // The systems just after el9 differ from el9 in their libcrypt, so they count as a release of their own.
     releases.insert("2.34.1".parse()?, releases[&EL9].clone());
-    let mut others = BTreeSet::new();
+
+    let mut besides_glibc = BTreeSet::new();
     for name in &tools.newest_libraries {
-        others.extend(read_archive(catalog, name)?);
+        besides_glibc.extend(read_archive(catalog, name)?);
     }
-    let (xcrypt, others): (Vec<_>, Vec<_>) = others.into_iter().partition(|(library, ..)| library == "libcrypt.so.2");
-    let old_crypt: Vec<_> = releases[&Version::new(2, 17)]
-        .iter()
-        .filter(|fact| fact.0 == "libcrypt.so.1" && fact.2 != "needed")
-        .cloned()
-        .collect();
+    let (xcrypt, others): (Vec<_>, Vec<_>) =
+        besides_glibc.into_iter().partition(|(library, ..)| library == "libcrypt.so.2");
+    let mut glibcs_crypt = releases[&Version::new(2, 17)].clone();
+    glibcs_crypt.retain(|(library, _, word)| library == "libcrypt.so.1" && word != "needed");
     for (glibc, facts) in &mut releases {
         facts.extend(others.clone());
-        // libxcrypt took over from glibc. el8 has its release 4.1, and el9 installs only the new SONAME.
+        // From el8 on, libxcrypt takes the place of glibc's libcrypt. el9 installs it only under its new SONAME.
         if *glibc == EL9 {
             facts.extend(xcrypt.clone());
         } else if *glibc >= EL8 {
-            let in_release =
-                xcrypt.iter().filter(|(.., word)| word != "library" && (*glibc > EL8 || !word.contains("XCRYPT_4")));
-            facts.extend(in_release.map(|(_, name, word)| ("libcrypt.so.1".into(), name.clone(), word.clone())));
-            facts.extend(old_crypt.clone());
+            facts.extend(xcrypt_under_old_soname(&xcrypt, *glibc));
+            facts.extend(glibcs_crypt.clone());
         }
     }
     Ok(releases)
+}
+
+fn xcrypt_under_old_soname(xcrypt: &[Fact], glibc: Version) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    for (_, name, word) in xcrypt {
+        // el8 has libxcrypt 4.1, which is older than all of the versions XCRYPT_4.
+        let is_too_new = glibc == EL8 && word.contains("XCRYPT_4");
+        if word != "library" && !is_too_new {
+            facts.push(("libcrypt.so.1".into(), name.clone(), word.clone()));
+        }
+    }
+    facts
 }
 
 fn is_in_history(soname: &str) -> bool {
@@ -108,68 +120,103 @@ fn is_in_history(soname: &str) -> bool {
 fn read_archive(catalog: &Catalog, name: &Name) -> Result<BTreeSet<Fact>> {
     let file = Store::for_tests()?.archives(&[catalog.archive(name, Role::SYSROOT)?])?.remove(0);
     let mut facts = BTreeSet::new();
-    let mut note = |library: &str, name: &[u8], word: &str| {
-        facts.insert((library.into(), String::from_utf8_lossy(name).into(), word.into()));
-    };
     archive::read(&file, name, &mut |path, content| {
+        let Content::File { data, .. } = content else { return Ok(()) };
+        let is_in_library_dir = matches!(path.folder().rsplit('/').next(), Some("lib" | "lib64"));
         let is_nonshared = matches!(path.file_name(), "libc_nonshared.a" | "libpthread_nonshared.a");
-        let is_wanted =
-            matches!(path.folder().rsplit('/').next(), Some("lib" | "lib64")) && (is_nonshared || path.contains(".so"));
-        let (Content::File { data, .. }, true) = (content, is_wanted) else { return Ok(()) };
+        if !is_in_library_dir || !(is_nonshared || path.contains(".so")) {
+            return Ok(());
+        }
         let mut bytes = Vec::new();
         data.read_to_end(&mut bytes)?;
         if is_nonshared {
-            for member in static_library::members(&mut bytes.as_slice())? {
-                for symbol in
-                    Object::read(&mut member.bytes.as_slice())?.symbols().flatten().filter(|symbol| symbol.defined)
-                {
-                    note("libc.so.6", symbol.name, "static");
-                }
-            }
-        }
-        let Ok(library) = Loadable::read(&mut bytes.as_slice()) else { return Ok(()) };
-        let Some(soname) = library.soname.as_ref().filter(|soname| is_in_history(soname)) else { return Ok(()) };
-        note(soname, soname.as_bytes(), "library");
-        // The channel's builds of the other libraries may load more than a server's do.
-        let is_extra = |needed: &str| soname == "libstdc++.so.6" && ["libdl.so.2", "librt.so.1"].contains(&needed);
-        let is_on_server = |needed: &&String| is_in_history(needed) && !is_extra(needed);
-        library.needed.iter().filter(is_on_server).for_each(|needed| note(soname, needed.as_bytes(), "needed"));
-        indirect_maths(&library).into_iter().for_each(|name| note(soname, name, "indirect"));
-        for symbol in library.symbols().flatten().filter(|symbol| !symbol.is_import()) {
-            // An old system's C++ library has as its default what a new one hides.
-            let mark = if binds_by_name_alone(&symbol) || BESIDES_GLIBC.contains(&&**soname) { "" } else { "@" };
-            note(soname, symbol.name, &format!("{mark}{}", symbol.version.map_or("-", |version| &version.name)));
+            facts.extend(facts_of_static_part(&bytes)?);
+        } else if let Ok(library) = Loadable::read(&mut bytes.as_slice()) {
+            facts.extend(facts_of_library(&library));
         }
         Ok(())
     })?;
     Ok(facts)
 }
 
-fn format_table(releases: &Releases) -> Result<String> {
-    let (mut text, mut last) = (HEADING.to_owned(), ("", ""));
-    let releases: Vec<_> = releases.iter().collect();
-    for fact @ (library, name, word) in releases.iter().flat_map(|(_, facts)| *facts).collect::<BTreeSet<_>>() {
-        if last.0 != library {
-            write!(text, "\n\n[{library}]")?;
-        }
-        if last != (library, name) {
-            write!(text, "\n{name}")?;
-        }
-        last = (library, name);
-        let own_release =
-            word.trim_start_matches('@').strip_prefix("GLIBC_").and_then(|number| number.parse::<Version>().ok());
-        for (index, (glibc, facts)) in releases.iter().enumerate() {
-            let before = index.checked_sub(1).map(|index| releases[index]);
-            match (before.is_some_and(|(_, facts)| facts.contains(fact)), facts.contains(fact)) {
-                // A backport, which shows before its version, does not count: not every such system has it.
-                (false, true) if before.is_none_or(|(before, _)| own_release > Some(*before)) => {
-                    write!(text, " {word}")?
-                }
-                (false, true) => write!(text, " {word}>{glibc}")?,
-                (true, false) => write!(text, "<{glibc}")?,
-                _ => {}
-            }
+fn fact(library: &str, name: &[u8], word: &str) -> Fact {
+    (library.into(), String::from_utf8_lossy(name).into(), word.into())
+}
+
+/// The names in a static library that the linker adds to every use of libc.
+fn facts_of_static_part(mut bytes: &[u8]) -> Result<Vec<Fact>> {
+    let mut facts = Vec::new();
+    for member in static_library::members(&mut bytes)? {
+        let object = Object::read(&mut member.bytes.as_slice())?;
+        for symbol in object.symbols().flatten().filter(|symbol| symbol.defined) {
+            facts.push(fact("libc.so.6", symbol.name, "static"));
         }
     }
+    Ok(facts)
+}
+
+fn facts_of_library(library: &Loadable) -> Vec<Fact> {
+    let Some(soname) = library.soname.as_deref().filter(|soname| is_in_history(soname)) else { return Vec::new() };
+    let mut facts = vec![fact(soname, soname.as_bytes(), "library")];
+    for needed in &library.needed {
+        // The channel's build of the C++ library loads more than a server's build does.
+        let is_only_channels = soname == "libstdc++.so.6" && (needed == "libdl.so.2" || needed == "librt.so.1");
+        if is_in_history(needed) && !is_only_channels {
+            facts.push(fact(soname, needed.as_bytes(), "needed"));
+        }
+    }
+    for name in indirect_maths(library) {
+        facts.push(fact(soname, name, "indirect"));
+    }
+    for symbol in library.symbols().flatten().filter(|symbol| !symbol.is_import()) {
+        // Of the other libraries only the newest build is read. What that build hides was an old build's default.
+        let mark = if binds_by_name_alone(&symbol) || BESIDES_GLIBC.contains(&soname) { "" } else { "@" };
+        let version = symbol.version.map_or("-", |version| &version.name);
+        facts.push(fact(soname, symbol.name, &format!("{mark}{version}")));
+    }
+    facts
+}
+
+fn format_table(releases: &Releases) -> Result<String> {
+    let all_facts: BTreeSet<_> = releases.values().flatten().collect();
+    let mut text = HEADING.to_owned();
+    let mut previous = ("", "");
+    for fact @ (library, name, _) in all_facts {
+        if previous.0 != library {
+            write!(text, "\n\n[{library}]")?;
+        }
+        if previous != (library, name) {
+            write!(text, "\n{name}")?;
+        }
+        previous = (library, name);
+        write_word(&mut text, fact, releases)?;
+    }
+    // Only one empty line goes between the heading and the first section.
     Ok(text.replacen("\n\n", "\n", 1) + "\n")
+}
+
+/// Writes a fact's word once for each run of releases of which the fact is true.
+fn write_word(text: &mut String, fact: &Fact, releases: &Releases) -> Result<()> {
+    let (_, _, word) = fact;
+    let number_in_word = word.trim_start_matches('@').strip_prefix("GLIBC_");
+    let release_in_word = number_in_word.and_then(|number| number.parse::<Version>().ok());
+    let mut previous_release = None;
+    let mut was_true = false;
+    for (glibc, facts) in releases {
+        let is_true = facts.contains(fact);
+        if is_true && !was_true {
+            write!(text, " {word}")?;
+            // If the word's own version tells when the fact came, that release counts. So a backport, which shows
+            // before its version and which not every system with that glibc has, is left out.
+            let is_told = previous_release.is_none() || release_in_word > previous_release;
+            if !is_told {
+                write!(text, ">{glibc}")?;
+            }
+        } else if was_true && !is_true {
+            write!(text, "<{glibc}")?;
+        }
+        previous_release = Some(*glibc);
+        was_true = is_true;
+    }
+    Ok(())
 }

@@ -41,7 +41,7 @@ pub fn previous(folder: &Path) -> Result<Option<Lock>> {
     Ok(None)
 }
 
-/// For a folder that is about to be written from nothing.
+/// Refuses a cache inside a folder that is about to be written from nothing.
 pub fn check_cache_is_outside(cache: &Cache, folder: &Path) -> Result<()> {
     if real_path(cache.root())?.starts_with(folder) {
         refuse!(

@@ -27,9 +27,10 @@ impl SetAside {
         Self { from: toolchain.to_owned(), paths, folder }
     }
 
+    /// Copies the files into the numbered folder of a toolchain, which may be the staged replacement.
     pub fn copy_into(self, toolchain: &Path) -> Result<Self> {
         for path in &self.paths {
-            let toolchains = fs_err::metadata(&self.from)?;
+            let like_the_toolchain = fs_err::metadata(&self.from)?;
             for entry in WalkDir::new(self.from.join(path)).follow_root_links(false) {
                 let entry = entry?;
                 let mut copy = toolchain.join(&self.folder).join(entry.path().strip_prefix(&self.from)?);
@@ -39,13 +40,13 @@ impl SetAside {
                 }
                 duplicate(entry.path(), &copy)?;
                 let made_for_it = copy.ancestors().skip(1).take_while(|folder| *folder != toolchain);
-                made_for_it.for_each(|folder| owner::give(folder, &toolchains));
+                made_for_it.for_each(|folder| owner::give(folder, &like_the_toolchain));
             }
         }
         Ok(self)
     }
 
-    /// For when nothing was replaced after all.
+    /// Removes the copies again, for when nothing was replaced after all.
     pub fn discard(&self, toolchain: &Path) {
         if !self.paths.is_empty() {
             let _ = fs_err::remove_dir_all(toolchain.join(&self.folder));
@@ -65,7 +66,7 @@ impl SetAside {
     }
 }
 
-/// A hard link keeps the owner and dates, and leaves the original in place until the swap.
+/// Copies one file, link or empty folder. It prefers a hard link, which keeps the owner and the dates.
 pub fn duplicate(from: &Path, to: &Path) -> Result<()> {
     let copy = || {
         let found = fs_err::symlink_metadata(from)?;

@@ -12,15 +12,24 @@ use crate::base::names::InnerPath;
 use crate::base::staging::Staging;
 use crate::toolchain::lock::{self, Lock};
 
-/// Rendered files that were edited by hand, and the user's own files where a rendered one must go.
+/// Rendered files that were edited by hand, and the user's own files that lie where a `wanted` file must go.
 pub fn in_the_way<'a>(folder: &Path, previous: &Lock, wanted: impl IntoIterator<Item = &'a InnerPath>) -> Vec<PathBuf> {
-    let edited = previous.files.iter().filter(|(path, recorded)| checked_in::is_edited(folder, path, **recorded));
-    let is_new = |path: &&InnerPath| !previous.files.contains_key(*path) && ***path != *lock::FILE_NAME;
-    let taken = wanted.into_iter().filter(is_new).filter(|path| folder.join(path).symlink_metadata().is_ok());
-    edited.map(|(path, _)| path.to_string().into()).chain(taken.map(|path| path.to_string().into())).collect()
+    let mut paths = Vec::new();
+    for (path, recorded_digest) in &previous.files {
+        if checked_in::is_edited(folder, path, *recorded_digest) {
+            paths.push(path.to_string().into());
+        }
+    }
+    for path in wanted {
+        let was_rendered = previous.files.contains_key(path) || &**path == lock::FILE_NAME;
+        if !was_rendered && folder.join(path).symlink_metadata().is_ok() {
+            paths.push(path.to_string().into());
+        }
+    }
+    paths
 }
 
-/// Gives `new` everything in `old` that sysroot-forge did not write and is not about to.
+/// Gives the folder `new` everything in the folder `old` that sysroot-forge did not write and is not about to write.
 pub fn carry_over(old: &Path, previous: &Lock, next: &Lock, new: &Path) -> Result<()> {
     let mut ours: BTreeSet<PathBuf> =
         previous.files.keys().chain(next.files.keys()).map(|path| old.join(path)).collect();

@@ -1,17 +1,25 @@
-/* <threads.h>. glibc lays its types out as those of pthreads. */
+/* Polyfills for C11's <threads.h>. glibc gives the types of that header the same layout as the types of pthreads,
+   so each function calls its counterpart in pthreads and translates the result. */
 #include "polyfill.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <time.h>
 
+/* The values of thrd_success, thrd_busy, thrd_error, thrd_nomem and thrd_timedout. */
 enum { SUCCESS, BUSY, ERROR, NO_MEMORY, TIMED_OUT };
 
+/* Translates an error number of pthreads. */
 static int outcome(int error) {
-  return !error ? SUCCESS : error == EBUSY ? BUSY : error == ENOMEM ? NO_MEMORY : error == ETIMEDOUT ? TIMED_OUT : ERROR;
+  return !error              ? SUCCESS
+         : error == EBUSY     ? BUSY
+         : error == ENOMEM    ? NO_MEMORY
+         : error == ETIMEDOUT ? TIMED_OUT
+                              : ERROR;
 }
 
-/* An int comes back in the same register as a pointer, and thrd_join reads only that much of it. */
+/* A C11 thread's function returns an int, where pthreads expects a pointer. Both come back in the same register,
+   and thrd_join reads only the int's part of the pointer. */
 POLYFILL(int, thrd_create)(pthread_t *thread, void *(*start)(void *), void *argument) {
   return outcome(pthread_create(thread, NULL, start, argument));
 }
@@ -23,11 +31,13 @@ POLYFILL(int, thrd_join)(pthread_t thread, int *result) {
   return outcome(error);
 }
 
+/* C11 asks for -1 after a signal, and for another negative number after any other failure. */
 POLYFILL(int, thrd_sleep)(const struct timespec *duration, struct timespec *rest) {
   return nanosleep(duration, rest) == 0 ? 0 : errno == EINTR ? -1 : -2;
 }
 
 POLYFILL(int, mtx_init)(pthread_mutex_t *mutex, int kind) {
+  /* The value of mtx_recursive. */
   enum { RECURSIVE = 1 };
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);

@@ -1,4 +1,4 @@
-/* Files and descriptors. */
+/* Polyfills for files and file descriptors. */
 #include "polyfill.h"
 
 #include <dirent.h>
@@ -12,7 +12,8 @@
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 
-/* Before 2.33 the headers turn these into calls of __xstat and the like. On 64-bit systems the two sizes are one. */
+/* Before glibc 2.33 these functions are not exported. The target's headers turn each call below into a call of
+   __xstat or the like. On 64-bit systems, stat64 is the same as stat. */
 POLYFILL(int, stat)(const char *path, struct stat *status) { return stat(path, status); }
 POLYFILL(int, lstat)(const char *path, struct stat *status) { return lstat(path, status); }
 POLYFILL(int, fstat)(int file, struct stat *status) { return fstat(file, status); }
@@ -23,11 +24,12 @@ POLYFILL(int, mknod)(const char *path, mode_t mode, dev_t device) { return mknod
 POLYFILL(int, mknodat)(int folder, const char *path, mode_t mode, dev_t device) {
   return mknodat(folder, path, mode, device);
 }
-ALSO(stat64, stat);
-ALSO(lstat64, lstat);
-ALSO(fstat64, fstat);
-ALSO(fstatat64, fstatat);
+ALIAS(stat64, stat);
+ALIAS(lstat64, lstat);
+ALIAS(fstat64, fstat);
+ALIAS(fstatat64, fstatat);
 
+/* The layout of struct statx. */
 struct extended_status {
   uint32_t mask, block_size;
   uint64_t attributes;
@@ -39,11 +41,13 @@ struct extended_status {
   uint64_t spare[14];
 };
 
+/* On a kernel that lacks the call, this gives the basic fields from stat, as glibc does. */
 POLYFILL(int, statx)(int folder, const char *path, int flags, unsigned mask, struct extended_status *result) {
   enum { BASIC_STATS = 0x7ff, NO_AUTOMOUNT_OR_SYNC_TYPE = 0x6800, EMPTY_PATH = 0x1000 };
   struct stat status;
-  int outcome = syscall(CALL(332, 291), folder, path, flags, mask, result);
+  int outcome = syscall(CALL_NUMBER(332, 291), folder, path, flags, mask, result);
   if (outcome == 0 || errno != ENOSYS) return outcome;
+  /* With an empty path, `folder` is the file itself. An old kernel refuses the flags that only statx knows. */
   if (flags & EMPTY_PATH && !*path && folder >= 0 ? fstat(folder, &status)
                                                   : fstatat(folder, path, &status, flags & ~NO_AUTOMOUNT_OR_SYNC_TYPE))
     return -1;
@@ -57,29 +61,33 @@ POLYFILL(int, statx)(int folder, const char *path, int flags, unsigned mask, str
   return 0;
 }
 
+/* In the next three functions, a call with no flags needs no new kernel. Flags that the kernel cannot serve give the
+   error that glibc gives. */
 POLYFILL(int, renameat2)(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
   if (!flags) return renameat(from_folder, from, to_folder, to);
-  int outcome = syscall(CALL(316, 276), from_folder, from, to_folder, to, flags);
+  int outcome = syscall(CALL_NUMBER(316, 276), from_folder, from, to_folder, to, flags);
   return outcome && errno == ENOSYS ? fail_with(EINVAL) : outcome;
 }
 
 POLYFILL(ssize_t, preadv2)(int file, const struct iovec *parts, int count, off_t offset, int flags) {
   if (!flags) return offset == -1 ? readv(file, parts, count) : preadv(file, parts, count, offset);
-  ssize_t outcome = syscall(CALL(327, 286), file, parts, count, offset, 0L, flags);
+  ssize_t outcome = syscall(CALL_NUMBER(327, 286), file, parts, count, offset, 0L, flags);
   return outcome < 0 && errno == ENOSYS ? fail_with(ENOTSUP) : outcome;
 }
 POLYFILL(ssize_t, pwritev2)(int file, const struct iovec *parts, int count, off_t offset, int flags) {
   if (!flags) return offset == -1 ? writev(file, parts, count) : pwritev(file, parts, count, offset);
-  ssize_t outcome = syscall(CALL(328, 287), file, parts, count, offset, 0L, flags);
+  ssize_t outcome = syscall(CALL_NUMBER(328, 287), file, parts, count, offset, 0L, flags);
   return outcome < 0 && errno == ENOSYS ? fail_with(ENOTSUP) : outcome;
 }
-ALSO(preadv64v2, preadv2);
-ALSO(pwritev64v2, pwritev2);
+ALIAS(preadv64v2, preadv2);
+ALIAS(pwritev64v2, pwritev2);
 
+/* Closes every file descriptor from `lowest` on. */
 POLYFILL(void, closefrom)(int lowest) {
+  enum { CLOSE_RANGE_CALL = 436 };
   if (lowest < 0) lowest = 0;
-  if (syscall(436, lowest, ~0U, 0) == 0) return;
-  /* It must be safe after fork, so it reads the folder without allocating. */
+  if (syscall(CLOSE_RANGE_CALL, lowest, ~0U, 0) == 0) return;
+  /* Without close_range, /proc lists the open files. closefrom must be safe after fork, so nothing is allocated. */
   int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
   if (listing < 0) {
     struct rlimit limit;
@@ -102,22 +110,28 @@ static void *open_folder(const char *path) { return opendir(path); }
 static struct dirent *read_folder(void *folder) { return readdir(folder); }
 static void close_folder(void *folder) { closedir(folder); }
 
-/* From 2.27 a link that leads nowhere matches too. */
+/* From glibc 2.27 a link that leads nowhere matches too. The old glob does the same if it is given a `stat` that
+   falls back to the link itself, and it takes that function only together with the functions for folders. */
 POLYFILL(int, glob)(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
   if (!found || flags & GLOB_ALTDIRFUNC) return glob(pattern, flags, on_error, found);
-  found->gl_opendir = open_folder, found->gl_readdir = read_folder, found->gl_closedir = close_folder;
-  found->gl_stat = stat_or_link, found->gl_lstat = lstat;
+  found->gl_opendir = open_folder;
+  found->gl_readdir = read_folder;
+  found->gl_closedir = close_folder;
+  found->gl_stat = stat_or_link;
+  found->gl_lstat = lstat;
   int outcome = glob(pattern, flags | GLOB_ALTDIRFUNC, on_error, found);
   found->gl_flags &= ~GLOB_ALTDIRFUNC;
   return outcome;
 }
-ALSO(glob64, glob);
+ALIAS(glob64, glob);
 
+/* FD_SET and its kin call this under _FORTIFY_SOURCE. It returns which word of an fd_set holds the descriptor. */
 POLYFILL(long, __fdelt_chk)(long file) {
   if (file < 0 || file >= FD_SETSIZE) __chk_fail();
   return file / NFDBITS;
 }
 
+/* poll under _FORTIFY_SOURCE. `room` is the real size of the array in bytes. */
 POLYFILL(int, __poll_chk)(struct pollfd *files, nfds_t count, int timeout, size_t room) {
   if (room / sizeof *files < count) __chk_fail();
   return poll(files, count, timeout);

@@ -1,4 +1,8 @@
-/* 128-bit floating-point numbers to and from text. Whatever uses std::to_chars from GCC 13 on imports these. */
+/* Polyfills that print and read 128-bit floating-point numbers. Whatever uses std::to_chars from GCC 13 on imports them.
+
+   On aarch64 that type is long double, which an old glibc handles. On x86-64 the work is done here, exactly: a number
+   is held as a long row of decimal digits, which is multiplied or divided by powers of two and rounded once.
+   Throughout, `c | 32` is a letter in lower case. */
 #include "polyfill.h"
 
 #include <ctype.h>
@@ -8,6 +12,7 @@
 #include <stdio.h>
 
 #ifndef __x86_64__
+/* The format is like "%.3e". snprintf needs an L before its last letter. */
 POLYFILL(int, strfromf128)(char *text, size_t size, const char *format, long double number) {
   char with_length[32];
   int letter = strlen(format) - 1;
@@ -19,25 +24,38 @@ POLYFILL(long double, strtof128)(const char *text, char **end) { return strtold(
 
 typedef unsigned __int128 wide;
 typedef union { __float128 number; wide bits; } quad;
+/* A number has a sign bit, 15 bits of exponent with BIAS added, and the fraction. The exponent INFINITE marks infinity
+   and NaN. LOWEST_BIT is the power of two of the smallest number. */
 enum { FRACTION_BITS = 112, BIAS = 16383, INFINITE = 0x7fff, LOWEST_BIT = 1 - BIAS - FRACTION_BITS };
 #define BIT(place) ((wide)1 << (place))
 
-/* 0.DIGITS times ten to the `point`. It holds every binary128 exactly; `is_cut` says that more digits followed. */
-typedef struct { int count, point, is_cut, is_negative; unsigned char digits[12000]; } decimal;
+/* The number 0.DIGITS times ten to the power of `point`, with `count` digits of which the first is not zero.
+   There is room for every 128-bit number. `is_cut` says that a longer text had more digits that were not zero. */
+typedef struct {
+  int count, point, is_cut, is_negative;
+  unsigned char digits[12000];
+} decimal;
 
 static int digit_at(const decimal *value, long place) { return place >= 0 && place < value->count ? value->digits[place] : 0; }
 
+/* Adds a digit at the end. A leading zero only moves the point. Ten places are kept free for a multiplication. */
 static void append(decimal *value, int digit) {
   if (value->count == 0 && digit == 0) value->point--;
   else if (value->count < (int)sizeof value->digits - 10) value->digits[value->count++] = digit;
   else value->is_cut |= digit != 0;
 }
 
+/* Adds an integer's digits before the point. */
 static void append_integer(decimal *value, wide integer) {
-  if (integer) append_integer(value, integer / 10), append(value, integer % 10), value->point++;
+  if (integer) {
+    append_integer(value, integer / 10);
+    append(value, integer % 10);
+    value->point++;
+  }
 }
 
-static void halve(decimal *value, int times) {
+/* Divides by two to the power of `times`, at most 59, by long division. */
+static void divide_by_power_of_two(decimal *value, int times) {
   int count = value->count;
   uint64_t rest = 0;
   value->count = 0;
@@ -48,45 +66,72 @@ static void halve(decimal *value, int times) {
   }
 }
 
-/* Into nine more places, which halving by nothing then closes up. */
-static void twice(decimal *value, int times) {
+/* Multiplies by two to the power of `times`, at most 29. The product needs up to nine more places in front.
+   Dividing by one then removes the leading zeros. */
+static void multiply_by_power_of_two(decimal *value, int times) {
   uint64_t carry = 0;
   for (int place = value->count - 1; place >= -9; place--, carry /= 10) {
     carry += (uint64_t)digit_at(value, place) << times;
     value->digits[place + 9] = carry % 10;
   }
-  value->count += 9, value->point += 9;
-  halve(value, 0);
+  value->count += 9;
+  value->point += 9;
+  divide_by_power_of_two(value, 0);
 }
 
+/* Multiplies by two to any power, in steps that fit 64-bit arithmetic, and removes trailing zeros. */
 static void scale(decimal *value, int power_of_two) {
-  for (int step; power_of_two > 0 && value->count; power_of_two -= step) twice(value, step = power_of_two < 29 ? power_of_two : 29);
-  for (int step; power_of_two < 0 && value->count; power_of_two += step) halve(value, step = -power_of_two < 59 ? -power_of_two : 59);
+  while (power_of_two > 0 && value->count) {
+    int step = power_of_two < 29 ? power_of_two : 29;
+    multiply_by_power_of_two(value, step);
+    power_of_two -= step;
+  }
+  while (power_of_two < 0 && value->count) {
+    int step = -power_of_two < 59 ? -power_of_two : 59;
+    divide_by_power_of_two(value, step);
+    power_of_two += step;
+  }
   while (value->count && !value->digits[value->count - 1]) value->count--;
 }
 
-/* `dropped` is 0 for nothing, 1 for less than a half, 2 for a half and 3 for more. */
+/* Whether the present rounding mode rounds away from zero. `is_odd` tells of the last place that is kept.
+   `dropped` is what follows that place: 0 for nothing, 1 for less than a half, 2 for a half and 3 for more. */
 static int rounds_away(int dropped, int is_odd, int is_negative) {
   if (fegetround() == FE_TONEAREST) return dropped + is_odd > 2;
   return dropped && fegetround() == (is_negative ? FE_DOWNWARD : FE_UPWARD);
 }
 
+/* What would be dropped by cutting the digits off at `place`, on the scale that rounds_away takes. */
 static int dropped_from(const decimal *value, long place) {
   int first = digit_at(value, place), has_more = value->is_cut || (value->count && place + 1 < value->count);
   return first >= 5 ? 2 + (first > 5 || has_more) : first || has_more;
 }
 
+/* Keeps `count` digits. A negative count rounds at a place that far before the first digit. */
 static void round_to(decimal *value, long count) {
   if (count >= value->count) return;
   int goes_up = rounds_away(dropped_from(value, count), digit_at(value, count - 1) & 1, value->is_negative);
-  if (count < 0) value->point -= count, count = 0;
+  if (count < 0) {
+    value->point -= count;
+    count = 0;
+  }
+  /* Rounding up turns trailing nines into zeros, and trailing zeros are not kept. */
   while (count && value->digits[count - 1] == (goes_up ? 9 : 0)) count--;
-  if (goes_up && count) value->digits[count - 1]++;
-  else if (goes_up) value->digits[count++] = 1, value->point++;
+  if (goes_up && count) {
+    value->digits[count - 1]++;
+  } else if (goes_up) {
+    value->digits[count++] = 1;
+    value->point++;
+  }
   value->count = count;
 }
 
-typedef struct { char *text; size_t size, length; int is_upper; } output;
+/* A buffer of `size` bytes. As with snprintf, `length` also counts what did not fit. */
+typedef struct {
+  char *text;
+  size_t size, length;
+  int is_upper;
+} output;
 
 static void put(output *out, const char *text) {
   for (; *text; text++, out->length++)
@@ -97,9 +142,11 @@ static void put_digit(output *out, int digit) { put(out, (char[]){"0123456789abc
 
 static void put_exponent(output *out, const char *format, int exponent) {
   char text[16];
-  snprintf(text, sizeof text, format, exponent), put(out, text);
+  snprintf(text, sizeof text, format, exponent);
+  put(out, text);
 }
 
+/* Prints as %a does. The fraction has 28 hexadecimal places, and negative `places` asks for as many as are needed. */
 static void put_hexadecimal(output *out, wide mantissa, int exponent, long places, int is_negative) {
   if (places < 0)
     for (places = 28; places && !(mantissa >> (FRACTION_BITS - 4 * places) & 15);) places--;
@@ -115,6 +162,7 @@ static void put_hexadecimal(output *out, wide mantissa, int exponent, long place
   put_exponent(out, "p%+d", exponent);
 }
 
+/* Prints as %e, %f or %g does, whichever `style` names. */
 static void put_decimal(output *out, decimal *value, char style, long places) {
   if (style == 'g') {
     long significant = places ? places : 1;
@@ -146,7 +194,9 @@ POLYFILL(int, strfromf128)(char *text, size_t size, const char *format, __float1
   } else if ((letter | 32) == 'a') {
     put_hexadecimal(&out, mantissa, mantissa ? exponent : 0, places, value.is_negative);
   } else {
-    append_integer(&value, mantissa), scale(&value, exponent - FRACTION_BITS);
+    append_integer(&value, mantissa);
+    scale(&value, exponent - FRACTION_BITS);
+    /* Zero is printed with the exponent 0. */
     value.point += !mantissa;
     put_decimal(&out, &value, letter | 32, places < 0 ? 6 : places);
   }
@@ -161,10 +211,19 @@ static long read_digits(decimal *value, const char *text, const char *end) {
   wide mantissa = 0;
   for (text += 2 * is_hexadecimal; text < end && (*text | 32) != (is_hexadecimal ? 'p' : 'e'); text++) {
     int digit = isdigit((unsigned char)*text) ? *text - '0' : (*text | 32) - 'a' + 10;
-    if (!isxdigit((unsigned char)*text)) is_fraction = 1;
-    else if (!is_hexadecimal) append(value, digit), value->point += !is_fraction;
-    else if (mantissa >> 124) mantissa |= digit != 0, power += 4 * !is_fraction;
-    else mantissa = mantissa << 4 | digit, power -= 4 * is_fraction;
+    if (!isxdigit((unsigned char)*text)) {
+      is_fraction = 1;
+    } else if (!is_hexadecimal) {
+      append(value, digit);
+      value->point += !is_fraction;
+    } else if (mantissa >> 124) {
+      /* The mantissa is full. Its lowest bit remembers, for the rounding, that more followed. */
+      mantissa |= digit != 0;
+      power += 4 * !is_fraction;
+    } else {
+      mantissa = mantissa << 4 | digit;
+      power -= 4 * is_fraction;
+    }
   }
   long exponent = text < end ? fmax(-1e9, fmin(1e9, strtol(text + 1, NULL, 10))) : 0;
   append_integer(value, mantissa);
@@ -175,6 +234,7 @@ static long read_digits(decimal *value, const char *text, const char *end) {
 POLYFILL(__float128, strtof128)(const char *text, char **end) {
   char *own_end;
   int error = errno;
+  /* strtold finds where the number ends, and gives the sign. Its result serves for infinity, NaN and no number at all. */
   long double rough = strtold(text, &own_end);
   if (end) *end = own_end;
   while (text < own_end && (isspace((unsigned char)*text) || *text == '-' || *text == '+')) text++;
@@ -182,7 +242,7 @@ POLYFILL(__float128, strtof128)(const char *text, char **end) {
 
   decimal value = {.is_negative = !!signbit(rough)};
   long power = read_digits(&value, text, own_end);
-  /* The place of the result's last bit, or a little below. */
+  /* Estimates the power of two that the result's last bit stands for. The estimate may be a little low. */
   long last_bit = floor((value.point - 1) * (M_LN10 / M_LN2)) + power - FRACTION_BITS - 1;
   if (last_bit > BIAS || last_bit < LOWEST_BIT - 200) {
     /* Far outside the range, any other number outside it gives the same result sooner. */
@@ -193,6 +253,7 @@ POLYFILL(__float128, strtof128)(const char *text, char **end) {
   if (last_bit < LOWEST_BIT) last_bit = LOWEST_BIT;
   scale(&value, power - last_bit);
   wide mantissa;
+  /* The digits before the point are the mantissa. The value is halved until they fit the mantissa's 113 bits. */
   for (;; scale(&value, -1), last_bit++) {
     mantissa = 0;
     for (int place = 0; place < value.point && value.count; place++) mantissa = mantissa * 10 + digit_at(&value, place);
@@ -200,8 +261,11 @@ POLYFILL(__float128, strtof128)(const char *text, char **end) {
   }
   int dropped = dropped_from(&value, value.point);
   mantissa += rounds_away(dropped, mantissa & 1, value.is_negative);
-  wide bits = mantissa ? ((wide)(last_bit - LOWEST_BIT) << FRACTION_BITS) + mantissa : 0, infinity = (wide)INFINITE << FRACTION_BITS;
+  /* The mantissa's leading bit adds one to the exponent, which is right for normal and subnormal numbers alike. */
+  wide bits = mantissa ? ((wide)(last_bit - LOWEST_BIT) << FRACTION_BITS) + mantissa : 0;
+  wide infinity = (wide)INFINITE << FRACTION_BITS;
   errno = bits >= infinity || (dropped && bits < BIT(FRACTION_BITS)) ? ERANGE : error;
+  /* An overflow gives infinity, or the largest number if the rounding mode goes towards zero. */
   if (bits >= infinity) bits = infinity - !rounds_away(3, 0, value.is_negative);
   return (quad){.bits = bits | (wide)value.is_negative << 127}.number;
 }

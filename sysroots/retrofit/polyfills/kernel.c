@@ -1,43 +1,48 @@
-/* System calls that glibc wrapped later. Where the kernel lacks one it fails with ENOSYS, as glibc's own does. */
+/* Polyfills for system calls that glibc wrapped only later, and for the functions that give random bytes.
+   If the running kernel lacks a call, its polyfill fails with ENOSYS, as a new glibc's function does. */
 #include "polyfill.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <time.h>
 
-#define PLAIN(name, number) \
+/* A polyfill that only makes the call. It hands on six registers, and the kernel ignores those that the call does
+   not use. A call with a single number has that number on both architectures. */
+#define SYSTEM_CALL(name, number) \
   POLYFILL(long, name)(long a, long b, long c, long d, long e, long f) { return syscall(number, a, b, c, d, e, f); }
 
-PLAIN(prlimit, CALL(302, 261))
-ALSO(prlimit64, prlimit);
-PLAIN(syncfs, CALL(306, 267))
-PLAIN(sendmmsg, CALL(307, 269))
-PLAIN(setns, CALL(308, 268))
-PLAIN(getcpu, CALL(309, 168))
-PLAIN(process_vm_readv, CALL(310, 270))
-PLAIN(process_vm_writev, CALL(311, 271))
-PLAIN(memfd_create, CALL(319, 279))
-PLAIN(copy_file_range, CALL(326, 285))
-PLAIN(pidfd_send_signal, 424)
-PLAIN(pidfd_open, 434)
-PLAIN(close_range, 436)
-PLAIN(gettid, SYS_gettid)
-PLAIN(tgkill, SYS_tgkill)
-PLAIN(getdents64, SYS_getdents64)
+SYSTEM_CALL(prlimit, CALL_NUMBER(302, 261))
+ALIAS(prlimit64, prlimit);
+SYSTEM_CALL(syncfs, CALL_NUMBER(306, 267))
+SYSTEM_CALL(sendmmsg, CALL_NUMBER(307, 269))
+SYSTEM_CALL(setns, CALL_NUMBER(308, 268))
+SYSTEM_CALL(getcpu, CALL_NUMBER(309, 168))
+SYSTEM_CALL(process_vm_readv, CALL_NUMBER(310, 270))
+SYSTEM_CALL(process_vm_writev, CALL_NUMBER(311, 271))
+SYSTEM_CALL(memfd_create, CALL_NUMBER(319, 279))
+SYSTEM_CALL(copy_file_range, CALL_NUMBER(326, 285))
+SYSTEM_CALL(pidfd_send_signal, 424)
+SYSTEM_CALL(pidfd_open, 434)
+SYSTEM_CALL(close_range, 436)
+SYSTEM_CALL(gettid, SYS_gettid)
+SYSTEM_CALL(tgkill, SYS_tgkill)
+SYSTEM_CALL(getdents64, SYS_getdents64)
 
+/* The call's last argument is the size of the kernel's set of signals. */
 POLYFILL(int, epoll_pwait2)(int poller, void *events, int room, const struct timespec *timeout, const void *blocked) {
   return syscall(441, poller, events, room, timeout, blocked, 8L);
 }
 
+/* Like glibc, this reports flags that the kernel cannot serve as invalid. */
 POLYFILL(int, mlock2)(const void *start, size_t size, unsigned flags) {
   if (!flags) return mlock(start, size);
-  int outcome = syscall(CALL(325, 284), start, size, flags);
+  int outcome = syscall(CALL_NUMBER(325, 284), start, size, flags);
   return outcome && errno == ENOSYS ? fail_with(EINVAL) : outcome;
 }
 
-/* Many callers give up if this fails, so on an old kernel it reads the device. */
+/* Many callers give up if getrandom fails, so on a kernel that lacks the call this reads /dev/urandom. */
 POLYFILL(ssize_t, getrandom)(void *buffer, size_t size, unsigned flags) {
-  ssize_t count = syscall(CALL(318, 278), buffer, size, flags);
+  ssize_t count = syscall(CALL_NUMBER(318, 278), buffer, size, flags);
   if (count >= 0 || errno != ENOSYS) return count;
   int device = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
   if (device < 0) return fail_with(ENOSYS);
@@ -46,12 +51,16 @@ POLYFILL(ssize_t, getrandom)(void *buffer, size_t size, unsigned flags) {
   return count;
 }
 
+/* Fills the whole buffer, although one read may give fewer bytes or be interrupted. Returns 0 or -1. */
 static int fill_randomly(char *buffer, size_t size) {
   while (size) {
     ssize_t count = retrofit_getrandom(buffer, size, 0);
     if (count == 0) return fail_with(EIO);
     if (count < 0 && errno != EINTR) return -1;
-    if (count > 0) buffer += count, size -= count;
+    if (count > 0) {
+      buffer += count;
+      size -= count;
+    }
   }
   return 0;
 }
@@ -70,12 +79,13 @@ POLYFILL(uint32_t, arc4random)(void) {
 
 POLYFILL(uint32_t, arc4random_uniform)(uint32_t bound) {
   if (bound < 2) return 0;
-  /* Below this, some remainders would come once more often than others. */
+  /* `lowest` is 2^32 modulo the bound. Without the numbers below it, every remainder is equally likely. */
   uint32_t number, lowest = -bound % bound;
   while ((number = retrofit_arc4random()) < lowest) {}
   return number % bound;
 }
 
+/* The only base is TIME_UTC, which is 1. The function returns the base, or 0 for a failure. */
 POLYFILL(int, timespec_get)(struct timespec *now, int base) {
   return base == 1 && clock_gettime(CLOCK_REALTIME, now) == 0;
 }

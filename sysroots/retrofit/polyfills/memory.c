@@ -1,4 +1,5 @@
-/* Memory and strings. */
+/* Polyfills for allocating memory and for copying strings.
+   A function named __NAME_chk is what _FORTIFY_SOURCE calls for NAME. Its `room` is the real size of the buffer. */
 #include "polyfill.h"
 
 #include <malloc.h>
@@ -10,11 +11,12 @@ POLYFILL(void *, reallocarray)(void *block, size_t count, size_t size) {
   return NULL;
 }
 
+/* The layout of struct mallinfo2. */
 struct wide_statistics {
   size_t fields[10];
 };
 
-/* The old counters wrap at 4 GiB. */
+/* This only widens the counters of the old mallinfo, so they still wrap at 4 GiB. */
 POLYFILL(struct wide_statistics, mallinfo2)(void) {
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   union { struct mallinfo named; unsigned fields[10]; } narrow = {mallinfo()};
@@ -23,6 +25,7 @@ POLYFILL(struct wide_statistics, mallinfo2)(void) {
   return wide;
 }
 
+/* The caller's compiler cannot see into this library, so it cannot drop the memset. */
 POLYFILL(void, explicit_bzero)(void *start, size_t size) { memset(start, 0, size); }
 
 POLYFILL(void, __explicit_bzero_chk)(void *start, size_t size, size_t room) {

@@ -1,4 +1,4 @@
-/* Numbers, and their conversion from and to text. */
+/* Polyfills for reading and printing numbers, for some of libm, and for some of libgcc's arithmetic. */
 #include "polyfill.h"
 
 #include <ctype.h>
@@ -9,7 +9,10 @@
 #include <wchar.h>
 #include <wctype.h>
 
-/* C23 reads "0b101" as binary. The old function then reads the digits alone, with their sign in the place of the b. */
+/* Defines a function like strtol that also reads "0b101" as binary, as C23 asks. Any other text goes to the function
+   `old` as it is. For a binary number, `old` gets a copy with only the sign and the digits, less leading zeros.
+   The copy keeps 66 digits, which is enough to overflow.
+   `c | 32` is a letter in lower case, and `(c | 1) == '1'` is true of the digits 0 and 1. */
 #define READS_BINARY(name, type, character, is_space, old)                                          \
   static type name(const character *text, character **end, int base) {                              \
     const character *sign = text;                                                                   \
@@ -32,7 +35,8 @@ READS_BINARY(read_unsigned, unsigned long, char, is_blank_byte, strtoul)
 READS_BINARY(read_wide_signed, long, wchar_t, iswspace, wcstol)
 READS_BINARY(read_wide_unsigned, unsigned long, wchar_t, iswspace, wcstoul)
 
-/* long, long long and intmax_t are one type on 64-bit systems. */
+/* Defines the polyfills for one family such as strtol, strtoll and strtoimax, and for their variants with a locale.
+   long, long long and intmax_t are one type on 64-bit systems, so one function serves all three. */
 #define INTEGERS(as_long, as_long_long, as_largest, type, character, reader)                                 \
   POLYFILL(type, __isoc23_##as_long)(const character *text, character **end, int base) {                     \
     return reader(text, end, base);                                                                          \
@@ -43,9 +47,9 @@ READS_BINARY(read_wide_unsigned, unsigned long, wchar_t, iswspace, wcstoul)
     uselocale(before);                                                                                       \
     return number;                                                                                           \
   }                                                                                                          \
-  ALSO(__isoc23_##as_long_long, __isoc23_##as_long);                                                         \
-  ALSO(__isoc23_##as_largest, __isoc23_##as_long);                                                           \
-  ALSO(__isoc23_##as_long_long##_l, __isoc23_##as_long##_l);
+  ALIAS(__isoc23_##as_long_long, __isoc23_##as_long);                                                         \
+  ALIAS(__isoc23_##as_largest, __isoc23_##as_long);                                                           \
+  ALIAS(__isoc23_##as_long_long##_l, __isoc23_##as_long##_l);
 
 INTEGERS(strtol, strtoll, strtoimax, long, char, read_signed)
 INTEGERS(strtoul, strtoull, strtoumax, unsigned long, char, read_unsigned)
@@ -59,23 +63,26 @@ POLYFILL(int, strfromf)(char *text, size_t size, const char *format, float numbe
   return snprintf(text, size, format, number);
 }
 
-/* For a program whose own `signgam` the old functions would overwrite. */
+/* The old lgamma functions store a sign in the variable `signgam`, even if the program has defined a variable of its
+   own by that name. These polyfills throw the sign away. */
 POLYFILL(double, lgamma)(double number) { return lgamma_r(number, &(int){0}); }
 POLYFILL(float, lgammaf)(float number) { return lgammaf_r(number, &(int){0}); }
 POLYFILL(long double, lgammal)(long double number) { return lgammal_r(number, &(int){0}); }
 
+/* Rounds to the nearest integer, and a number halfway between two integers to the even one. */
 POLYFILL(double, roundeven)(double number) {
   return fabs(number - trunc(number)) == 0.5 ? 2 * round(number / 2) : round(number);
 }
 POLYFILL(float, roundevenf)(float number) { return retrofit_roundeven(number); }
 
-/* libgcc's. The compiler's own static copy does the work. */
+/* The remaining functions belong to libgcc. The compiler turns each operation into a call of its own static libgcc. */
 POLYFILL(__int128, __divmodti4)(__int128 dividend, __int128 divisor, __int128 *rest) {
   __int128 quotient = dividend / divisor;
   *rest = dividend - quotient * divisor;
   return quotient;
 }
 
+/* Older compilers lack _Float16, so with those `repair` refuses these imports. */
 #if __GNUC__ >= 12 && defined __x86_64__
 POLYFILL(float, __extendhfsf2)(_Float16 number) { return number; }
 POLYFILL(double, __extendhfdf2)(_Float16 number) { return number; }

@@ -1,4 +1,4 @@
-/* Starting a program, and finding what is loaded. */
+/* Polyfills for starting a program, and for finding what the kernel and the loader have put into the process. */
 #include "polyfill.h"
 
 #include <link.h>
@@ -8,38 +8,41 @@ typedef void Constructor(int, char **, char **);
 extern int __libc_start_main(Main *, int, char **, Constructor *, void (*)(void), void (*)(void), void *);
 extern uintptr_t *__libc_stack_end;
 
-/* Zero is always safe: it says that there may be other threads. */
+/* A new glibc sets this variable while the process has one thread. Zero is always safe: it says that there may be more. */
 EXPORTED char retrofit___libc_single_threaded = 0;
 
+/* A callback for dl_iterate_phdr that copies the first object, which is the program, and ends the walk. */
 static int take_first(struct dl_phdr_info *object, size_t size, void *first) {
   memcpy(first, object, size < sizeof *object ? size : sizeof *object);
   return 1;
 }
 
+/* Runs the constructors that the program's dynamic section names, in the order in which a new glibc runs them. */
 static void run_constructors(int count, char **arguments, char **environment) {
   struct dl_phdr_info program;
   dl_iterate_phdr(take_first, &program);
-  ElfW(Addr) first = 0, list = 0, list_bytes = 0;
+  ElfW(Addr) init = 0, init_array = 0, init_array_bytes = 0;
   for (const ElfW(Phdr) *segment = program.dlpi_phdr; segment < program.dlpi_phdr + program.dlpi_phnum; segment++) {
     if (segment->p_type != PT_DYNAMIC) continue;
     for (const ElfW(Dyn) *entry = (void *)(program.dlpi_addr + segment->p_vaddr); entry->d_tag != DT_NULL; entry++) {
-      if (entry->d_tag == DT_INIT) first = entry->d_un.d_ptr;
-      if (entry->d_tag == DT_INIT_ARRAY) list = entry->d_un.d_ptr;
-      if (entry->d_tag == DT_INIT_ARRAYSZ) list_bytes = entry->d_un.d_val;
+      if (entry->d_tag == DT_INIT) init = entry->d_un.d_ptr;
+      if (entry->d_tag == DT_INIT_ARRAY) init_array = entry->d_un.d_ptr;
+      if (entry->d_tag == DT_INIT_ARRAYSZ) init_array_bytes = entry->d_un.d_val;
     }
   }
-  if (first) ((Constructor *)(program.dlpi_addr + first))(count, arguments, environment);
-  Constructor **constructors = (void *)(program.dlpi_addr + list);
-  for (size_t at = 0; at < list_bytes / sizeof *constructors; at++) constructors[at](count, arguments, environment);
+  if (init) ((Constructor *)(program.dlpi_addr + init))(count, arguments, environment);
+  Constructor **constructors = (void *)(program.dlpi_addr + init_array);
+  for (size_t at = 0; at < init_array_bytes / sizeof *constructors; at++) constructors[at](count, arguments, environment);
 }
 
-/* From 2.34 a program passes no `init`, and leaves its constructors to glibc. */
+/* A program for glibc 2.34 or later passes no `init`, and leaves its constructors to glibc. An old glibc runs only `init`. */
 POLYFILL(int, __libc_start_main)(Main *main, int count, char **arguments, Constructor *init, void (*fini)(void),
                                  void (*loader_fini)(void), void *stack_end) {
   return __libc_start_main(main, count, arguments, init ? init : run_constructors, fini, loader_fini, stack_end);
 }
 
-/* The kernel's vector follows the arguments and the environment, which unsetenv may have shortened. */
+/* Reads the kernel's auxiliary vector from the first stack. That stack holds the number of arguments, the arguments,
+   a null, the environment, a null, and then the vector's pairs. unsetenv may have left several nulls before the vector. */
 POLYFILL(unsigned long, getauxval)(unsigned long type) {
   uintptr_t *word = __libc_stack_end + __libc_stack_end[0] + 2;
   while (*word) word++;
@@ -49,8 +52,9 @@ POLYFILL(unsigned long, getauxval)(unsigned long type) {
   errno = ENOENT;
   return 0;
 }
-ALSO(__getauxval, getauxval);
+ALIAS(__getauxval, getauxval);
 
+/* The start of struct dl_find_object. */
 struct found_object {
   unsigned long long flags;
   char *start, *end;
@@ -63,6 +67,7 @@ struct search {
   struct found_object *result;
 };
 
+/* A callback for dl_iterate_phdr. If the object holds the address, it fills in the result and ends the walk. */
 static int check_object(struct dl_phdr_info *object, size_t size, void *data) {
   struct search *search = data;
   struct found_object found = {.start = (char *)UINTPTR_MAX};
@@ -77,11 +82,13 @@ static int check_object(struct dl_phdr_info *object, size_t size, void *data) {
     if (start + segment->p_memsz > found.end) found.end = start + segment->p_memsz;
   }
   if (search->address < found.start || search->address >= found.end) return 0;
+  /* The loader's record of the object is the one that has the same dynamic section. */
   for (found.map = _r_debug.r_map; found.map && (char *)found.map->l_ld != dynamic;) found.map = found.map->l_next;
   *search->result = found;
   return 1;
 }
 
+/* Finds the loaded object that holds an address. A new libgcc calls this to unwind an exception. */
 POLYFILL(int, _dl_find_object)(void *address, struct found_object *result) {
   return dl_iterate_phdr(check_object, &(struct search){address, result}) ? 0 : -1;
 }

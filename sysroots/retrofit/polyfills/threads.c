@@ -1,4 +1,5 @@
-/* Waiting by a clock that the caller names, and the destructors of thread_local objects. */
+/* Polyfills for threads: waiting by a clock that the caller names, and the destructors of thread_local objects.
+   An old glibc waits only by a clock of its own choice, so each deadline is converted to that clock. */
 #include "polyfill.h"
 
 #include <dlfcn.h>
@@ -8,10 +9,11 @@
 #include <signal.h>
 #include <time.h>
 
-enum { SECOND = 1000000000 };
+enum { NANOSECONDS_PER_SECOND = 1000000000, ABOUT_A_YEAR = 1 << 25 };
 
 static int is_valid(clockid_t clock, const struct timespec *deadline) {
-  return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) && deadline->tv_nsec >= 0 && deadline->tv_nsec < SECOND;
+  return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) &&
+         deadline->tv_nsec >= 0 && deadline->tv_nsec < NANOSECONDS_PER_SECOND;
 }
 
 static int has_passed(clockid_t clock, const struct timespec *deadline) {
@@ -20,7 +22,8 @@ static int has_passed(clockid_t clock, const struct timespec *deadline) {
   return now.tv_sec > deadline->tv_sec || (now.tv_sec == deadline->tv_sec && now.tv_nsec >= deadline->tv_nsec);
 }
 
-/* The same moment by another clock, but at most a year ahead, so that nothing overflows. */
+/* The same moment by another clock, but at most about a year ahead, so that nothing overflows.
+   `now` is the present by the first clock, and `then` starts as the present by the second. */
 static struct timespec convert(const struct timespec *deadline, clockid_t from, clockid_t to) {
   struct timespec now, then;
   if (from == to) return *deadline;
@@ -28,13 +31,15 @@ static struct timespec convert(const struct timespec *deadline, clockid_t from, 
   clock_gettime(to, &then);
   if (deadline->tv_sec < now.tv_sec) return then;
   time_t seconds = deadline->tv_sec - now.tv_sec;
-  long nanoseconds = then.tv_nsec + deadline->tv_nsec - now.tv_nsec + SECOND;
-  then.tv_sec += (seconds < 1 << 25 ? seconds : 1 << 25) + nanoseconds / SECOND - 1;
-  then.tv_nsec = nanoseconds % SECOND;
+  /* One second is added here and taken off below, so that the sum is never negative. */
+  long nanoseconds = then.tv_nsec + deadline->tv_nsec - now.tv_nsec + NANOSECONDS_PER_SECOND;
+  then.tv_sec += (seconds < ABOUT_A_YEAR ? seconds : ABOUT_A_YEAR) + nanoseconds / NANOSECONDS_PER_SECOND - 1;
+  then.tv_nsec = nanoseconds % NANOSECONDS_PER_SECOND;
   return then;
 }
 
-/* No function tells a condition's clock, and its place differs by release. It is the bit that a monotonic one starts with. */
+/* The clock by which a condition variable waits. No function tells it, and the bit that holds it differs between
+   releases of glibc. But that bit is the only one that is set in a new condition variable with the monotonic clock. */
 static clockid_t clock_of(const pthread_cond_t *condition) {
   pthread_condattr_t attributes;
   pthread_cond_t monotonic;
@@ -54,10 +59,13 @@ POLYFILL(int, pthread_cond_clockwait)(pthread_cond_t *condition, pthread_mutex_t
   if (!is_valid(clock, deadline)) return EINVAL;
   struct timespec converted = convert(deadline, clock, clock_of(condition));
   int outcome = pthread_cond_timedwait(condition, mutex, &converted);
-  /* If the other clock jumped ahead, this is a spurious wake-up, which every caller expects. */
+  /* If the condition's clock has jumped ahead, the wait ends early. That counts as a spurious wake-up, which every
+     caller must expect. */
   return outcome == ETIMEDOUT && !has_passed(clock, deadline) ? 0 : outcome;
 }
 
+/* Defines a polyfill that takes a lock through the old function `by_real_time`. If the real-time clock jumps ahead
+   and ends the wait early, the polyfill waits again. */
 #define BY_CLOCK(name, type, by_real_time)                                            \
   POLYFILL(int, name)(type *lock, clockid_t clock, const struct timespec *deadline) { \
     if (!is_valid(clock, deadline)) return EINVAL;                                    \
@@ -81,20 +89,24 @@ POLYFILL(int, sem_clockwait)(sem_t *semaphore, clockid_t clock, const struct tim
   }
 }
 
-/* From 2.34 a thread that has ended, and has not been joined, is no error. */
+/* From glibc 2.34 it is no error to signal a thread that has ended and has not been joined. */
 POLYFILL(int, pthread_kill)(pthread_t thread, int signal) {
   int outcome = pthread_kill(thread, signal);
   return outcome == ESRCH ? 0 : outcome;
 }
 
+/* Each thread has a list of the destructors to run when it ends, with the latest first. */
 struct destructor {
-  void (*destroy)(void *), *object;
+  void (*destroy)(void *);
+  void *object;
   struct destructor *earlier;
 };
 
 static __thread struct destructor *latest;
+/* This key exists only for its destructor, which glibc calls when a thread ends. */
 static pthread_key_t thread_end;
 
+/* A destructor may add more destructors, so each is taken off the list before it runs. */
 static void run_destructors(void *unused) {
   (void)unused;
   while (latest) {
@@ -107,17 +119,18 @@ static void run_destructors(void *unused) {
 
 static void at_program_end(void) { run_destructors(NULL); }
 
-static void prepare(void) {
+static void create_key(void) {
   if (pthread_key_create(&thread_end, run_destructors)) abort();
 }
 
+/* The C++ runtime calls this for each thread_local object. `in_library` is an address in the library that has the object. */
 POLYFILL(int, __cxa_thread_atexit_impl)(void (*destroy)(void *), void *object, void *in_library) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   struct destructor *added = malloc(sizeof *added);
   Dl_info library;
   if (!added) abort();
-  pthread_once(&once, prepare);
-  /* Keys' destructors do not run for the thread that ends the program. */
+  pthread_once(&once, create_key);
+  /* The destructor of a key does not run for the main thread, which ends the program. */
   if (syscall(SYS_gettid) == getpid()) atexit(at_program_end);
   /* The destructor's code must outlive any dlclose. */
   if (dladdr(in_library, &library)) dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
@@ -126,17 +139,23 @@ POLYFILL(int, __cxa_thread_atexit_impl)(void (*destroy)(void *), void *object, v
   return pthread_setspecific(thread_end, added);
 }
 
-/* An old glibc's defaults cannot be changed, so any others fail, in the one way that the manual page allows. */
+/* An old glibc's default attributes cannot be changed. So this succeeds only if `wanted` equals those defaults,
+   and otherwise fails with ENOMEM, the one error that the manual page allows for valid attributes. */
 POLYFILL(int, pthread_setattr_default_np)(const pthread_attr_t *wanted) {
   pthread_attr_t usual;
+  /* In each pair, the first value is the default and the second is the wanted value. */
   size_t stack[2], guard[2];
   int detached[2], inherited[2];
   pthread_attr_init(&usual);
   for (int which = 0; which < 2; which++) {
     const pthread_attr_t *attributes = which ? wanted : &usual;
-    pthread_attr_getstacksize(attributes, &stack[which]), pthread_attr_getguardsize(attributes, &guard[which]);
-    pthread_attr_getdetachstate(attributes, &detached[which]), pthread_attr_getinheritsched(attributes, &inherited[which]);
+    pthread_attr_getstacksize(attributes, &stack[which]);
+    pthread_attr_getguardsize(attributes, &guard[which]);
+    pthread_attr_getdetachstate(attributes, &detached[which]);
+    pthread_attr_getinheritsched(attributes, &inherited[which]);
   }
   pthread_attr_destroy(&usual);
-  return stack[0] == stack[1] && guard[0] == guard[1] && detached[0] == detached[1] && inherited[0] == inherited[1] ? 0 : ENOMEM;
+  return stack[0] == stack[1] && guard[0] == guard[1] && detached[0] == detached[1] && inherited[0] == inherited[1]
+             ? 0
+             : ENOMEM;
 }

@@ -1,4 +1,8 @@
 //! A member of a zip as a `Source`, inflated as it is read and never held whole.
+//!
+//! Compressed data can only be read forwards. A read that goes a little way back is served from a window of recent
+//! bytes. A read that goes further back starts a new pass, from the member's start or from an entry point that
+//! `deflate` has found in a large member.
 
 use std::io::{self, BufReader, Read};
 use std::path::Path;
@@ -7,16 +11,16 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use zip::CompressionMethod;
 
-use super::deflate::{EntryPoint, Stream};
+use super::deflate::{Deflated, EntryPoint};
 use crate::elf::source::Source;
 
 const MAX_MEMBERS: usize = 1_000_000;
 const MAX_UNPACKED_BYTES: u64 = 128 << 30;
 /// How far back a read can go without inflating again from the start.
 const WINDOW_BYTES: usize = 4 << 20;
-/// In compressed bytes.
+/// The distance between entry points, in compressed bytes.
 const ENTRY_SPACING_BYTES: u64 = 32 << 20;
-/// A member may be inflated this many times over. ELF needs two or three at most.
+/// A member may be inflated this many times over. A real ELF file needs two or three passes at most.
 const MAX_PASSES: u64 = 16;
 
 #[derive(Clone, Copy)]
@@ -24,6 +28,7 @@ pub struct ZipMember {
     pub size: u64,
     pub is_link: bool,
     pub mode: Option<u32>,
+    /// Where the member's data starts in the zip, and how many bytes it takes there.
     start: u64,
     stored_size: u64,
     method: CompressionMethod,
@@ -31,13 +36,16 @@ pub struct ZipMember {
     crc: u32,
 }
 
+/// The members of a zip that are not empty, with their names.
 pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
     let file = fs_err::File::open(path)?;
     let file_size = file.metadata()?.len();
     let mut zip =
         zip::ZipArchive::new(BufReader::with_capacity(1024, file)).context("it is cut short, or is not a zip")?;
     ensure!(zip.len() <= MAX_MEMBERS, "it has more than the limit of {MAX_MEMBERS} members");
-    let (mut members, mut unpacked, mut stored) = (Vec::new(), 0_u64, 0_u64);
+    let mut members = Vec::new();
+    let mut unpacked_bytes = 0_u64;
+    let mut stored_bytes = 0_u64;
     for index in 0..zip.len() {
         let entry = zip.by_index_raw(index).context("its list of members is damaged")?;
         let member = ZipMember {
@@ -50,9 +58,10 @@ pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
             encrypted: entry.encrypted(),
             crc: entry.crc32(),
         };
-        (unpacked, stored) = (unpacked.saturating_add(member.size), stored.saturating_add(member.stored_size));
-        ensure!(unpacked <= MAX_UNPACKED_BYTES, "it unpacks to more than the limit of 128 GiB");
-        ensure!(stored <= file_size, "its members overlap, or lie past its end");
+        unpacked_bytes = unpacked_bytes.saturating_add(member.size);
+        stored_bytes = stored_bytes.saturating_add(member.stored_size);
+        ensure!(unpacked_bytes <= MAX_UNPACKED_BYTES, "it unpacks to more than the limit of 128 GiB");
+        ensure!(stored_bytes <= file_size, "its members overlap, or lie past its end");
         if member.size > 0 {
             members.push((String::from_utf8_lossy(entry.name_raw()).into_owned(), member));
         }
@@ -66,7 +75,7 @@ impl ZipMember {
         if ![CompressionMethod::Stored, CompressionMethod::Deflated].contains(&self.method) {
             bail!("it is compressed with something other than deflate");
         }
-        let stream = Stream { file: zip, start: self.start, end: self.start.saturating_add(self.stored_size) };
+        let stream = Deflated { file: zip, start: self.start, end: self.start.saturating_add(self.stored_size) };
         Ok(Inflating {
             member: *self,
             stream,
@@ -81,7 +90,8 @@ impl ZipMember {
         })
     }
 
-    fn reader(&self, stream: Stream, from: EntryPoint) -> io::Result<Box<dyn Read>> {
+    /// The member's bytes from an entry point on. A member that is not compressed has only its beginning.
+    fn reader(&self, stream: Deflated, from: EntryPoint) -> io::Result<Box<dyn Read>> {
         Ok(if self.is_deflated() { Box::new(stream.open(from)?) } else { Box::new(stream.input(stream.start)?) })
     }
 
@@ -92,17 +102,20 @@ impl ZipMember {
 
 pub struct Inflating<'a> {
     member: ZipMember,
-    stream: Stream<'a>,
+    stream: Deflated<'a>,
     bar: &'a ProgressBar,
     reader: Box<dyn Read>,
-    /// `None` until they have been looked for.
+    /// `None` until entry points have been looked for.
     entry_points: Option<Vec<EntryPoint>>,
-    /// Of the first pass, until that has been checked.
+    /// The checksum of what the first pass has read. `None` once the whole member has been checked.
     crc: Option<crc32fast::Hasher>,
     /// The bytes just before `position`.
     window: Vec<u8>,
+    /// The offset in the member of the next byte that `reader` gives.
     position: u64,
+    /// The furthest offset that any pass has reached, which is what the progress bar shows.
     furthest: u64,
+    /// The bytes that all passes together have inflated.
     inflated: u64,
 }
 
@@ -118,13 +131,15 @@ impl Inflating<'_> {
         Ok(())
     }
 
-    /// Reads a large member once, on several cores. If that fails, the plain pass says why.
+    /// Reads a large member once, on several cores, which also checks it. If that fails, the member has no entry
+    /// points, and an ordinary pass will report any damage.
     fn find_entry_points(&mut self) {
         let Self { member, stream, bar, .. } = *self;
         if self.entry_points.is_none() && member.is_deflated() && member.stored_size > ENTRY_SPACING_BYTES {
             let found = stream.entry_points(ENTRY_SPACING_BYTES, member.size, member.crc, |count| bar.inc(count));
             if found.is_some() {
-                (self.crc, self.furthest) = (None, member.size);
+                self.crc = None;
+                self.furthest = member.size;
             }
             self.entry_points = Some(found.unwrap_or_default());
         }
@@ -138,19 +153,34 @@ impl Inflating<'_> {
         Ok(())
     }
 
-    /// Replaces the window from `at` on with the next `count` bytes.
-    fn inflate(&mut self, at: usize, count: usize) -> io::Result<()> {
+    fn entry_point_before(&self, offset: u64) -> EntryPoint {
+        let points = self.entry_points.as_deref().unwrap_or_default();
+        let nearest = points.iter().rfind(|point| point.offset <= offset);
+        nearest.copied().unwrap_or(self.stream.beginning())
+    }
+
+    fn start_pass_at(&mut self, point: EntryPoint) -> io::Result<()> {
+        // To finish the first pass now spares a later pass from going through the whole member for the checksum.
+        self.check_to_the_end()?;
+        self.reader = self.member.reader(self.stream, point)?;
+        self.position = point.offset;
+        self.window.clear();
+        Ok(())
+    }
+
+    /// Keeps the first `kept` bytes of the window, and puts the member's next `count` bytes behind them.
+    fn inflate(&mut self, kept: usize, count: usize) -> io::Result<()> {
         self.inflated += count as u64;
         if self.inflated > self.member.size.saturating_mul(MAX_PASSES) {
             return Err(io::Error::other(
                 "its tables are too scattered to read from a zip: unpack it and audit the files",
             ));
         }
-        self.window.resize(at + count, 0);
-        let read = self.reader.read_exact(&mut self.window[at..]);
+        self.window.resize(kept + count, 0);
+        let read = self.reader.read_exact(&mut self.window[kept..]);
         read.map_err(|cause| io::Error::other(format!("its compressed data is damaged or cut short ({cause})")))?;
         if let Some(crc) = &mut self.crc {
-            crc.update(&self.window[at..]);
+            crc.update(&self.window[kept..]);
         }
         self.position += count as u64;
         self.bar.inc(self.position.saturating_sub(self.furthest));
@@ -168,20 +198,20 @@ impl Source for Inflating<'_> {
         if offset.saturating_sub(self.position) > ENTRY_SPACING_BYTES {
             self.find_entry_points();
         }
-        let nearest = self.entry_points.iter().flatten().rfind(|point| point.offset <= offset).copied();
-        let nearest = nearest.unwrap_or(self.stream.beginning());
-        if offset + (self.window.len() as u64) < self.position || nearest.offset > self.position {
-            // Finishing this pass spares a later one from going through the whole member again.
-            self.check_to_the_end()?;
-            (self.reader, self.position) = (self.member.reader(self.stream, nearest)?, nearest.offset);
-            self.window.clear();
+        let entry_point = self.entry_point_before(offset);
+        let lies_before_window = offset + (self.window.len() as u64) < self.position;
+        let can_jump_ahead = entry_point.offset > self.position;
+        if lies_before_window || can_jump_ahead {
+            self.start_pass_at(entry_point)?;
         }
+        // The bytes just before the offset are kept, because the next read may want those.
         self.skip_to(offset.saturating_sub(WINDOW_BYTES as u64))?;
-        if let Some(missing @ 1..) = (offset + buffer.len() as u64).checked_sub(self.position) {
-            self.inflate(self.window.len(), missing as usize)?;
+        let end = offset + buffer.len() as u64;
+        if end > self.position {
+            self.inflate(self.window.len(), (end - self.position) as usize)?;
         }
-        let start = self.window.len() - (self.position - offset) as usize;
-        buffer.copy_from_slice(&self.window[start..][..buffer.len()]);
+        let start_in_window = self.window.len() - (self.position - offset) as usize;
+        buffer.copy_from_slice(&self.window[start_in_window..][..buffer.len()]);
         if self.window.len() > 2 * WINDOW_BYTES {
             self.window.drain(..self.window.len() - WINDOW_BYTES);
         }
@@ -191,6 +221,7 @@ impl Source for Inflating<'_> {
 
 impl Drop for Inflating<'_> {
     fn drop(&mut self) {
+        // The progress bar also counts the bytes that nobody needed.
         self.bar.inc(self.member.size - self.furthest);
     }
 }
