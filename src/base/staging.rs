@@ -192,7 +192,7 @@ impl Staging {
     }
 
     fn work_folders(&self) -> PathBuf {
-        self.scratch.join("work")
+        self.scratch.join("intermediate")
     }
 
     /// Where the old destination lies between the two renames of a swap.

@@ -244,7 +244,7 @@ impl Pass<'_> {
         if may_be_loaded_earlier {
             return Some(if is_opener_unknown { Problem::LeftToOpener } else { Problem::LoadOrder { library: None } });
         }
-        let cxx_versions: Vec<_> = history.cxx_versions(import.hash).collect();
+        let cxx_versions = history.cxx_versions(import.hash);
         if let Some(version) = cxx_versions.first()
             && !cxx_versions.iter().any(|version| target.provides(version))
         {

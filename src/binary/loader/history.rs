@@ -25,6 +25,8 @@ pub struct SymbolHistory {
     linkable_since: HashMap<NameHash, Version>,
     /// For each of glibc's names, the oldest release in which the loader finds it.
     loadable_since: HashMap<NameHash, Version>,
+    /// For each name of the C++ library, the versions at which the library has ever exported it.
+    cxx_versions: HashMap<NameHash, Vec<&'static str>>,
     /// The newest recorded version of each family, such as `GLIBCXX`.
     newest: HashMap<&'static str, Version>,
 }
@@ -101,6 +103,8 @@ impl SymbolHistory {
                 history.note_version(record);
                 if !BESIDES_GLIBC.contains(&library) {
                     history.note_glibc_name(record);
+                } else if library == "libstdc++.so.6" {
+                    history.cxx_versions.entry(record.hash).or_default().extend(record.version());
                 }
             }
             history.libraries.insert(library, records);
@@ -174,8 +178,8 @@ impl SymbolHistory {
     }
 
     /// The versions at which the C++ library has ever exported this name.
-    pub fn cxx_versions(&self, name: NameHash) -> impl Iterator<Item = &'static str> {
-        self.records_named("libstdc++.so.6", name).filter_map(Record::version)
+    pub fn cxx_versions(&self, name: NameHash) -> &[&'static str] {
+        self.cxx_versions.get(&name).map_or(&[], Vec::as_slice)
     }
 
     /// Whether a version is newer than every recorded version of its family.
