@@ -7,6 +7,7 @@ use object::{LittleEndian, U16, U32, U64};
 use super::{Header, LE};
 use crate::base::names::Arch;
 
+/// Flags of sections: loaded, loaded and writable, and loaded and executable.
 const ALLOC: u64 = 2;
 const DATA: u64 = ALLOC | 1;
 const CODE: u64 = ALLOC | 4;
@@ -24,6 +25,7 @@ pub struct StubSymbol<'a> {
 
 /// A shared library with no code, to link against in place of the target's.
 pub fn link_stub(arch: Arch, soname: &str, symbols: &[StubSymbol]) -> Vec<u8> {
+    // These are the indexes of the sections that are listed at the end. The index 0 is no section.
     const TEXT: u16 = 1;
     const STRINGS: u32 = 2;
     const SYMBOLS: u32 = 3;
@@ -34,6 +36,7 @@ pub fn link_stub(arch: Arch, soname: &str, symbols: &[StubSymbol]) -> Vec<u8> {
     versions.insert(0, soname);
 
     let mut table = SymbolTable::new();
+    // The table of version numbers starts with two bytes for the null symbol. The top bit hides a symbol from links.
     let mut version_of_symbol = vec![0; 2];
     let mut variables = Vec::new();
     for (address, symbol) in symbols.iter().enumerate() {
@@ -44,6 +47,7 @@ pub fn link_stub(arch: Arch, soname: &str, symbols: &[StubSymbol]) -> Vec<u8> {
         let index = 1 + versions.iter().position(|version| *version == symbol.version).unwrap_or_default() as u16;
         version_of_symbol.extend((index | if symbol.linkable { 0 } else { 0x8000 }).to_le_bytes());
     }
+    // Each version is a `Verdef` of 20 bytes, followed by a `Verdaux` of 8 bytes that gives its name.
     let mut definitions = Vec::new();
     for (index, version) in versions.iter().enumerate() {
         let next = if index + 1 == versions.len() { 0 } else { 28 };
@@ -69,7 +73,9 @@ pub fn link_stub(arch: Arch, soname: &str, symbols: &[StubSymbol]) -> Vec<u8> {
         ),
         Section::new(".dynamic", elf::SHT_DYNAMIC, ALLOC, dynamic).table(STRINGS, 0, 16),
     ];
-    sections.extend((!variables.is_empty()).then(|| Section::new(".data", elf::SHT_PROGBITS, DATA, variables)));
+    if !variables.is_empty() {
+        sections.push(Section::new(".data", elf::SHT_PROGBITS, DATA, variables));
+    }
     lay_out(arch, elf::ET_DYN, sections)
 }
 
@@ -101,6 +107,7 @@ pub fn unlinkable(arch: Arch, name: &str, message: &str, is_relative: bool) -> V
         Arch::X86_64 => elf::R_X86_64_64,
         Arch::Aarch64 => elf::R_AARCH64_ABS64,
     };
+    // One relocation: its offset, the symbol 1 with the type, and its addend.
     let entry = [0, 1 << 32 | u64::from(relocation.0), 0].map(u64::to_le_bytes).concat();
     let sections = vec![
         Section::new(".data", elf::SHT_PROGBITS, DATA, vec![0; 8]),
@@ -130,6 +137,7 @@ pub fn forwarder(arch: Arch, from: &str, to: &str, drop_first_argument: bool) ->
     let mut table = SymbolTable::new();
     table.import(to);
     table.add(from.as_bytes(), SymbolInfo::new(elf::STB_WEAK, elf::STT_FUNC), elf::STV_HIDDEN, TEXT, 0);
+    // One relocation: the offset of the jump's field, the symbol 1 with the type, and its addend.
     let entry = [before_jump.len() as u64 + field, 1 << 32 | u64::from(relocation.0), addend as u64]
         .map(u64::to_le_bytes)
         .concat();
@@ -140,6 +148,7 @@ pub fn forwarder(arch: Arch, from: &str, to: &str, drop_first_argument: bool) ->
     object(arch, table, sections)
 }
 
+/// A relocatable object. Its symbols take the sections 1 to 3, so the sections of `more` start at the index 4.
 fn object(arch: Arch, table: SymbolTable, more: Vec<Section>) -> Vec<u8> {
     let mut sections = vec![
         Section::new(".strtab", elf::SHT_STRTAB, 0, table.strings),

@@ -1,4 +1,4 @@
-//! The symbols of an object file.
+//! Reads the symbols of a relocatable object, and edits their records in place.
 
 use anyhow::{Context, Result};
 use object::LittleEndian;
