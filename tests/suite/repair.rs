@@ -224,6 +224,14 @@ fn by_hand_a_wheel_over_4_gib_with_a_library_over_4_gib_is_repaired_in_little_me
 /// Starts a retrofit whose compiler never ends, and sends it a signal once the compiler runs.
 fn interrupt(place: &Place, out: &str, signal: Signal) {
     let mut command = repair(place, &format!("--retrofit newer.so --out {out}"));
+    // A test that a script starts in the background ignores Ctrl-C, and the repair would inherit that.
+    let heed_ctrl_c = || {
+        // SAFETY: this only restores the signal's default action.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe { command.pre_exec(heed_ctrl_c) };
     let mut child = command.process_group(0).spawn().unwrap();
     while !place.path("compiling").exists() {
         assert!(child.try_wait().unwrap().is_none(), "the repair ended before it compiled anything");
