@@ -24,6 +24,8 @@ pub struct CudaLibrary {
     cuda_from: Option<Version>,
     #[serde(default)]
     pub tensorflow: bool,
+    #[serde(default)]
+    pub hermetic_tensorflow: bool,
 }
 
 #[derive(Deserialize)]

@@ -10,8 +10,7 @@ use crate::base::digest::Sha256;
 use crate::base::names::{Arch, Name, NamePath};
 use crate::base::version::Version;
 use crate::fetch::{Archive, Origin, PublicUrl, Role};
-use crate::toolchain::choices::{CxxAbi, GpuArch};
-use crate::toolchain::spec::Cuda;
+use crate::toolchain::choices::GpuArch;
 
 const CHANNEL: &str = "conda-forge";
 
@@ -166,73 +165,5 @@ pub struct CudaBuild {
 impl CudaBuild {
     pub fn is_for(&self, cuda: Version) -> bool {
         self.cuda.iter().any(|series| cuda.starts_with(*series))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TensorFlowTable {
-    pub last: Version,
-    pub releases: Vec<TensorFlowRelease>,
-    pub series: Vec<Version>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TensorFlowRelease {
-    pub from: Version,
-    pub bazel: Version,
-    pub cuda: Version,
-    pub cudnn: Option<u32>,
-    pub gcc: u32,
-    pub oldest_gcc: Option<u32>,
-    pub newest_gcc: Option<u32>,
-    pub cxx_abi: CxxAbi,
-    pub standard: u32,
-    #[serde(default)]
-    pub clang: bool,
-    #[serde(default)]
-    pub only_clang: bool,
-    #[serde(default)]
-    pub hermetic_cuda: bool,
-    #[serde(default)]
-    pub cuda_releases: Vec<Version>,
-    pub package: Option<NamePath>,
-    pub glibc: Option<Version>,
-}
-
-/// A row of `tensorflow_needs` in `sysroots/toolkit.toml`.
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ToolkitNeed {
-    pub name: String,
-    pub files: Vec<String>,
-    /// What `--cuda-libraries` calls it.
-    pub library: Option<Name>,
-    pub cuda_from: Option<Version>,
-    tensorflow_from: Option<Version>,
-    hermetic: Option<bool>,
-}
-
-impl ToolkitNeed {
-    /// Those of `unmet` that this release has, as in `nvprune (bin/nvprune), ...`. `None` if it has none.
-    pub fn list(unmet: &[Self], cuda: &Cuda, release: Version, hermetic: bool) -> Option<String> {
-        let applies = |need: &&Self| {
-            need.tensorflow_from.is_none_or(|from| release >= from)
-                && need.hermetic.is_none_or(|only| only == hermetic)
-                && !need.library.as_ref().is_some_and(|library| cuda.downloads(library))
-        };
-        let named: Vec<_> =
-            unmet.iter().filter(applies).map(|need| format!("{} ({})", need.name, need.files.join(", "))).collect();
-        (!named.is_empty()).then(|| named.join(", "))
-    }
-}
-
-impl TensorFlowTable {
-    /// Every release, oldest first, with the row that holds for it.
-    pub fn each(&self) -> impl Iterator<Item = (Version, &TensorFlowRelease)> {
-        let ends = self.series.iter().chain([&self.last]);
-        let versions = ends.flat_map(|end| (0..=end.minor()).map(|minor| Version::new(end.major(), minor)));
-        versions.filter_map(|version| Some((version, self.releases.iter().rfind(|row| row.from <= version)?)))
     }
 }

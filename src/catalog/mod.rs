@@ -8,6 +8,7 @@ mod names;
 mod servers;
 mod target;
 mod targets;
+mod tensorflow;
 mod wheel_tags;
 
 use std::collections::BTreeMap;
@@ -17,12 +18,11 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 pub use capabilities::{Answers, Capabilities};
-pub use entries::{
-    Clang, CudaBuild, CudaEra, CudaRelease, Gcc, Gpu, Offers, TensorFlowRelease, TensorFlowTable, ToolkitNeed, Tools,
-};
+pub use entries::{Clang, CudaBuild, CudaEra, CudaRelease, Gcc, Gpu, Offers, Tools};
 pub use servers::{Server, Servers};
 pub use target::{SymbolVersion, Target, Vendor};
 pub use targets::{Repository, RepositoryPlace, TargetEntry};
+pub use tensorflow::{PresetRun, TensorFlowRelease, TensorFlowTable, ToolkitNeed};
 pub use wheel_tags::WheelTag;
 
 use crate::base::error::{Hint, refuse};

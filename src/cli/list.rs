@@ -12,7 +12,7 @@ use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
 use crate::base::{text, ui};
 use crate::catalog::cuda_libraries;
-use crate::catalog::{Catalog, Server, Servers, TargetEntry};
+use crate::catalog::{Catalog, PresetRun, Server, Servers, TargetEntry};
 use crate::toolchain::choices::{Choices, CudaChoice, CxxAbi, LibraryChoice};
 use crate::toolchain::plan::{self, Surroundings};
 use crate::toolchain::spec::Spec;
@@ -79,6 +79,8 @@ struct TensorFlowRow {
     gcc: u32,
     cxx_abi: CxxAbi,
     standard: u32,
+    /// What has been built with the preset and loaded into the official wheel.
+    run: Option<PresetRun>,
 }
 
 pub fn run(args: &ListArgs) -> Result<Outcome> {
@@ -106,6 +108,7 @@ pub fn run(args: &ListArgs) -> Result<Outcome> {
                 gcc: row.gcc,
                 cxx_abi: row.cxx_abi,
                 standard: row.standard,
+                run: row.run,
             })
             .collect(),
     };
@@ -204,6 +207,11 @@ impl Listing<'_> {
                 row.standard.to_string(),
                 row.bazel.to_string(),
                 row.cuda.to_string(),
+                match row.run {
+                    None => "-".into(),
+                    Some(PresetRun::CpuOp) => "an op".into(),
+                    Some(PresetRun::GpuOp) => "an op with a GPU kernel".into(),
+                },
             ]
         };
         let tensorflow = self.tensorflow.chunk_by(|a, b| details(a) == details(b)).map(|rows| {
@@ -216,7 +224,10 @@ impl Listing<'_> {
                 + "manylinux_2_N and glibc2.N stand for any system with that glibc.\n",
             table(&["--cuda", "--gcc", "--clang", "cuBLAS and cuDNN load on", "--cuda-libraries lacks"], cuda)?
                 + "--cuda PATH takes an installed toolkit, 9.2 or later.\n",
-            table(&["--tensorflow", "GCC", "String ABI", "C++", "Bazel", "Released for CUDA"], tensorflow)?,
+            table(
+                &["--tensorflow", "GCC", "String ABI", "C++", "Bazel", "Released for CUDA", "Run on el7"],
+                tensorflow,
+            )?,
         ];
         Ok(tables.join("\n").trim_end().to_owned())
     }

@@ -94,14 +94,25 @@ target_runner = rule(
 )
 {% if cuda %}
 
+def _include_source_impl(ctx):
+    ctx.actions.write(ctx.outputs.out, "#include \"%s\"\n" % ctx.file.src.path)
+
+# Unlike a genrule, this needs no shell on a remote worker.
+_include_source = rule(
+    implementation = _include_source_impl,
+    attrs = {
+        "out": attr.output(),
+        "src": attr.label(allow_single_file = True),
+    },
+)
+
 def _as_cxx_source(name, index, source, tags):
     """Not every Bazel compiles a .cu file, so a .cu.cc file includes it."""
     stem = "%s_cu/%d/%s" % (name, index, source.replace(":", "/").split("/")[-1])
-    native.genrule(
+    _include_source(
         name = "%s_cu_%d" % (name, index),
-        srcs = [source],
-        outs = [stem + ".cc"],
-        cmd = """printf '#include "%s"\\n' '$<' >'$@'""",
+        src = source,
+        out = stem + ".cc",
         tags = tags,
         visibility = ["//visibility:private"],
     )

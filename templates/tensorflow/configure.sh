@@ -41,7 +41,7 @@ answer() {
   export "$1=${given:-$2}"
 }
 
-overrides='# Written by configure-tensorflow: your variables, where they differ from the toolchain.'
+overrides='# Written by configure-tensorflow: the Python, and your variables where they differ from the toolchain.'
 {% if variables.fixed or variables.paths %}
 
 # The same for a variable that the rc files set too. Yours must come after theirs.
@@ -61,6 +61,11 @@ $command '{{ env_flag }}=$1=$given'"
 
 answer PYTHON_BIN_PATH "$(command -v python3 || command -v python)"
 [ -x "$PYTHON_BIN_PATH" ] || fail "there is no Python at '$PYTHON_BIN_PATH'. Set PYTHON_BIN_PATH to the whole path of the one to build for."
+{% if bazel.has_repo_env %}
+
+{% include "tensorflow/python.sh" %}
+
+{% endif %}
 {% if bazel.needs_python_command %}
 command -v python >/dev/null ||
   fail "this release's Bazel starts its Python tools as 'python', which is not on PATH. Add your Python's bin folder to PATH, or install python-is-python3."
@@ -79,22 +84,33 @@ setting {{ name }} "$toolchain/{{ path }}"
 {% endfor %}
 
 cd "$fork"
-earlier_settings=$(cat .tf_configure.bazelrc 2>/dev/null) || earlier_settings=''
-give_up() {
-  printf '%s\n' "$earlier_settings" >.tf_configure.bazelrc
+
+# However this script ends before ./configure has finished, the earlier settings come back.
+# After a kill that cannot be caught, the saved file is still there, and this run keeps that file.
+earlier_settings=$toolchain/local/earlier.bazelrc
+mkdir -p "$toolchain/local"
+touch .tf_configure.bazelrc
+[ -e "$earlier_settings" ] || cp .tf_configure.bazelrc "$earlier_settings"
+restore_earlier_settings() {
+  cat "$earlier_settings" >.tf_configure.bazelrc
+  rm "$earlier_settings"
   echo 'configure-tensorflow: ./configure did not finish, so the earlier settings stay. Mend what it says above, and run this again.' >&2
-  exit "$1"
 }
+trap restore_earlier_settings EXIT
+trap 'exit 129' HUP
+trap 'exit 130' INT
+trap 'exit 143' TERM
 
 # Any other question gets its default.
 : >.tf_configure.bazelrc
-./configure "$@" </dev/null || give_up $?
+./configure "$@" </dev/null
 # Without a Bazel, some releases stop with exit 0. The oldest never write this file.
-if [ ! -s .tf_configure.bazelrc ] && grep -qsF .tf_configure.bazelrc configure configure.py; then give_up 1; fi
+if [ ! -s .tf_configure.bazelrc ] && grep -qsF .tf_configure.bazelrc configure configure.py; then exit 1; fi
 
-mkdir -p "$toolchain/local"
 printf '%s\n' "$overrides" >"$toolchain/local/overrides.bazelrc"
 printf '\n%s\n' 'import {{ in_workspace }}/default.bazelrc' >>.tf_configure.bazelrc
+trap - EXIT
+rm "$earlier_settings"
 grep -Eqs '^[[:space:]]*(try-)?import[[:space:]]+.?{{ in_workspace | replace(from=".", to="[.]") | replace(from="+", to="[+]") }}/toolchain\.bazelrc' .bazelrc ||
   printf '\n%s\n' '{{ import_line }}' >>.bazelrc
 

@@ -126,7 +126,7 @@ pub struct AddonFolders {
     #[arg(long, value_name = "PATH", value_parser = installed_folder)]
     pub cudnn: Option<PathBuf>,
 
-    /// Where NCCL is installed; without it, TensorFlow builds its own
+    /// Where NCCL is installed; without it, TensorFlow builds or downloads its own
     #[arg(long, value_name = "PATH", value_parser = installed_folder)]
     pub nccl: Option<PathBuf>,
 }

@@ -69,6 +69,13 @@ impl LocalFiles {
             files.push(("local/cuda/lib".into(), LocalFile::Link("lib64".into())));
             files.push((toolkit::RECORD.into(), LocalFile::Bytes(toolkit::record(toolkit).into())));
         }
+        if spec.hands_payload_cuda_to_tensorflow() {
+            // TensorFlow's LOCAL_CUDA_PATH wants the libraries in `lib`, where the payload has `lib64`.
+            for (name, in_payload) in [("bin", "bin"), ("include", "include"), ("lib", "lib64"), ("nvvm", "nvvm")] {
+                let target = Path::new("../..").join(spec.cuda_dir()).join(in_payload);
+                files.push((format!("local/cuda/{name}"), LocalFile::Link(target)));
+            }
+        }
         for (paths, prefix) in render::PrefixPaths::all(spec).into_iter().zip(prefixes) {
             files.push((paths.folder, LocalFile::Link(prefix.clone())));
         }

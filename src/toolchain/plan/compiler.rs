@@ -25,7 +25,7 @@ pub fn choose(
     notes: &mut Notes,
 ) -> Result<ChosenCompiler> {
     let Question { catalog, target, choices, .. } = *question;
-    let clang = choose_clang(question, cuda)?;
+    let clang = choose_clang(question, preset, cuda, notes)?;
     let abi = choices.cxx_abi.or(preset.map(|preset| preset.release.cxx_abi));
     let from_rpms = wants_rpms(question, abi)?;
     let offered: Vec<&Gcc> = catalog
@@ -43,7 +43,6 @@ pub fn choose(
             "leave the compiler out and `make` picks one that fits, or use a newer CUDA"
         );
     }
-    notes.reasons.extend(clang.map(|clang| format!("Clang {}: you asked for it", clang.version)));
     notes.reasons.push(format!("GCC {}: {reason}", gcc.version));
     if from_rpms && choices.devtoolset.is_none() {
         notes.reasons.push(format!("devtoolset-{major}: without --cxx-runtime, the old string ABI comes from one"));
@@ -144,15 +143,26 @@ fn wants_rpms(question: &Question, abi: Option<CxxAbi>) -> Result<bool> {
     Ok(wanted)
 }
 
-fn choose_clang<'a>(question: &Question<'a>, cuda: Option<&ChosenCuda>) -> Result<Option<&'a Clang>> {
+fn choose_clang<'a>(
+    question: &Question<'a>,
+    preset: Option<&Preset>,
+    cuda: Option<&ChosenCuda>,
+    notes: &mut Notes,
+) -> Result<Option<&'a Clang>> {
     let Question { catalog, choices, .. } = *question;
-    let compiles_cuda = cuda.filter(|cuda| cuda.spec.compiler == CudaCompiler::Clang);
+    let names_gcc = choices.gcc.is_some() || choices.devtoolset.is_some();
+    let presets_clang = match (preset, cuda) {
+        (Some(preset), Some(cuda)) if !names_gcc => preset.clang_in_place_of_gcc(&cuda.spec),
+        _ => None,
+    };
     let known = text::list(catalog.clangs.iter().map(|clang| clang.version.major()));
-    let Some(major) = choices.clang else {
-        if compiles_cuda.is_some() {
-            refuse!("--cuda-compiler clang needs Clang"; "add --clang with one of {known}");
+    let (major, reason) = match (choices.clang, presets_clang) {
+        (Some(major), _) => (major, "you asked for it"),
+        (None, Some(major)) => (major, "this nvcc cannot compile that TensorFlow's headers with GCC"),
+        (None, None) if choices.cuda_compiler == Some(CudaCompiler::Clang) && cuda.is_some() => {
+            refuse!("--cuda-compiler clang needs Clang"; "add --clang with one of {known}")
         }
-        return Ok(None);
+        (None, None) => return Ok(None),
     };
     let Some(clang) = catalog.clangs.iter().rfind(|clang| clang.version.major() == major) else {
         refuse!("there is no Clang {major}"; "choose one of {known}");
@@ -163,5 +173,6 @@ fn choose_clang<'a>(question: &Question<'a>, cuda: Option<&ChosenCuda>) -> Resul
             "use an older CUDA, or drop --clang to use GCC"
         );
     }
+    notes.reasons.push(format!("Clang {}: {reason}", clang.version));
     Ok(Some(clang))
 }

@@ -53,12 +53,11 @@ fn unmet<'a>(build: &'a CudaBuild, target: &Target) -> Vec<&'a Name> {
 impl<'a> Chooser<'a> {
     fn wanted(&self, notes: &mut Notes) -> Vec<&'static CudaLibrary> {
         let Question { choices, found, .. } = self.question;
-        let for_tensorflow = found.toolkit.is_none() && self.preset.is_some_and(Preset::needs_whole_toolkit);
+        let preset = self.preset.filter(|preset| found.toolkit.is_none() && preset.needs_whole_toolkit(choices));
         let mut wanted = Vec::new();
         for library in cuda_libraries::all() {
-            if choices.cuda_libraries.contains(&LibraryChoice::One(library.name.clone()))
-                || for_tensorflow && library.tensorflow
-            {
+            let is_named = choices.cuda_libraries.contains(&LibraryChoice::One(library.name.clone()));
+            if is_named || preset.is_some_and(|preset| self.is_for_tensorflow(library, preset)) {
                 wanted.push(library);
             } else if choices.cuda_libraries.contains(&LibraryChoice::All) && library.exists_in(self.cuda) {
                 if self.with_needs(library).into_iter().all(|part| self.can_be_had(part)) {
@@ -70,6 +69,15 @@ impl<'a> Chooser<'a> {
             }
         }
         wanted
+    }
+
+    fn is_for_tensorflow(&self, library: &CudaLibrary, preset: &Preset) -> bool {
+        let is_looked_for = library.hermetic_tensorflow && preset.release.hermetic_cuda;
+        library.tensorflow || (is_looked_for && self.loads_on_target(library))
+    }
+
+    fn loads_on_target(&self, library: &CudaLibrary) -> bool {
+        self.builds(library, self.cuda).iter().any(|build| unmet(build, &self.target).is_empty())
     }
 
     fn with_needs(&self, library: &'static CudaLibrary) -> Vec<&'static CudaLibrary> {

@@ -58,15 +58,21 @@ fn each_version_comes_with_its_reason() {
 #[test]
 fn components_bring_their_archives_in_the_tables_order() {
     for (flags, expected) in [
-        ("el7", "sysroot binutils gcc libgcc libstdcxx stand-in libgomp libsanitizer zlib"),
+        ("el7", "sysroot binutils gold gcc libgcc libstdcxx fast-libstdcxx stand-in libgomp libsanitizer zlib"),
         (
             "el7 --fortran",
-            "sysroot binutils gcc fortran libgfortran libquadmath libgcc libstdcxx stand-in libgomp libsanitizer zlib",
+            "sysroot binutils gold gcc fortran libgfortran libquadmath libgcc libstdcxx fast-libstdcxx stand-in libgomp libsanitizer zlib",
         ),
-        ("el7 --gcc 7 --package ZLIB-devel", "sysroot binutils gcc libgcc libstdcxx stand-in libgomp zlib zlib-devel"),
-        ("el7 --devtoolset 7 --package zlib-devel", "sysroot binutils gcc libgcc libatomic libgomp zlib"),
-        ("el7 --clang 18 --cuda 12.4", "sysroot binutils libgcc libstdcxx stand-in zlib clang libomp cuda"),
-        ("el6 --clang 18", "sysroot binutils libgcc libstdcxx stand-in zlib clang old-libomp"),
+        (
+            "el7 --gcc 7 --package ZLIB-devel",
+            "sysroot binutils gold gcc libgcc libstdcxx stand-in libgomp zlib zlib-devel",
+        ),
+        ("el7 --devtoolset 7 --package zlib-devel", "sysroot binutils gold gcc libgcc libatomic libgomp zlib"),
+        (
+            "el7 --clang 18 --cuda 12.4",
+            "sysroot binutils gold libgcc libstdcxx fast-libstdcxx stand-in zlib clang libomp cuda",
+        ),
+        ("el6 --clang 18", "sysroot binutils gold libgcc libstdcxx fast-libstdcxx stand-in zlib clang old-libomp"),
     ] {
         let archives = payload_for(flags, &Surroundings::plain().unwrap()).resolved.archives;
         let mut roles: Vec<_> = archives.iter().map(|archive| archive.role.to_string()).collect();
@@ -105,6 +111,10 @@ fn flags_choose_what_fits_and_warn_about_what_is_known_to_break() {
         ("el7 --tensorflow 2.22", "TensorFlow 2.22"),
         ("el7 --tensorflow 2.18 --cuda 12", "CUDA 12.4"),
         ("el7 --tensorflow 2.21 --cuda 12", "CUDA 12.6"),
+        ("el7 --tensorflow 2.20 --cuda 12.4", "GCC 12.3.0, CUDA 12.4"),
+        ("el7 --tensorflow 2.21 --cuda 12.4", "Clang 18.1.8, CUDA 12.4"),
+        ("el7 --tensorflow 2.22 --cuda 12.6", "Clang 18.1.8, CUDA 12.6"),
+        ("el8 --tensorflow 2.22 --cuda 12.8", "GCC 12.3.0, CUDA 12.8"),
         ("el8 --cuda 12.9 --gpu-arch sm_90a,compute_121f", "CUDA 12.9"),
     ] {
         let summary = outcome(&catalog, flags).unwrap();
@@ -151,6 +161,8 @@ fn impossible_combinations_are_refused() {
         ("el6 --cuda 12.4 --cuda-libraries curand", "needs GLIBC_2.14; choose a newer target"),
         ("el9 --cuda 13.0 --cuda-libraries nccl", "needs GLIBCXX_3.4.30, CXXABI_1.3.15; use CUDA 12.0"),
         ("el9 --cuda 13.0 --cuda-libraries cupti", "CUPTI cannot be downloaded for CUDA 13.0"),
+        ("el7 --tensorflow 2.21 --cuda 12.4 --gcc 12", "with GCC; leave the compiler out and `make` picks Clang 18"),
+        ("el7 --tensorflow 2.22 --cuda 12.4 --clang 21", "with Clang 21; use --clang 18"),
         ("el7 --tensorflow 1.16", "no preset"),
         ("el7 --tensorflow 0.7 --cuda 12.0", "--out third_party/gpus/crosstool"),
     ] {
@@ -181,14 +193,59 @@ fn each_cuda_library_is_the_newest_that_loads_and_brings_what_it_needs() {
         (
             "el8 --cuda 12.2 --tensorflow auto",
             fork("2.15"),
-            "cublas 12, cudnn 8, cufft 11, cupti 12, curand 10, cusolver 11, cusparse 12, nvjitlink 12, nvrtc 12",
+            "cublas 12, cudnn 8, cufft 11, cupti 12, curand 10, cusolver 11, cusparse 12, nvjitlink 12, nvrtc 12, nvtx 12",
         ),
         ("el7 --cuda 12.4 --tensorflow auto", fork("2.18"), ""),
+        (
+            "el7 --cuda 12.4 --tensorflow auto --cuda-libraries nccl",
+            fork("2.18"),
+            "cublas 12, cudnn 8, cufft 11, cupti 12, curand 10, cusolver 11, cusparse 12, nccl 2, nvdisasm 12, nvjitlink 12, nvrtc 12, nvtx 12",
+        ),
         ("el7 --cuda 12.2 --tensorflow 2.15", plain(), ""),
     ] {
         let libraries = payload_for(flags, &found).resolved.spec.cuda.unwrap().libraries;
         let chosen = libraries.iter().map(|(name, version)| format!("{name} {}", version.major()));
         assert_eq!(crate::base::text::list(chosen), expected, "{flags}");
+    }
+}
+
+#[test]
+fn a_fork_is_told_at_once_what_its_own_cuda_rules_would_get_wrong() {
+    let catalog = Catalog::load(&[]).unwrap();
+    let in_fork = |flags: &str| {
+        let found = Surroundings { in_tensorflow: true, ..Surroundings::plain().unwrap() };
+        planned(&catalog, flags, &found).map(|plan| plan.notes.warnings.join("\n"))
+    };
+    let refusal = in_fork("el7 --tensorflow 2.21 --cuda 12.4 --clang 21 --cuda-compiler clang").unwrap_err();
+    assert!(error::one_line(&refusal).contains("know Clang up to 20, not 21"));
+    in_fork("el7 --tensorflow 2.22 --cuda 12.4 --clang 21 --cuda-compiler clang").unwrap();
+
+    for (flags, nvshmem, nccl) in [
+        ("el7 --tensorflow 2.19", false, false),
+        ("el7 --tensorflow 2.20", true, false),
+        ("el7 --tensorflow 2.22", true, true),
+        ("el7 --tensorflow 2.22 --cuda-libraries all", true, false),
+        ("el8 --tensorflow 2.22", false, false),
+    ] {
+        let warnings = in_fork(&format!("{flags} --cuda 12.4")).unwrap();
+        let named = ["downloads NVSHMEM", "downloads NCCL"].map(|download| warnings.contains(download));
+        assert_eq!(named, [nvshmem, nccl], "{flags}: {warnings}");
+    }
+}
+
+#[test]
+fn a_fork_that_could_download_cuda_gets_the_payloads_libraries_or_a_cudnn_that_loads() {
+    let fork = Surroundings { in_tensorflow: true, ..Surroundings::plain().unwrap() };
+    for (flags, is_handed_over, is_cudnn_chosen) in
+        [("el7", false, true), ("el8", false, false), ("el7 --cuda-libraries all", true, false)]
+    {
+        let payload = payload_for(&format!("{flags} --tensorflow 2.22 --cuda 12.4"), &fork);
+        let local_rc = crate::toolchain::render::local_rc(&payload, "/fork/el".as_ref()).unwrap().unwrap();
+        for library in ["CUDA", "CUDNN", "NCCL"] {
+            assert_eq!(local_rc.contains(&format!("LOCAL_{library}_PATH=/fork/el/local/cuda")), is_handed_over);
+        }
+        let files = crate::toolchain::render::files(&payload).unwrap();
+        assert_eq!(files["toolchain.bazelrc"].contains("HERMETIC_CUDNN_VERSION=9.3.0"), is_cudnn_chosen);
     }
 }
 

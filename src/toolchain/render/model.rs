@@ -47,6 +47,7 @@ pub struct RenderModel<'a> {
     gpu_machine_code: String,
     gpu_ptx: String,
     tensorflow: Option<Capable<TensorFlowModel<'a>>>,
+    hands_payload_cuda_to_tensorflow: bool,
     /// Whether there is a `configure-tensorflow`.
     pub configures_tensorflow: bool,
     #[serde(flatten)]
@@ -169,6 +170,7 @@ impl<'a> RenderModel<'a> {
             gpu_machine_code: models(false).join(" "),
             gpu_ptx: models(true).join(" "),
             tensorflow: spec.tensorflow.as_ref().map(|preset| tensorflow(preset, gpu_archs, &tables)),
+            hands_payload_cuda_to_tensorflow: spec.hands_payload_cuda_to_tensorflow(),
             configures_tensorflow: spec.tensorflow_fork().is_some() && rc.in_workspace.is_some(),
             rc,
             actions: ActionsModel::new(target.arch),

@@ -11,8 +11,8 @@ pub use parts::{AddonPlace, Bazel, Compiler, Cuda, TensorFlow};
 use crate::base::digest::Sha256;
 use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
-use crate::catalog::Target;
 use crate::catalog::components::{self, Component, Traits};
+use crate::catalog::{Target, cuda_libraries};
 use crate::fetch::{Archive, Role};
 use crate::toolchain::choices::{Choices, CudaCompiler, CxxAbi};
 
@@ -131,6 +131,13 @@ impl Spec {
     /// The release, if the workspace is TensorFlow itself.
     pub fn tensorflow_fork(&self) -> Option<&TensorFlow> {
         self.tensorflow.as_ref().filter(|tensorflow| tensorflow.fork)
+    }
+
+    /// Whether a release that would download NVIDIA's libraries is given the payload's instead.
+    pub fn hands_payload_cuda_to_tensorflow(&self) -> bool {
+        let (Some(tensorflow), Some(cuda)) = (self.tensorflow_fork(), &self.cuda) else { return false };
+        let mut needed = cuda_libraries::all().iter().filter(|library| library.tensorflow);
+        tensorflow.hermetic_cuda && cuda.path.is_none() && needed.all(|library| cuda.downloads(&library.name))
     }
 
     pub fn uses_host_python(&self) -> bool {

@@ -47,6 +47,11 @@ impl Cuda {
     pub fn downloads(&self, library: &str) -> bool {
         self.libraries.keys().any(|name| &**name == library)
     }
+
+    /// Whether cuDNN or NCCL is there, downloaded or installed.
+    pub fn has_addon(&self, library: &str) -> bool {
+        self.addons.keys().any(|addon| addon.to_string() == library)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

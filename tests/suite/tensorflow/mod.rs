@@ -1,5 +1,7 @@
 //! In a TensorFlow checkout: `--tensorflow auto`, `configure-tensorflow`, and TensorFlow's own CUDA rules.
 
+mod presets;
+
 use std::collections::BTreeMap;
 use std::process::Command;
 
@@ -95,6 +97,50 @@ fn a_configure_that_does_not_finish_fails_and_keeps_the_earlier_settings() {
         configure(&place).exits(code).says(&["did not finish"]).never_says("Every build");
         assert_eq!(place.read(".tf_configure.bazelrc"), earlier);
     }
+}
+
+#[test]
+fn an_interrupted_or_killed_configure_loses_no_settings() {
+    let place = checkout("2.15.1");
+    place.make("el7 --tensorflow auto").ok();
+    configure(&place).ok();
+    let earlier = place.read(".tf_configure.bazelrc");
+    for (signal, code) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
+        place.write_script("configure", &format!("echo half >.tf_configure.bazelrc; kill -{signal} $PPID $$"));
+        // A test that was started in the background inherits that interrupts are ignored.
+        let mut interruptible = place.command("env --default-signal toolchain/configure-tensorflow");
+        interruptible.env("PYTHON_BIN_PATH", "/bin/sh").exits(code).says(&["did not finish"]);
+        assert_eq!(place.read(".tf_configure.bazelrc"), earlier);
+    }
+    place.write_script("configure", "kill -KILL $PPID");
+    configure(&place).fails();
+    place.write_script("configure", "exit 3");
+    configure(&place).exits(3);
+    assert_eq!(place.read(".tf_configure.bazelrc"), earlier);
+}
+
+#[test]
+fn a_release_that_downloads_python_builds_for_the_named_one_or_refuses_it() {
+    let place = checkout("2.21.0");
+    place.make("el7 --tensorflow auto").ok();
+    for minor in [9, 10, 11] {
+        place.write(&format!("requirements_lock_3_{minor}.txt"), "");
+    }
+    let with_python = |version: &str| {
+        place.write_script("shim/python3", &format!("echo {version}"));
+        let mut command = configure(&place);
+        command.env("PYTHON_BIN_PATH", place.path("shim/python3"));
+        command
+    };
+    let overrides = || place.read("toolchain/local/overrides.bazelrc");
+
+    with_python("3.8").exits(1).says(&["cannot build for Python 3.8, only for 3.9 3.10 3.11"]);
+    with_python("3.9").env("TF_PYTHON_VERSION", "3.11").exits(1).says(&["is Python 3.9", "asks for 3.11"]);
+    assert!(!place.path("answers").exists());
+    with_python("3.10").ok();
+    assert!(overrides().contains("build --repo_env=HERMETIC_PYTHON_VERSION=3.10 --repo_env=TF_PYTHON_VERSION=3.10"));
+    with_python("3.8").env_remove("PYTHON_BIN_PATH").env("HERMETIC_PYTHON_VERSION", "3.11").ok();
+    assert!(overrides().contains("HERMETIC_PYTHON_VERSION=3.11"));
 }
 
 #[test]

@@ -1,4 +1,7 @@
-//! TensorFlow presets: what a release needs of CUDA, and what is known to break when flags override it.
+//! TensorFlow presets. This file chooses a release's preset and says what the release needs of CUDA.
+//! `review` judges the finished plan, in which flags may have overridden the preset.
+
+mod review;
 
 use anyhow::{Context, Result};
 
@@ -6,9 +9,9 @@ use super::{Notes, Question};
 use crate::base::error::refuse;
 use crate::base::text;
 use crate::base::version::Version;
-use crate::catalog::{Capabilities, Catalog, CudaBuild, TensorFlowRelease, ToolkitNeed};
-use crate::toolchain::choices::{GpuArch, TensorFlowChoice};
-use crate::toolchain::spec::{Cuda, Spec, TensorFlow};
+use crate::catalog::{Capabilities, CudaBuild, TensorFlowRelease, ToolkitNeed};
+use crate::toolchain::choices::{Choices, GpuArch, TensorFlowChoice};
+use crate::toolchain::spec::{Cuda, TensorFlow};
 
 pub struct Preset<'a> {
     pub version: Version,
@@ -54,9 +57,17 @@ impl<'a> Preset<'a> {
         self.release.cuda_releases.is_empty() || self.release.cuda_releases.contains(&release)
     }
 
-    /// Later releases download NVIDIA's libraries themselves, and a custom op needs none.
-    pub fn needs_whole_toolkit(&self) -> bool {
-        self.fork && !self.release.hermetic_cuda
+    /// Whether a fork must be given all of NVIDIA's libraries. Later releases can download the libraries
+    /// themselves, but take either every library from us or none. A custom op needs no library.
+    pub fn needs_whole_toolkit(&self, choices: &Choices) -> bool {
+        let downloads_its_own = self.release.hermetic_cuda && choices.cuda_libraries.is_empty();
+        self.fork && !downloads_its_own
+    }
+
+    /// The Clang to take in place of GCC, if this nvcc cannot compile the release's headers with GCC.
+    pub fn clang_in_place_of_gcc(&self, cuda: &Cuda) -> Option<u32> {
+        let takes_gcc_from = self.release.nvcc_gcc_from?;
+        self.release.nvcc_clang.filter(|_| cuda.version < takes_gcc_from)
     }
 
     /// Each major version of cuDNN drops functions that the releases before it call.
@@ -115,54 +126,5 @@ impl<'a> Preset<'a> {
         let TensorFlowRelease { standard, hermetic_cuda, .. } = *self.release;
         let cuda_release = cuda.and_then(|cuda| self.cuda_release(cuda));
         TensorFlow { version: self.version, standard, hermetic_cuda, cuda_release, fork: self.fork }
-    }
-
-    pub fn review(&self, spec: &Spec, catalog: &Catalog, warnings: &mut Vec<String>) -> Result<()> {
-        let Self { version, release, fork } = self;
-        let mut warn = |problem: String| warnings.push(format!("TensorFlow {version} {problem}"));
-        let gcc = spec.compiler.gcc.major();
-        if spec.compiler.clang.is_some() {
-            if !release.clang {
-                warn("was not built with Clang upstream, and is not known to compile with it".into());
-            }
-        } else if let Some(newest) = release.newest_gcc.filter(|newest| gcc > *newest) {
-            warn(format!("is known to break with GCC {gcc}; use {newest} or older"));
-        } else if let Some(oldest) = release.oldest_gcc.filter(|oldest| gcc < *oldest) {
-            warn(format!("is known to break with GCC {gcc}; it needs {oldest} or newer"));
-        } else if release.only_clang && *fork {
-            warn("is supported upstream only with Clang; add --clang 18".into());
-        }
-        if spec.cxx_abi() != release.cxx_abi {
-            warn(format!(
-                "wheels have the {} string ABI, so ops built with this toolchain will not load into them",
-                release.cxx_abi
-            ));
-        }
-        if let Some(glibc) = release.glibc.filter(|glibc| *glibc > spec.target.glibc) {
-            warn(format!("wheels need glibc {glibc}, so on {} you must build TensorFlow itself", spec.target.name));
-        }
-        if spec.bazel.version.major() != release.bazel.major() {
-            warn(format!("itself builds with Bazel {}, not {}", release.bazel, spec.bazel.version));
-        }
-        if catalog.cuda_eras.first().is_some_and(|oldest| release.cuda < oldest.from) {
-            warn(format!(
-                "was released for CUDA {}, which no pinned compiler fits; a GPU build needs 9.2 or later",
-                release.cuda
-            ));
-        }
-        if let Some(cuda) = spec.cuda.as_ref().filter(|cuda| cuda.version.major() != release.cuda.major()) {
-            warn(format!(
-                "was released for CUDA {}, and may not build or load with {}",
-                release.cuda,
-                cuda.version.series()
-            ));
-        }
-        match &release.package {
-            Some(package) if spec.bazel.package.path.as_ref() != Some(package) && spec.cuda.is_some() => refuse!(
-                "TensorFlow {version} turns CUDA on only for a toolchain at //{package}";
-                "move that folder away, then use --out {package}"
-            ),
-            _ => Ok(()),
-        }
     }
 }
