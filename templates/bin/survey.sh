@@ -1,118 +1,86 @@
-# Notes what these arguments ask for. The words of a response file count too.
+# ---- The survey: what a command line asks for.
+
+# survey ARGUMENT...
+# shellcheck disable=SC2034 # The wrapper reads some of these variables.
 survey() {
-  for word; do
-    case $before in -[ILlo] | -isystem) word=$before$word ;; esac
-    before=$word
-    case $word in
-{% if compiler.clang %}
-      -r) needs_no_loader=1 build_id='' ;;
-{% endif %}
-      -c | -S | -E | -M | -MM | {% if not compiler.clang %}-r | {% endif %}-fsyntax-only | -static | -static-pie) needs_no_loader=1 ;;
-      -o?*) output=${word#-o} ;;
-      -shared) is_library=1 ;;
-{% if components.linker %}
-      -fuse-ld=*) linker=${word#*=} ;;
-      -T | -Wl,-T | -Wl,-T[,/.]* | -Wl,--script* | -Wl,-T*.* | -T*.*) script=$word ;;
-{% endif %}
-      -mdaz-ftz) flushes_on_purpose=1 ;;
-      -Wl,-z,undefs | -Wl,--unresolved-symbols=ignore-all) allows_undefined=1 ;;
-      -I/* | -L/* | -isystem/*) is_hosts_folder "$word" && hosts_flag=$word ;;
-{% if compiler.openmp %}
-      -fopenmp | -fopenmp=* | -fopenacc | -ftree-parallelize-loops=*) uses_shared=1 ;;
-{% else %}
-      -fopenmp | -fopenmp=*) fail "this Clang's OpenMP library cannot load on {{ target.name }}. Make the toolchain with --clang 18, or with GCC." ;;
-{% endif %}
-      -lgomp | -lomp | */runtime/shared/*.so*{% if not compiler.has_static_libatomic %} | -latomic{% endif %}) uses_shared=1 ;;
-      -lgfortran | -lquadmath) [ ! -e "$payload/{{ paths.runtime_shared }}/lib${word#-l}.so" ] || uses_shared=1 ;;
-      -lstdc++) {% if compiler.shared_runtime %}uses_shared=1 {% endif %};;
-      -print-file-name=lib[at]san.so) print_preloaded "${word#*=}" ;;
-{% if shipped_library_dirs %}
-      -l?* | */*.so | */*.so.*) note_library "$word" ;;
-{% endif %}
-      @*) [ -n "$in_file" ] || [ ! -f "${word#@}" ] || survey_file "${word#@}" ;;
-    esac
-  done
+  # What is made.
+  output='' stops_before_link='' is_partial_link='' is_static='' is_library=''
+  # From what.
+  language='' has_c_source='' has_c_header='' links_device_code='' omits_default_libraries=''
+  uses_openmp='' uses_openacc='' uses_shared_runtime='' uses_static_unwinder='' used_library_dirs=''
+  uses_own_libraries=''
+  # How.
+  flushes_on_purpose='' allows_undefined='' linker='' linker_script='' wants_debug_info='' splits_debug_info=''
+  # Which folders are searched.
+  hosts_flag='' pythons_include_dir=''
+  read_arguments note_flag "$@"
 }
 
-survey_file() {
-  in_file=1 named_directly=$hosts_flag hosts_flag=''
-  set -f
-  # shellcheck disable=SC2046 # A word that had blanks in it is of no interest here.
-  survey $(command -p tr -d "\"'\r" <"$1")
-  set +f
-  [ -z "$hosts_flag" ] || fail "$hosts_flag, in $1, $HOSTS_FOLDER"
-  in_file='' hosts_flag=$named_directly
-}
-
-HOSTS_FOLDER="names this machine's own files, which are not {{ target.name }}'s. Remove the flag. A library that {{ target.name }} lacks comes from \`sysroot-forge make\` with --package or --prefix."
-
-# Whether an -I, -isystem or -L names a folder of this machine's glibc.
-is_hosts_folder() {
-  folder=/${1#*/}
-  case $folder in /usr/* | /lib*) ;; *) return 1 ;; esac
+# shellcheck disable=SC2034 # The wrapper reads some of these variables.
+note_flag() {
   case $1 in
-    -L*) set -- /usr/lib /usr/lib64 /usr/lib/x86_64-linux-gnu /lib /lib64 /lib/x86_64-linux-gnu ;;
-    *) set -- /usr/include /usr/include/x86_64-linux-gnu ;;
-  esac
-  for own; do
-    # shellcheck disable=SC3013 # Every shell has -ef.
-    [ "$folder" -ef "$own" ] && return
-  done
-  return 1
-}
-
-# In a container such a flag names the target's own folders, and many projects pass one. So it is left out.
-run_without_hosts_folders() {
-  printf '%s: warning: ignoring %s: it %s\n' "${0##*/}" "$hosts_flag" "$HOSTS_FOLDER" >&2
-  held=''
-  for word; do
-    shift
-    case $held$word in
-      -[IL] | -isystem) held=$word && continue ;;
-      -I/* | -L/* | -isystem/*) is_hosts_folder "$held$word" || set -- "$@" ${held:+"$held"} "$word" ;;
-      *) set -- "$@" ${held:+"$held"} "$word" ;;
-    esac
-    held=''
-  done
-  run_compiler "$driver" "$@"
-}
-
-print_preloaded() {
-  [ ! -e "$payload/{{ paths.runtime_preload }}/$1" ] || exec printf '%s\n' "$(command -p readlink -f -- "$payload/{{ paths.runtime_preload }}")/$1"
-}
-{% if shipped_library_dirs %}
-
-note_library() {
-{% for dir in shipped_library_dirs %}
-  is_in "{{ dir }}" "$1" && case $used_dirs in *" {{ dir }} "*) ;; *) used_dirs="$used_dirs {{ dir }} " ;; esac
-{% endfor %}
-}
-
-# is_in FOLDER -lNAME|FILE
-is_in() {
-  # shellcheck disable=SC3013 # Every shell has -ef.
-  case $2 in
-    -l:*) [ -e "$root$1/${2#-l:}" ] ;;
-    -l*) [ -e "$root$1/lib${2#-l}.so" ] ;;
-    *) [ "${2%/*}" -ef "$root$1" ] ;;
-  esac
-}
+    [!-]*) note_file "$1" ;;
+    -D) case $2 in FORGE_DEVICE_LINK*) links_device_code=1 ;; esac ;;
+    -[ILB] | -i*) note_folder "$1" "${2-}" ;;
+    -W*) ;;
+    -Xlinker) note_linker_flag "$2" "${3-}" ;;
+    -Xpreprocessor) note_folder "$2" "${3-}" ;;
+    -l) note_library_name "$2" ;;
+    -o) output=$2 ;;
+    -x) language=$2 ;;
+    -[cSEM] | -MM | -fsyntax-only) stops_before_link=1 ;;
+    -r) is_partial_link=1 ;;
+    -static | -static-pie) is_static=1 ;;
+    -shared) is_library=1 ;;
+{% if not compiler.clang %}
+    # GCC obeys only the last of -shared, -pie and -no-pie.
+    -pie | -no-pie) is_library='' ;;
 {% endif %}
-
-# Lets the result find the libraries of this folder of the toolchain, where it was built.
-# shellcheck disable=SC2016 # The loader expands $ORIGIN.
-add_run_path() {
-  case $bin:$output in
-    [!/]*:bazel-out/*/*/*)
-      # Bazel's outputs must not depend on the machine. One path leads from bazel-out, and one from runfiles.
-      up='$ORIGIN' below=${output#bazel-out/*/*/}
-      while [ "$below" != "${below#*/}" ]; do up=$up/.. below=${below#*/}; done
-      run_path=$run_path:$up/../../../$root$1:$up/$root$1
-      ;;
-    *)
-      real=$(command -p readlink -f -- "$root$1")
-      case $real in *:*) fail "the loader would misread the colon in $real. Use a path that has none." ;; esac
-      run_path=$run_path:$real
-      ;;
+    -nostdlib | -nostdlib++ | -nodefaultlibs) omits_default_libraries=1 ;;
+    -fopenmp | -fopenmp=*) uses_openmp=1 ;;
+    -fno-openmp) uses_openmp='' ;;
+    -fopenacc) uses_openacc=1 ;;
+    -fno-openacc) uses_openacc='' ;;
+    -ftree-parallelize-loops=*) uses_shared_runtime=1 ;;
+    -fuse-ld=*) linker=${1#*=} ;;
+    -mdaz-ftz) flushes_on_purpose=1 ;;
+    -g | -g[1-3] | -ggdb | -ggdb[1-3] | -gdwarf) wants_debug_info=1 ;;
+    -g0 | -ggdb0) wants_debug_info='' ;;
+    -gsplit-dwarf) splits_debug_info=1 ;;
+    -gno-split-dwarf) splits_debug_info='' ;;
+    -print-file-name=lib*san.so) print_preloaded_library "${1#*=}" ;;
   esac
+}
+
+# note_linker_flag FLAG VALUE
+# shellcheck disable=SC2034 # Only mold cares about the script.
+note_linker_flag() {
+  case $1:$2 in
+    [!-]*) note_file "$1" ;;
+    -l:*) note_library_name "$2" ;;
+    -L:* | -rpath-link:*) note_folder "$1" "$2" ;;
+    -T:* | -dT:*) linker_script=$2 ;;
+    -r: | -Ur:) is_partial_link=1 ;;
+    -shared:) is_library=1 ;;
+    -z:undefs | --unresolved-symbols:ignore-all | --unresolved-symbols:ignore-in-object-files | \
+      --warn-unresolved-symbols:) allows_undefined=1 ;;
+    -z:defs | --no-undefined: | --unresolved-symbols:*) allows_undefined='' ;;
+  esac
+}
+
+# shellcheck disable=SC2034 # The wrapper reads these variables.
+note_file() {
+  case $1 in
+    *.o) ;;
+    *.c | *.i) has_c_source=1 ;;
+    *.h) has_c_header=1 ;;
+    *.so | *.so.*) note_library_path "$1" ;;
+  esac
+}
+
+# This is the answer to -print-file-name for a sanitizer's shared library, which is not among the linker's.
+print_preloaded_library() {
+  [ -e "$payload/{{ paths.runtime_preload }}/$1" ] || return 0
+  printf '%s\n' "$(real_path "$payload/{{ paths.runtime_preload }}")/$1"
+  exit
 }

@@ -3,10 +3,19 @@
 # crosstool_wrapper_driver_is_not_gcc names this script as nvcc's host compiler, and sets every list
 # that it reads. It adds the flags that were kept from nvcc.
 
-{% include "wrapper/items.sh" %}
+preprocesses='' reads_cuda=''
+# shellcheck disable=SC2329 # read_arguments calls it.
+note_step() {
+  case $1:${2-} in
+    -E:) preprocesses=1 ;;
+    -D:__CUDACC__) reads_cuda=1 ;;
+  esac
+}
+read_arguments note_step "$@"
 
-case " $* " in
-  *" -E "*"-D__CUDACC__ "*) eval "set -- $(items PREPROCESSOR) \"\$@\" $(items FORCED_HEADERS)" ;;
-esac
+# nvcc's later steps compile text that is already preprocessed.
+if [ -n "$preprocesses" ] && [ -n "$reads_cuda" ]; then
+  eval "set -- $(items PREPROCESSOR) \"\$@\" $(items FORCED_HEADERS)"
+fi
 eval "set -- \"\$@\" $(items HOST)"
 run_compiler gcc "$@"

@@ -2,8 +2,10 @@ start_lists FLAGS
 log=''
 
 # Clang reads these command lines itself, apart from the flags meant for nvcc.
-option() {
+# shellcheck disable=SC2329 # read_arguments calls it.
+sort_flag() {
   case $1 in
+    -x) ;;
     --cuda_log) log=1 ;;
     -nvcc_options)
       case $2 in
@@ -13,11 +15,11 @@ option() {
       ;;
     --cuda-gpu-arch=* | --offload-arch=* | --no-cuda-gpu-arch=* | --no-offload-arch=* | \
       --cuda-include-ptx=* | --no-cuda-include-ptx=*) gpu_option "$1" ;;
-    *) append FLAGS "$@" ;;
+    *) append_flag FLAGS "$@" ;;
   esac
 }
 
-read_arguments option "$@"
+read_arguments sort_flag "$@"
 settle_gpus
 append FLAGS --no-cuda-include-ptx=all
 for arch in $machine_code $ptx; do append FLAGS "--cuda-gpu-arch=sm_$arch"; done

@@ -1,59 +1,88 @@
 # Relocatable device code is linked once, for the whole program or shared library. The result goes
 # first, so that it draws the members that it needs out of static libraries.
 link_device_code() {
-  output=a.out count=0
-  read_arguments note_output "$@"
-  check_path_for_nvcc "$output"
-  case $output in /*) scratch=$output.device-link ;; *) scratch=./$output.device-link ;; esac
-  command -p rm -rf "$scratch" && command -p mkdir "$scratch" || exit
-  trap 'command -p rm -rf "$scratch"' EXIT
+  # A remote worker has no mkdir, so the scratch files lie beside the output.
+  scratch=${output:-a.out}.device-link input_count=0
+  check_path_for_nvcc "$scratch"
+  case $scratch in /*) ;; *) scratch=./$scratch ;; esac
+  trap remove_scratch_files EXIT
+
+  read_arguments note_link_gpu "$@"
+  settle_gpus
+  link_gpus=${machine_code:-$ptx}
+  start_lists DEVICE_LINK
+  for gpu in $link_gpus; do
+    case $gpu in *[!0-9a-z]*) fail "sm_$gpu is not a GPU architecture." ;; esac
+    append DEVICE_LINK "-gencode=arch=compute_$gpu,code=sm_$gpu"
+  done
+
   read_arguments note_link_input "$@"
-  if [ $count != 0 ]; then
-    run_device_linker
-    set -- "$scratch/linked.o" "$@"
+  if [ $input_count != 0 ]; then
+    eval "run_device_linker $(items DEVICE_LINK)"
+    set -- "$scratch-all.o" "$@"
   fi
   (run_host_compiler "$@")
   exit
 }
 
-# shellcheck disable=SC2329 # read_arguments calls it.
-note_output() {
-  case $1 in -o) output=$2 ;; -o?*) output=${1#-o} ;; esac
+# A remote worker that has no rm discards these files itself.
+# shellcheck disable=SC2329 # The trap calls it.
+remove_scratch_files() {
+  set +f
+  [ ! -x /bin/rm ] || /bin/rm -f "$scratch"-*.[oa]
 }
 
-# nvcc gets each file under a plain name, with an ending that it knows.
+# shellcheck disable=SC2329 # read_arguments calls it.
+note_link_gpu() {
+  case $1:${2-} in -D:FORGE_DEVICE_LINK=*) gpu_option "--cuda-gpu-arch=${2#*=}" ;; esac
+}
+
 # shellcheck disable=SC2329 # read_arguments calls it.
 note_link_input() {
   case $1 in
-    -DFORGE_DEVICE_LINK=*) gpu_option "--cuda-gpu-arch=${1#*=}" ;;
-    -*) ;;
-    *.o | *.a | *.lo)
-      command -p grep -qsF __nv_relfatbin -- "$1" || return 0
-      case $1 in *.o) ending=o ;; *) ending=a ;; esac
-      count=$((count + 1))
-      command -p ln -s "$(command -p readlink -f -- "$1")" "$scratch/input-$count.$ending" || exit
+    -*) return ;;
+    *.o) ending=o ;;
+    *.a | *.lo) ending=a ;;
+    *) return ;;
+  esac
+  # objdump fails if the file lacks this section. Its text is of no interest.
+  _=$("$payload/{{ paths.binutils }}/objdump" -h -j __nv_relfatbin "$1" 2>&1) || return 0
+  input_count=$((input_count + 1)) input=$1
+  case $1 in
+    # nvcc needs a plain name, with an ending that it knows.
+    *.lo | *[!A-Za-z0-9_./+~-]*)
+      input=$scratch-$input_count.$ending
+      "$payload/{{ paths.binutils }}/objcopy" "$1" "$input" || exit
       ;;
   esac
+  check_compiled_for_link_gpus "$input" "$1"
+  append DEVICE_LINK "$input"
 }
 
 run_device_linker() {
-  settle_gpus
-  set +f
-  set -- -dlink -Xcompiler -fPIC -o "$scratch/linked.o" "$scratch"/input-*
-  for arch in ${machine_code:-$ptx}; do
-    case $arch in *[!0-9a-z]*) fail "sm_$arch is not a GPU architecture." ;; esac
-    for input in "$scratch"/input-*; do check_compiled_for "$arch" "$input"; done
-    set -- "$@" "-gencode=arch=compute_$arch,code=sm_$arch"
-  done
-  "$bin/nvcc" "$@" >&2 || exit
+  "$bin/nvcc" -dlink -Xcompiler -fPIC -o "$scratch-all.o" "$@" >&2 || exit
 }
 
-# nvcc would leave out the kernels of a file that has none for this GPU, and still succeed.
-check_compiled_for() {
+# check_compiled_for_link_gpus FILE NAME
+# nvcc would leave out the kernels of a file that has none for a GPU, and still succeed.
+# shellcheck disable=SC2329 # note_link_input calls it.
+check_compiled_for_link_gpus() {
   [ -x "$cuda/bin/cuobjdump" ] || fail "a device link needs cuobjdump, which this toolkit lacks. Install it, then run sysroot-forge sync."
-  model=${1%%[a-z]*}
-  for has in $("$cuda/bin/cuobjdump" -lelf -lptx "$2" | command -p sed -n 's/.*\.sm_\([0-9]*\).*/\1/p'); do
-    [ $((has / 10)) != $((model / 10)) ] || [ "$has" -gt "$model" ] || return 0
+  listing=$("$cuda/bin/cuobjdump" -lelf -lptx "$1")
+  for gpu in $link_gpus; do
+    listing_serves "${gpu%%[a-z]*}" ||
+      fail "$2 was compiled for other GPUs than sm_$gpu, which it is linked for. Give every target with relocatable device code the same --cuda-gpu-arch in its copts, or none."
   done
-  fail "$(command -p readlink -- "$2") was compiled for other GPUs than sm_$1, which it is linked for. Give every target with relocatable device code the same --cuda-gpu-arch in its copts, or none."
+}
+
+# Code serves a GPU if it is for the same major version, and for no newer model.
+# shellcheck disable=SC2329 # check_compiled_for_link_gpus calls it.
+listing_serves() {
+  for entry in $listing; do
+    case $entry in *.sm_[0-9]*) ;; *) continue ;; esac
+    model=${entry##*.sm_}
+    model=${model%%[!0-9]*}
+    [ $((model / 10)) = $(($1 / 10)) ] && [ "$model" -le "$1" ] && return
+  done
+  return 1
 }

@@ -1,32 +1,44 @@
+# The GPU models that get machine code, and the models that get PTX, as lists such as "70 80".
 machine_code='' ptx=''
 
-# Sets $rest to the architectures of list $1 without $2, which may be `all`.
-without() {
-  rest=''
-  for arch in $1; do
-    [ "$2" = all ] || [ "$arch" = "${2#*_}" ] || rest="$rest $arch"
+# remove_model LIST MODEL
+# Sets $other_models to the list without this model, which may be `all`.
+# shellcheck disable=SC2329 # note_gpu calls it.
+remove_model() {
+  other_models=''
+  [ "$2" != all ] || return 0
+  for listed_model in $1; do
+    [ "$listed_model" = "$2" ] || other_models="$other_models $listed_model"
   done
 }
 
 # Notes a flag such as --cuda-gpu-arch=sm_70,sm_80.
+# shellcheck disable=SC2329 # The visitors of read_arguments call it.
 gpu_option() {
-  set -- "${1%%=*}" "${1#*=},"
-  while [ -n "$2" ]; do
-    gpu=${2%%,*}
-    case $1 in
-      --cuda-include-ptx) without "$ptx" "$gpu" && ptx="$rest ${gpu#*_}" ;;
-      --no-cuda-include-ptx) without "$ptx" "$gpu" && ptx=$rest ;;
-      --no-*) without "$machine_code" "$gpu" && machine_code=$rest ;;
-      *) without "$machine_code" "$gpu" && machine_code="$rest ${gpu#*_}" ;;
-    esac
-    set -- "$1" "${2#*,}"
-  done
+  gpu_flag=${1%%=*}
+  read_comma_list note_gpu "${1#*=}"
+}
+
+# shellcheck disable=SC2329 # read_comma_list calls it.
+note_gpu() {
+  model=${1#*_}
+  case $gpu_flag in
+    *-include-ptx) remove_model "$ptx" "$model" ;;
+    *) remove_model "$machine_code" "$model" ;;
+  esac
+  case $gpu_flag in
+    --no-cuda-include-ptx) ptx=$other_models ;;
+    --cuda-include-ptx) ptx="$other_models $model" ;;
+    --no-*) machine_code=$other_models ;;
+    *) machine_code="$other_models $model" ;;
+  esac
 }
 {% if tensorflow?.fork %}
 
 {% include "tensorflow/gpus.sh" %}
 {% endif %}
 
+# Without any GPU flag, the toolchain's own GPUs apply.
 settle_gpus() {
   case "$ptx " in *" all "*) ptx=${machine_code:-'{{ gpu_machine_code }}'} ;; esac
 {% if tensorflow?.fork %}

@@ -3,79 +3,37 @@
 # A call whose last -x is `cuda` compiles CUDA, and a link with -DFORGE_DEVICE_LINK links device code
 # first. Any other call becomes the host compiler.
 
-takes_value() {
-  case $1 in
-    -[xoDUILlBATuez] | -M[FTQ] | -include | --include | -imacros | -isystem | -iquote | -idirafter | -isysroot | \
-      -iprefix | -iwithprefix | -iwithprefixbefore | -imultilib | -aux-info | -dumpbase | -dumpdir | -specs | \
-      -Xassembler | -Xclang | -Xlinker | -Xpreprocessor | -mllvm | -target | --param | --sysroot | \
-      -nvcc_options | -Xcuda-fatbinary | -Xcuda-ptxas) ;;
-    *) return 1 ;;
-  esac
-}
-
-# A link's response file can hold megabytes, which the shell reads slowly. Without grep, any word may be there.
-may_hold() {
-  command -p grep -Eqs "(^|[[:space:]\"'])($2)([[:space:]\"']|\$)" -- "$1" 2>/dev/null
-  [ $? != 1 ]
-}
-
-# The C++ driver would compile C as C++. So where there may be C, the C driver runs, and a link
-# is given the C++ library here.
-driver=g++ maybe_cuda='' may_link='' is_plain_link=1 is_value=''
-for word; do
-  case $is_value$word in
-    1cuda | cuda | -xcuda | '-x cuda') maybe_cuda=1 ;;
-    "1$word") ;;
-    -DFORGE_DEVICE_LINK*) maybe_cuda=1 ;;
-    -c | -S | -E | -M | -MM | -r | -fsyntax-only | -nostdlib* | -nodefaultlibs) is_plain_link='' ;;
-    -*) takes_value "$word" && is_value=1 && continue ;;
-    @*)
-      if [ -f "${word#@}" ]; then
-        driver=gcc may_link=1
-        may_hold "${word#@}" '(-x)?cuda|@.*|-DFORGE_DEVICE_LINK.*' && maybe_cuda=1
-        may_hold "${word#@}" '-[cSEMr]|-MM|-fsyntax-only|-nostdlib(\+\+)?|-nodefaultlibs' && is_plain_link=''
-      fi
-      ;;
-    *.c | *.i) driver=gcc may_link=1 ;;
-    *.h) driver=gcc ;;
-  esac
-  is_value=''
-done
-
+# The C++ driver would compile C as C++. It would also make every program need libgcc_s, and Bazel links
+# C through a response file. So in these cases the C driver runs, and a link is given the C++ library here.
 run_host_compiler() {
-  if [ -n "$may_link" ] && [ -n "$is_plain_link" ]; then
+  driver=g++
+  [ -z "$has_c_source$has_c_header$has_response_file" ] || driver=gcc
+  if [ -n "$has_c_source$has_response_file" ] && [ -n "$is_plain_link" ]; then
     set -- "$@" {% if compiler.clang %}--start-no-unused-arguments {% endif %}-Wl,--push-state,--as-needed -lstdc++ -Wl,--pop-state
+    note_library_name stdc++
   fi
-  run_compiler "$driver" "$@"
+  run_surveyed_compiler "$@"
 }
 
-[ -n "$maybe_cuda" ] || run_host_compiler "$@"
-
-{% include "wrapper/arguments.sh" %}
+survey "$@"
+is_plain_link=1
+[ -z "$stops_before_link$is_partial_link$omits_default_libraries" ] || is_plain_link=''
 
 {% if not cuda %}
-read_arguments : "$@"
 [ "$language" = cuda ] || run_host_compiler "$@"
 fail "this toolchain has no CUDA. Run \`sysroot-forge make {{ target.name }}\` again with --cuda VERSION or --cuda PATH."
 {% else %}
+[ "$language" = cuda ] || [ -n "$links_device_code" ] || run_host_compiler "$@"
+[ -z "$waiting_flag" ] || fail "$waiting_flag needs a value."
+
 {% include "wrapper/gpus.sh" %}
 
 {% include "wrapper/device_link.sh" %}
 
-wants_device_link=''
-# shellcheck disable=SC2329 # read_arguments calls it.
-note_device_link() {
-  case $1 in -DFORGE_DEVICE_LINK*) wants_device_link=$is_plain_link ;; esac
-}
-
-read_arguments note_device_link "$@"
 if [ "$language" != cuda ]; then
-  [ -z "$wants_device_link" ] || link_device_code "$@"
+  [ -z "$is_plain_link" ] || link_device_code "$@"
   run_host_compiler "$@"
 fi
-[ -z "$pending" ] || fail "$pending needs a value."
-
-{% include "wrapper/lists.sh" %}
 
 {% if cuda.compiler == "nvcc" %}
 {% include "wrapper/nvcc.sh" %}

@@ -3,7 +3,7 @@
 start_lists PREPROCESSOR FORCED_HEADERS HOST NVCC SOURCES
 dropped='' unsafe='' log='' stage=-c output='' standard='' level='' dependencies='' dependency_file=''
 
-# Each option once. nvcc passes these to a shell unquoted, so they must be plain.
+# Gives nvcc an option once. nvcc passes its options to a shell unquoted, so they must be plain.
 nvcc_options=' '
 nvcc_option() {
   case $1 in *[!A-Za-z0-9_=,.:+/%\ -]*) unsafe=$1 ;; esac
@@ -12,20 +12,18 @@ nvcc_option() {
   append NVCC "$1"
 }
 
-option() {
+# shellcheck disable=SC2329 # read_arguments calls it.
+sort_flag() {
   case $1 in
-    -c) ;;
+    -c | -x) ;;
     -E) [ "$stage" = -M ] || [ "$stage" = -MM ] || stage=-E ;;
     -S) stage=--ptx ;;
     -M | -MM) stage=$1 ;;
     -o) output=$2 ;;
-    -o*) output=${1#-o} ;;
     -MD | -MMD) dependencies=$1 ;;
     -MF) dependency_file=$2 ;;
-    -MF*) dependency_file=${1#-MF} ;;
     -M[TQ]) check_path_for_nvcc "$2" && append NVCC -MT "$2" ;;
-    -M[TQ]*) option -MT "${1#-M?}" ;;
-    -std=*++* | --std=*++*) standard=${1#*=} ;;
+    -std=*++*) standard=${1#*=} ;;
     -O*) level=$1 ;;
     --cuda_log) log=1 ;;
     -nvcc_options)
@@ -44,15 +42,15 @@ option() {
     # code warns, and link-time optimisation merges symbols that must stay apart.
     -march=* | -mavx* | -msse* | -mfma* | -mf16c | -mamx* | -fno-exceptions | -Werror | -Werror=* | -std=* | \
       -pedantic* | -Wpedantic | -flto | -flto=* | -MP | --cuda-* | -fcuda-*) dropped="$dropped $1" ;;
-    -include* | --include | --include=* | -imacros*) append FORCED_HEADERS "$@" ;;
-    -[DUI]* | -isystem* | -iquote* | -idirafter* | -iprefix* | -iwithprefix*) append PREPROCESSOR "$@" ;;
-    -*) append HOST "$@" ;;
+    -include | -imacros) append_flag FORCED_HEADERS "$@" ;;
+    -[DUI] | -isystem | -iquote | -idirafter | -iprefix | -iwithprefix*) append_flag PREPROCESSOR "$@" ;;
+    -*) append_flag HOST "$@" ;;
     *) check_path_for_nvcc "$1" && append SOURCES "$1" ;;
   esac
 }
 
 append PREPROCESSOR -D_FORCE_INLINES
-read_arguments option "$@"
+read_arguments sort_flag "$@"
 append PREPROCESSOR -I .
 {% if tensorflow?.needs_experimental_nvcc_flags %}
 nvcc_option --expt-extended-lambda
@@ -96,6 +94,8 @@ append HOST -fno-working-directory
 
 [ -z "$unsafe" ] || fail "nvcc would let a shell expand $unsafe. Its options may hold only letters, digits, spaces and _=,.:+/%-"
 prepare_nvcc
+export FORGE_PREPROCESSOR_COUNT FORGE_FORCED_HEADERS_COUNT FORGE_HOST_COUNT
+for_each_variable export PREPROCESSOR FORCED_HEADERS HOST
 for path in "$output" "$dependency_file"; do check_path_for_nvcc "$path"; done
 eval "set -- -x cu -ccbin \"\$bin/host_compiler_for_nvcc\" $(items NVCC SOURCES)"
 

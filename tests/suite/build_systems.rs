@@ -172,3 +172,41 @@ fn check_fortran_libraries_share_their_units(place: &Place) {
     place.shell("toolchain/bin/objdump -p alone").ok().never_says("libgfortran");
     place.on_target("./alone").ok().says(&["1.4142135623730950488016887"]);
 }
+
+#[test]
+#[ignore = "downloads CUDA, Clang and a cross compiler"]
+fn env_sh_leaves_nothing_of_an_earlier_one_and_keeps_the_users_settings() {
+    let place = Place::with_toolchain("el7");
+    let variables = |script: &str| place.shell(&format!("{script}; . toolchain/env.sh; env | sort")).ok().out;
+    let users = "export TORCH_CUDA_ARCH_LIST=7.5 CUDA_HOME=/opt/cuda FC=flang HOST_CC=clang CARGO_BUILD_TARGET=wasm32";
+    for (index, flags) in ["--arch aarch64", "--cuda 12.4", "--clang 18", "--fortran"].iter().enumerate() {
+        place.forge(&format!("make el7 {flags} --out {index}")).ok();
+        let bindgen = "export BINDGEN_EXTRA_CLANG_ARGS=-DMINE";
+        assert_eq!(variables(&format!("{bindgen}; . {index}/env.sh")), variables(bindgen), "{flags}");
+        assert_eq!(variables(&format!(". {index}/env.sh; {users}")), variables(users), "{flags}");
+    }
+    let kept = variables(&format!("{users} BINDGEN_EXTRA_CLANG_ARGS=-DMINE"));
+    for setting in ["=7.5\n", "=/opt/cuda\n", "=flang\n", "=clang\n", "=wasm32\n", " -DMINE\n"] {
+        assert!(kept.contains(setting), "{setting}");
+    }
+}
+
+/// bindgen gives these flags to the host's libclang. A Clang that is started without its script stands for it.
+#[test]
+#[ignore = "downloads Clang and a cross compiler"]
+fn env_sh_shows_bindgen_the_targets_headers() {
+    let clang = Place::with_toolchain("el7 --clang 18");
+    for (flags, condition) in [("el6", "__x86_64__ && __GLIBC_MINOR__ == 12"), ("el7 --arch aarch64", "__aarch64__")] {
+        let place = Place::new();
+        place.write("prefix/include/answer.h", "");
+        place.make(&format!("{flags} --prefix prefix")).ok();
+        let header = format!(
+            "#include <answer.h>\n#include <stdio.h>\n#ifdef __cplusplus\n#include <string>\n#endif\n\
+             #if !({condition}) || __has_include(<zlib.h>)\n#error\n#endif\n"
+        );
+        place.write("wrapper.h", header);
+        let parse = ". toolchain/env.sh
+            for language in c c++; do $0 -Werror -fsyntax-only $BINDGEN_EXTRA_CLANG_ARGS -x $language wrapper.h; done";
+        place.shell(parse).arg(clang.path("toolchain/payload/clang/bin/clang-18")).ok();
+    }
+}

@@ -109,3 +109,47 @@ fn bazel_sees_a_prefix() {
         workspace.bazel(&format!("test --config={config} //:main")).ok().says(&["42 e8b7be43"]);
     }
 }
+
+#[test]
+#[ignore = "needs a conda environment with yaml-cpp, and user namespaces"]
+fn a_cxx_library_from_conda_links_runs_and_ships() {
+    for compiler in ["", "--clang 18", "--cxx-runtime shared"] {
+        let place = Place::with_toolchain(&format!("el7 {compiler} --prefix {}", tool("yaml_cpp").display()));
+        place.copy_in("tests/fixtures/yaml_cpp");
+        let build = "toolchain/bin/c++ -fPIC -c main.cc settings.cc
+            toolchain/bin/c++ main.o settings.o -lyaml-cpp -o direct
+            toolchain/bin/c++ -shared settings.o -lyaml-cpp -Wl,-soname,libsettings.so -o libsettings.so
+            toolchain/bin/c++ main.o -L. -lsettings -Wl,-rpath,'$ORIGIN' -o indirect";
+        place.shell(build).ok();
+        place.forge("repair --toolchain toolchain --retrofit direct indirect --out shipped").ok();
+        let expected = "port: 8080\nratio: 1.5\ncaught\n";
+        for program in ["./direct", "./indirect"] {
+            assert_eq!(place.command(program).ok().out, expected);
+            assert_eq!(place.on_target(program).ok().out, expected);
+        }
+        // This toolchain knows nothing of the prefix.
+        place.forge("make el7 --out plain").ok();
+        place.forge("audit --toolchain plain shipped").ok();
+        for program in ["direct", "indirect"] {
+            assert_eq!(place.forge(&format!("run --toolchain plain shipped/{program}")).ok().out, expected);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs conda's Python with setuptools"]
+fn under_setuptools_a_prefix_comes_before_the_headers_of_condas_python() {
+    let (place, python) = (Place::new(), tool("builders"));
+    assert!(python.join("include/sqlite3.h").exists());
+    place.write("prefix/include/sqlite3.h", "#define ORIGIN prefix\n");
+    place.write("vendored/sqlite3.h", "#define ORIGIN vendored\n");
+    place.make("el7 --prefix prefix").ok();
+    place.write("module.c", "#include <sqlite3.h>\nint prefix;\nint *origin = &ORIGIN;\n");
+    place.write("setup.py", "from setuptools import *\nsetup(name='a', ext_modules=[Extension('a', ['module.c'])])");
+    place.shell(". toolchain/env.sh; $0/bin/python setup.py build_ext").arg(&python).ok().says(&["-isystem"]);
+
+    // The user's own folders still come first.
+    let preprocess = "toolchain/bin/cc -E module.c -isystem vendored -isystem $0/include -I$0/include/python3.11";
+    place.shell(preprocess).arg(&python).ok().says(&["vendored/sqlite3.h"]);
+    place.shell("toolchain/bin/cc -E module.c -isystem $0/include").arg(&python).ok().says(&["sqlite3_open"]);
+}

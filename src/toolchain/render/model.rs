@@ -1,6 +1,6 @@
 //! What templates may ask: the toolchain's parts, what each can do, and the payload's paths.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -9,7 +9,7 @@ use super::paths::{PayloadPaths, PrefixPaths, shipped_library_dirs};
 use crate::base::names::{Arch, NamePath};
 use crate::base::text;
 use crate::base::version::Version;
-use crate::catalog::components::Component;
+use crate::catalog::components::{self, Component};
 use crate::catalog::cuda_libraries::{self, CudaLibrary};
 use crate::catalog::{Answers, Capabilities, Target};
 use crate::toolchain::assemble::STAMP_PREFIX;
@@ -39,6 +39,8 @@ pub struct RenderModel<'a> {
     shipped_library_dirs: Vec<String>,
     /// From the toolchain's folder, in the order of the search.
     pkg_config_dirs: Vec<String>,
+    /// The variables that the `env.sh` of only some toolchains sets to a path.
+    optional_variables: BTreeSet<&'static str>,
     #[serde(skip)]
     pub components: Vec<&'static Component>,
     pub bazel: Capable<BazelModel<'a>>,
@@ -160,6 +162,7 @@ impl<'a> RenderModel<'a> {
             shipped_library_dirs: shipped_library_dirs(spec),
             prefixes,
             pkg_config_dirs,
+            optional_variables: optional_variables(),
             components: payload.resolved.components(),
             bazel,
             cuda: spec
@@ -207,6 +210,11 @@ impl<T> Capable<T> {
     pub fn can(&self, capability: &str) -> bool {
         self.answers.get(capability) == Some(&true)
     }
+}
+
+fn optional_variables() -> BTreeSet<&'static str> {
+    let names = components::all().iter().flat_map(|component| component.environment.keys());
+    names.map(String::as_str).collect()
 }
 
 fn tensorflow<'a>(chosen: &'a TensorFlow, archs: &[GpuArch], tables: &Capabilities) -> Capable<TensorFlowModel<'a>> {

@@ -1,0 +1,88 @@
+# ---- The run path: where the result finds the shared libraries that the target lacks.
+{% if shipped_library_dirs %}
+
+SHIPPED_LIBRARY_DIRS='{{ shipped_library_dirs | join(sep=" ") }}'
+{% endif %}
+
+# Notes the library of an -l flag.
+note_library_name() {
+  case $1 in
+    :*) library_file=${1#:} ;;
+    *) library_file=lib$1.so ;;
+  esac
+  case $library_file in
+    libgcc_eh.*) uses_static_unwinder=1 ;;
+{% if compiler.shared_runtime %}
+    libstdc++.so) uses_shared_runtime=1 ;;
+{% endif %}
+{% if compiler.has_static_libatomic %}
+    libatomic.so) ;;
+{% endif %}
+    *) [ ! -e "$payload/{{ paths.runtime_shared }}/$library_file" ] || uses_shared_runtime=1 ;;
+  esac
+{% if shipped_library_dirs %}
+  for library_dir in $SHIPPED_LIBRARY_DIRS; do
+    [ ! -e "$root$library_dir/$library_file" ] || use_library_dir "$library_dir"
+  done
+{% endif %}
+}
+
+# Notes a shared library that is named by its path.
+note_library_path() {
+{% if prefixes %}
+  uses_own_libraries=1
+{% endif %}
+  case $1 in */{{ paths.runtime_shared }}/*) uses_shared_runtime=1 ;; esac
+{% if shipped_library_dirs %}
+  for library_dir in $SHIPPED_LIBRARY_DIRS; do
+    if is_same_folder "${1%/*}" "$root$library_dir"; then use_library_dir "$library_dir"; fi
+  done
+{% endif %}
+}
+
+# Takes a folder of the toolchain.
+use_library_dir() {
+  case "$used_library_dirs " in
+    *" $1 "*) ;;
+    *) used_library_dirs="$used_library_dirs $1" ;;
+  esac
+}
+
+# Sets $run_path, which stays empty if the result needs no library of the toolchain's.
+# shellcheck disable=SC2016 # The loader expands $ORIGIN.
+choose_run_path() {
+  run_path=''
+  if [ -n "$uses_shared_runtime$uses_openmp$uses_openacc" ]; then
+    used_library_dirs="payload/{{ paths.runtime_shared }} $used_library_dirs"
+  fi
+  [ -n "$used_library_dirs" ] || return 0
+  # Once the result is shipped, the libraries lie beside it or in lib.
+  run_path='$ORIGIN:$ORIGIN/../lib'
+  for library_dir in $used_library_dirs; do
+    case $bin:$output in
+      [!/]*:bazel-out/*/*/*) add_relative_run_path "$root$library_dir" ;;
+      *) add_absolute_run_path "$root$library_dir" ;;
+    esac
+  done
+}
+
+# Bazel's outputs must not depend on the machine. One path leads from bazel-out, and the other from runfiles.
+# shellcheck disable=SC2016 # The loader expands $ORIGIN.
+add_relative_run_path() {
+  to_top='$ORIGIN' below_top=${output#bazel-out/*/*/}
+  while [ "$below_top" != "${below_top#*/}" ]; do
+    to_top=$to_top/.. below_top=${below_top#*/}
+  done
+  run_path=$run_path:$to_top/../../../$1:$to_top/$1
+}
+
+add_absolute_run_path() {
+  real_folder=$(real_path "$1") || fail "$1 is missing. Run: sysroot-forge sync ${root:-.}"
+  case $real_folder in *:*) fail "the loader would misread the colon in $real_folder. Use a path that has none." ;; esac
+  run_path=$run_path:$real_folder
+}
+
+# Prints a folder's absolute path. It changes the current folder, so call it inside $(...).
+real_path() {
+  CDPATH='' cd -P -- "$1" && pwd -P
+}
