@@ -104,6 +104,7 @@ fn build_remotely(workspace: &Workspace, arguments: &str) {
     let remote = "--remote_executor=grpc://127.0.0.1:8980 --spawn_strategy=remote --noremote_local_fallback";
     let built =
         workspace.beside_server(&serve, 8980, &format!("build -s {remote} {arguments}")).ok().says(&[" remote."]);
+    let built = built.never_says("not found");
     let commands: Vec<_> = built.err.lines().filter(|line| line.starts_with("  toolchain/bin/")).collect();
     assert!(
         !commands.is_empty() && commands.iter().all(|line| !line.contains(" /") && !line.contains("=/")),
@@ -118,6 +119,40 @@ fn cxx_and_cuda_build_on_a_bare_remote_worker() {
     workspace.make("el7 --cuda 12.4 --gpu-arch sm_90", "toolchain");
     build_remotely(&workspace, "--config=el7-debug //:sum_squares //:sum_squares.dwp //:driver_version //:squares");
     workspace.place.on_target("bazel-bin/sum_squares").ran().says(&["built for glibc 2.17, running on 2.17"]);
+}
+
+/// Each of these links needs something that only its response file says.
+const DEMANDING_TARGETS: &str = "
+cc_binary(name = 'openmp', srcs = ['parallel.cc'], copts = ['-fopenmp'], linkopts = ['-fopenmp', '-Xlinker', '-E'])
+cc_binary(name = 'libfast.so', srcs = ['parallel.cc'], linkshared = True, linkopts = ['-ffast-math'])
+cuda_library(name = 'twice', srcs = ['twice.cu.cc'], rdc = True)
+cuda_library(name = 'kernel', srcs = ['kernel.cu.cc'], rdc = True, alwayslink = True, deps = [':twice'])
+cc_binary(name = 'device_linked', srcs = ['parallel.cc'], deps = [':kernel'])
+";
+
+#[test]
+#[ignore = "needs Bazel and buildbox"]
+fn local_and_remote_builds_give_the_same_bytes() {
+    let workspace = Workspace::new("cuda", "8.7.0");
+    let place = &workspace.place;
+    workspace.make("el7 --cuda 12.4 --gpu-arch sm_90", "toolchain");
+    place.write("BUILD", place.read("BUILD") + DEMANDING_TARGETS);
+    place.write("parallel.cc", "int main() {\n#pragma omp parallel\n  __builtin_puts(\"thread\");\n}\n");
+    place.write("twice.cu.cc", "__device__ int Twice(int x) { return 2 * x; }\n");
+    place.write("kernel.cu.cc", "__device__ int Twice(int);\n__global__ void Kernel(int* x) { *x = Twice(*x); }\n");
+    let outputs = ["openmp", "libfast.so", "sum_squares", "device_linked"];
+    let digests = || outputs.map(|name| (name, sha256(place.bytes(&format!("bazel-bin/{name}")))));
+    let arguments = format!("--config=el7 //:{}", outputs.join(" //:"));
+
+    build_remotely(&workspace, &arguments);
+    let remote = digests();
+    place.command("toolchain/bin/readelf -d bazel-bin/openmp").ok().says(&["toolchain/payload/runtime/shared"]);
+    place.command("toolchain/bin/nm bazel-bin/libfast.so").ok().never_says("set_fast_math");
+    place.command("toolchain/bin/cuobjdump -lelf bazel-bin/device_linked").ok().says(&["sm_90.cubin"]);
+
+    workspace.bazel("clean").ok();
+    workspace.bazel(&format!("build {arguments}")).ok().says(&["linux-sandbox"]).never_says(" remote");
+    assert_eq!(digests(), remote);
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod devtoolset;
 mod farm;
 mod faults;
 mod features;
+mod host_compiler;
 mod install;
 mod libraries;
 mod loader;
