@@ -1,9 +1,9 @@
 //! The flags that every command takes, and the store that they describe.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::builder::FalseyValueParser;
 
 use crate::base::ui::Verbosity;
@@ -16,6 +16,11 @@ pub struct Global {
     /// Where downloads are kept [default: ~/.cache/sysroot-forge]
     #[arg(long, global = true, value_name = "DIR", env = "SYSROOT_FORGE_CACHE_DIR", hide_env_values = true)]
     cache_dir: Option<std::ffi::OsString>,
+
+    /// How many assembled payloads the cache keeps
+    #[arg(long, global = true, value_name = "N", env = "SYSROOT_FORGE_KEPT_PAYLOADS", hide_env_values = true)]
+    #[arg(default_value_t = Cache::DEFAULT_KEPT_PAYLOADS, value_parser = kept_payloads)]
+    kept_payloads: usize,
 
     /// Use only the cache and folders, never the network
     #[arg(long, global = true, env = "SYSROOT_FORGE_OFFLINE", hide_env_values = true, value_parser = FalseyValueParser::new())]
@@ -57,7 +62,8 @@ impl Global {
     }
 
     pub fn cache(&self) -> Result<Cache> {
-        Cache::locate(self.cache_dir.as_ref().filter(|dir| !dir.is_empty()).map(AsRef::as_ref))
+        let chosen = self.cache_dir.as_ref().filter(|dir| !dir.is_empty());
+        Cache::locate(chosen.map(Path::new), self.kept_payloads)
     }
 
     /// `more_mirrors` are tried after the ones given as flags.
@@ -78,4 +84,12 @@ impl Global {
 /// An empty variable means the same as an unset one.
 fn locations(given: &[String]) -> Result<Vec<Location>> {
     given.iter().filter(|text| !text.is_empty()).map(|text| text.parse()).collect()
+}
+
+/// Reads the value of `--kept-payloads`. An empty variable means the same as an unset variable.
+fn kept_payloads(text: &str) -> Result<usize> {
+    if text.is_empty() {
+        return Ok(Cache::DEFAULT_KEPT_PAYLOADS);
+    }
+    text.parse().ok().context("give a whole number, or 0 to keep no payload")
 }

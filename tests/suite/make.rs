@@ -232,7 +232,10 @@ fn list_help_and_completions_work_and_a_closed_pipe_is_no_error() {
 #[test]
 fn the_cache_drops_the_payload_that_has_gone_unused_the_longest() {
     let place = Place::new();
-    let make = |flags: &str| place.forge_alone(&format!("make el7 --mirror {} {flags}", el7_mirror())).ok();
+    let make = |flags: &str| {
+        let mut command = place.forge_alone(&format!("make el7 --mirror {} {flags}", el7_mirror()));
+        command.env_remove("SYSROOT_FORGE_KEPT_PAYLOADS").ok()
+    };
     make("--out first");
     let older = "cd cache/v1/payloads; touch -d '9 days ago' *; for n in 1 2 3; do touch -d \"$n days ago\" $(printf %064d $n); done";
     place.shell(older).ok();

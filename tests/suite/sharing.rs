@@ -153,3 +153,25 @@ fn ccache_tells_toolchains_apart_by_their_prefixes() {
         ccache.env("CCACHE_SLOPPINESS", "include_file_ctime").ok().says(&["\ndirect_cache_hit\t1\n"]);
     }
 }
+
+#[test]
+fn the_number_of_kept_payloads_can_be_raised_and_lowered() {
+    let place = Place::new();
+    for number in 1..=6 {
+        place.write(&format!("cache/v1/payloads/{number:064}"), "an earlier payload");
+    }
+    let make = |flags: &str| {
+        let mut command = place.forge_alone(&format!("make el7 --out toolchain --mirror {} {flags}", el7_mirror()));
+        command.env("SYSROOT_FORGE_KEPT_PAYLOADS", "6");
+        command
+    };
+    make("").ok();
+    assert_eq!(place.names("cache/v1/payloads").len(), 6);
+
+    // Only a run that assembles a payload drops others, so the real payload has to go first.
+    place.shell("find cache/v1/payloads -type f -size +1M -delete").ok();
+    make("--kept-payloads 1").ok();
+    assert_eq!(place.names("cache/v1/payloads").len(), 1);
+    make("--verbose").ok().says(&["copied from the cache"]);
+    make("--kept-payloads many").exits(2).says(&["whole number"]);
+}

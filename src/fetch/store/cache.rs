@@ -15,22 +15,26 @@ use crate::base::{exclusive, modes, mounts};
 
 const LAYOUT: &str = "v1";
 const KINDS: [&str; 5] = ["archives", "payloads", "installs", "checked", "indexes"];
-const KEPT_PAYLOADS: usize = 4;
+
 const TAG_FILE: &str = "CACHEDIR.TAG";
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# sysroot-forge can fetch all of this again.\n";
 
 pub struct Cache {
     root: PathBuf,
+    /// How many assembled payloads `drop_old_payloads` leaves.
+    kept_payloads: usize,
 }
 
 impl Cache {
-    pub fn locate(chosen: Option<&Path>) -> Result<Self> {
-        let folder = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let default = folder("XDG_CACHE_HOME").or_else(|| Some(User::home_outside_tests()?.join(".cache")));
-        match chosen.map(Path::to_owned).or(default.map(|base| base.join("sysroot-forge"))) {
-            Some(root) => Ok(Self { root: std::path::absolute(root)? }),
-            None => refuse!("there is no home folder to keep a cache in"; "pass --cache-dir"),
-        }
+    pub const DEFAULT_KEPT_PAYLOADS: usize = 4;
+
+    /// The cache in the folder that the user chose, or else in the user's folder of caches.
+    pub fn locate(chosen: Option<&Path>, kept_payloads: usize) -> Result<Self> {
+        let root = match chosen {
+            Some(folder) => folder.to_owned(),
+            None => users_cache_folder()?.join("sysroot-forge"),
+        };
+        Ok(Self { root: std::path::absolute(root)?, kept_payloads })
     }
 
     pub fn root(&self) -> &Path {
@@ -112,7 +116,7 @@ impl Cache {
         let mut dated: Vec<_> =
             whole.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
         dated.sort();
-        dated.iter().rev().skip(KEPT_PAYLOADS).try_for_each(|(_, path)| fs_err::remove_file(path))
+        dated.iter().rev().skip(self.kept_payloads).try_for_each(|(_, path)| fs_err::remove_file(path))
     }
 
     /// Removes the cache's own entries, never anything else in its folder. Returns the bytes freed.
@@ -152,4 +156,16 @@ fn remove_unless_busy(entry: &Path) -> io::Result<u64> {
         Ok(file.metadata()?.len())
     };
     remove().or_else(|error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(0) } else { Err(error) })
+}
+
+/// `$XDG_CACHE_HOME`, or else `~/.cache`. The XDG specification says to ignore a relative path in the variable.
+fn users_cache_folder() -> Result<PathBuf> {
+    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    if let Some(folder) = named.filter(|folder| folder.is_absolute()) {
+        return Ok(folder);
+    }
+    match User::home_outside_tests() {
+        Some(home) => Ok(home.join(".cache")),
+        None => refuse!("there is no home folder to keep a cache in"; "pass --cache-dir"),
+    }
 }

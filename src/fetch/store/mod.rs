@@ -251,6 +251,8 @@ impl Store {
             offline: false,
             timeout: Duration::from_secs(30),
         };
-        Ok(Self::new(Cache::locate(std::env::var_os("SYSROOT_FORGE_CACHE_DIR").as_ref().map(Path::new))?, sources))
+        let cache_dir = std::env::var_os("SYSROOT_FORGE_CACHE_DIR").map(PathBuf::from);
+        let cache = Cache::locate(cache_dir.as_deref(), Cache::DEFAULT_KEPT_PAYLOADS)?;
+        Ok(Self::new(cache, sources))
     }
 }
