@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""benchmark.py [SECTION...]: times a release build beside its alternatives, and prints a table.
+"""benchmark.py [SECTION...]: times the release files' program beside its alternatives, and prints a table.
 
 Run scripts/install-test-tools first. Needs root, and 10 GB in the temporary folder.
-The sections are make, bazel, wrapper, compiling, linking, audit, repair and scaling.
+The sections are make, bazel, wrapper, compiling, linking, running, gcc_7, audit, repair and scaling.
+SYSROOT_FORGE may name the program to time; otherwise it is built.
 docs/performance.md has the method.
 """
 
@@ -41,6 +42,7 @@ class Job:
 class Cost:
     seconds: float
     user_seconds: float
+    processor_seconds: float
     megabytes: float
 
 
@@ -59,7 +61,7 @@ def run_once(job: Job) -> Cost:
         seconds = time.perf_counter() - start
     if status != 0:
         sys.exit(f"{job.command} failed:\n{Path('log').read_text()}")
-    return Cost(seconds, usage.ru_utime, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(seconds, usage.ru_utime, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
 def race(jobs: list[Job], rounds: int, warm_up: int = 1) -> list[Cost]:
@@ -69,6 +71,7 @@ def race(jobs: list[Job], rounds: int, warm_up: int = 1) -> list[Cost]:
         Cost(
             statistics.median(cost.seconds for cost in costs),
             statistics.median(cost.user_seconds for cost in costs),
+            statistics.median(cost.processor_seconds for cost in costs),
             max(cost.megabytes for cost in costs),
         )
         for costs in zip(*runs)
@@ -148,6 +151,29 @@ def linking() -> None:
     *ours, host = race([Job(f"{linker} {flags}", "rm -f large.so") for linker in linkers], 7)
     for name, cost in zip(["--mold", "GNU ld", "Clang's lld"], ours):
         row(f"linking {megabytes('objects'):.0f} MB of objects with {name}", cost.seconds, host.seconds, "s")
+    row("processor time of that link with GNU ld", ours[1].processor_seconds, host.processor_seconds, "s")
+
+    shell(f"g++ -O2 -g {INCLUDES} -S {GOOGLETEST}/googletest/src/gtest-all.cc -o gtest.s")
+    assembled, host = race([Job(f"{compiler} -c gtest.s") for compiler in ("toolchain/bin/c++", "g++")], 9)
+    row("processor time of assembling", assembled.processor_seconds, host.processor_seconds, "s")
+
+
+def running() -> None:
+    source = shlex.quote(str(PROJECT / "scripts/benchmark-library.cc"))
+    shell(f"toolchain/bin/c++ -std=c++17 -O2 {source} -o by-ours; g++ -std=c++17 -O2 {source} -o by-host")
+    for work in ["strings", "to_chars", "from_chars", "streams"]:
+        if shell(f"./by-ours {work}") != shell(f"./by-host {work}"):
+            sys.exit(f"the two programs disagree on {work}")
+        ours, host = race([Job(f"./by-ours {work}"), Job(f"./by-host {work}")], 9, warm_up=0)
+        row(f"processor time of running {work}", ours.processor_seconds, host.processor_seconds, "s")
+
+
+def gcc_7() -> None:
+    old = MAKE.replace("--mirror mirror", "--gcc 7 --mirror mirror-7")
+    ours, default = race([Job(command, "rm -rf cache made") for command in (old, MAKE)], 3, warm_up=0)
+    row("processor time of make --gcc 7, against the default", ours.processor_seconds, default.processor_seconds, "s")
+    [bare] = race([Job("sh -c 'bzip2 -t mirror-7/*.bz2'")], 3, warm_up=0)
+    row("the same, against bzip2 alone", ours.processor_seconds, bare.processor_seconds, "s")
 
 
 def audit() -> None:
@@ -199,7 +225,7 @@ def scaling() -> None:
         shell("rm -rf cache made")
 
 
-SECTIONS: list[Callable[[], None]] = [make, bazel, wrapper, compiling, linking, audit, repair, scaling]
+SECTIONS: list[Callable[[], None]] = [make, bazel, wrapper, compiling, linking, running, gcc_7, audit, repair, scaling]
 
 
 def download(chosen: list[Callable[[], None]]) -> None:
@@ -209,6 +235,9 @@ def download(chosen: list[Callable[[], None]]) -> None:
     others = {*(compilers() if compiling in chosen else []), *(["mold", "clang-18"] if linking in chosen else [])}
     for name in others:
         shell(f"sysroot-forge make el7 --{name.replace('-', ' ')} --out {name} {cache}")
+    if gcc_7 in chosen:
+        shell(f"sysroot-forge make el7 --gcc 7 --out gcc-7 {cache}")
+        shell(f"sysroot-forge mirror gcc-7 --bare --out mirror-7 {cache}")
     for requirement, python, platform in WHEELS if {audit, repair, scaling}.intersection(chosen) else []:
         shell(f"""{CHECKERS}/python -m pip -q --disable-pip-version-check download --no-deps --only-binary :all: \
             --python-version {python} --platform {platform}_x86_64 -d {DOWNLOADS}/benchmark {requirement}""")
@@ -221,12 +250,18 @@ def leave_the_network() -> None:
     shell("ip link set lo up")
 
 
+def program() -> Path:
+    if "SYSROOT_FORGE" in os.environ:
+        return Path(os.environ["SYSROOT_FORGE"]).resolve()
+    subprocess.run(["cargo", "build", "--profile", "dist", "--locked"], cwd=PROJECT, check=True)
+    return PROJECT / os.environ.get("CARGO_TARGET_DIR", "target") / "dist/sysroot-forge"
+
+
 def main(names: list[str]) -> None:
     chosen = [section for section in SECTIONS if section.__name__ in names or not names]
     if len(chosen) < len(names) or not CHECKERS.exists():
         sys.exit(__doc__)
-    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=PROJECT, check=True)
-    os.environ["PATH"] = f"{PROJECT / os.environ.get('CARGO_TARGET_DIR', 'target')}/release:{os.environ['PATH']}"
+    os.environ["PATH"] = f"{program().parent}:{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         download(chosen)

@@ -5,14 +5,26 @@ on:
     branches: [main]
     tags: ["v*"]
   pull_request:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
 
 permissions:
   contents: read
 
 jobs:
   check:
+    name: ${{ matrix.command }}
+    strategy:
+      fail-fast: false
+      matrix:
+        command:
+          - .ci/run lint
+          - .ci/run quick
+          # The wide matrices run every night, on request, and before a release.
+          - ${{ (github.event_name == 'pull_request' || github.event_name == 'push' && github.ref_type == 'branch') && '.ci/run slow' || 'scripts/test-all --nightly' }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 180
     # The tests use Debian's packages, and make namespaces and mounts.
     container:
       image: rust:1.95-bookworm
@@ -20,10 +32,18 @@ jobs:
     env:
       XDG_CACHE_HOME: /scratch/cache
     steps:
-      - run: apt-get -qq update && apt-get -qq install --no-install-recommends npm
+      - run: apt-get -qq update && apt-get -qq install --no-install-recommends npm zstd
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/run
+      - uses: actions/cache@v4
+        with:
+          path: |
+            /usr/local/cargo/registry/cache
+            /scratch/cache/sysroot-forge-tests/cache/v1/archives
+            /scratch/cache/pip
+          key: ${{ matrix.command }}-${{ hashFiles('Cargo.lock', 'sysroots/pins.toml', 'scripts/install-test-tools') }}
+          restore-keys: ${{ matrix.command }}-
+      - run: ${{ matrix.command }}
 
   release:
     if: startsWith(github.ref, 'refs/tags/v')

@@ -1,7 +1,7 @@
 //! `examples/hello` under each real Bazel, in its sandbox.
 
 use crate::support::bazel::Workspace;
-use crate::support::{FORGE, Place, Run};
+use crate::support::{FORGE, Place, Run, matrix};
 
 fn hello(version: &str, bzlmod: bool) -> Workspace {
     let workspace = Workspace::new("hello", version);
@@ -24,12 +24,12 @@ macro_rules! versions {
 }
 
 versions! {
-    bazel_0_19: "0.19.1", false, "el6", "2.12";
+    nightly_bazel_0_19: "0.19.1", false, "el6", "2.12";
     bazel_0_24: "0.24.1", false, "el7", "2.17";
-    bazel_2: "2.0.0", false, "el6", "2.12";
-    bazel_4: "4.2.2", false, "el7", "2.17";
+    nightly_bazel_2: "2.0.0", false, "el6", "2.12";
+    nightly_bazel_4: "4.2.2", false, "el7", "2.17";
     bazel_6: "6.5.0", false, "el7", "2.17";
-    bazel_7_workspace: "7.7.1", false, "el6", "2.12";
+    nightly_bazel_7_workspace: "7.7.1", false, "el6", "2.12";
     bazel_7_bzlmod: "7.7.1", true, "el7", "2.17";
     bazel_8: "8.7.0", true, "el7", "2.17";
 }
@@ -37,7 +37,7 @@ versions! {
 #[test]
 #[ignore = "needs Bazel"]
 fn each_mode_has_its_flags_in_both_dialects() {
-    for version in ["0.24.1", "7.7.1"] {
+    for version in matrix(["7.7.1", "0.24.1"]) {
         let workspace = hello(version, false);
         let place = &workspace.place;
         workspace.make("el7", "toolchain");
@@ -102,7 +102,7 @@ fn works_from_an_external_repository() {
     let declare = "local_repository(name = \"old\", path = \"PATH\")\n";
     let in_module =
         "local_repository = use_repo_rule(\"@bazel_tools//tools/build_defs/repo:local.bzl\", \"local_repository\")\n";
-    for (version, file, preamble) in [("0.24.1", "WORKSPACE", ""), ("8.7.0", "MODULE.bazel", in_module)] {
+    for (version, file, preamble) in matrix([("0.24.1", "WORKSPACE", ""), ("8.7.0", "MODULE.bazel", in_module)]) {
         let workspace = hello(version, !preamble.is_empty());
         let (place, out) = (&workspace.place, workspace.output.path("elsewhere"));
         place.write(file, place.read(file) + preamble + &declare.replace("PATH", out.to_str().unwrap()));
@@ -131,7 +131,7 @@ fn another_toolchain_under_the_config_fails_and_says_so() {
 #[test]
 #[ignore = "needs Bazel"]
 fn a_missing_or_stale_payload_gives_the_sync_command() {
-    for version in ["0.19.1", "8.7.0"] {
+    for version in matrix(["8.7.0", "0.19.1"]) {
         let workspace = hello(version, version == "8.7.0");
         let place = &workspace.place;
         workspace.make("el7", "toolchain");

@@ -57,7 +57,7 @@ fn bazel_and_cmake_build_with_cublas_cusparse_and_a_device_link() {
 
 #[test]
 #[ignore = "needs Bazel and user namespaces"]
-fn an_installed_toolkit_gets_only_what_it_lacks_and_clang_links_device_code() {
+fn nightly_an_installed_toolkit_gets_only_what_it_lacks_and_clang_links_device_code() {
     let (source, workspace) = (Place::with_toolchain("el7 --cuda 12.4 --cuda-libraries cublas"), example("6.5.0"));
     let place = &workspace.place;
     let toolkit = source.path("toolchain/payload/cuda");

@@ -4,7 +4,7 @@ use crate::runtime::check_programs;
 use crate::support::bazel::Workspace;
 use crate::support::rpms::{TOOLSET, Vault};
 use crate::support::server::Server;
-use crate::support::{DEAD_SERVER, Place, Run, data_named_by};
+use crate::support::{DEAD_SERVER, Place, Run, data_named_by, matrix};
 
 #[test]
 #[ignore = "needs rpm, createrepo_c, gpg and Bazel"]
@@ -44,7 +44,7 @@ fn signed_rpms_become_a_toolchain_that_its_lock_alone_restores() {
     place.forge("audit --target el7 hello").ok();
 
     vault.index();
-    for version in ["0.24.1", "7.7.1"] {
+    for version in matrix(["0.24.1", "7.7.1"]) {
         let workspace = Workspace::new("hello", version);
         workspace.make(
             &format!(

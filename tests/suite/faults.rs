@@ -55,7 +55,7 @@ fn make_can_be_stopped_at_any_point() {
 
 #[test]
 #[ignore = "takes a minute"]
-fn sync_can_be_stopped_at_any_point() {
+fn nightly_sync_can_be_stopped_at_any_point() {
     let place = Place::with_toolchain("el7");
     let whole = place.tree("toolchain");
     let prepare = || drop(place.shell("rm -rf cache toolchain/payload").ok());

@@ -31,7 +31,7 @@ fn does_the_main_job(place: &Place) {
 
 #[test]
 #[ignore = "compiles the crate three times"]
-fn from_a_path_from_git_and_from_the_packaged_crate() {
+fn nightly_from_a_path_from_git_and_from_the_packaged_crate() {
     // The dependencies that this test run has compiled need not be compiled again.
     let target = Place::new();
     target
@@ -59,7 +59,7 @@ fn released(target_dir: PathBuf) -> Place {
 
 #[test]
 #[ignore = "compiles the crate, and needs uv, man and user namespaces"]
-fn the_release_files_install_without_rust_and_work_on_el7() {
+fn nightly_the_release_files_install_without_rust_and_work_on_el7() {
     let place = released(downloads("release-target"));
     let version = env!("CARGO_PKG_VERSION");
     let wheel = format!("sysroot_forge-{version}-py3-none-manylinux2014_x86_64.manylinux_2_17_x86_64.whl");
@@ -78,6 +78,7 @@ fn the_release_files_install_without_rust_and_work_on_el7() {
     place.command("man -M unpacked/share/man sysroot-forge-make").ok().says(&["--gpu-arch"]);
     let completions = ". unpacked/share/bash-completion/completions/sysroot-forge; complete -p sysroot-forge";
     place.shell(completions).ok();
+    assert!(place.bytes("unpacked/bin/sysroot-forge").len() <= 20_000_000);
     let binary = place.read("unpacked/bin/sysroot-forge");
     for folder in [place.path(""), downloads(""), "/registry/src".into()] {
         assert!(!binary.contains(folder.to_str().unwrap()), "the binary names {}", folder.display());

@@ -40,19 +40,31 @@ fn every_sh_block_runs_in_its_pages_example_and_prints_what_is_shown() {
     }
 }
 
-#[test]
-fn every_command_in_a_bash_block_parses() {
+/// Runs a command in an empty folder, with an empty cache and no network, and says whether its flags were accepted.
+/// With nothing to work on, a command that is well formed ends in an error of the product's own, or does no harm.
+fn is_well_formed(command: &str) -> Result<(), String> {
     let place = Place::new();
+    let mut shell = place.shell(&format!("set +u -f; {command}"));
+    shell.env("HOME", place.path("home")).env("SYSROOT_FORGE_CACHE_DIR", place.path("cache"));
+    let ran = shell.env("SYSROOT_FORGE_OFFLINE", "1").ran();
+    // clap ends each of its errors with this line, and the shell starts its own with its name.
+    let is_refused = ran.err.contains("For more information, try '--help'") || ran.err.starts_with("bash:");
+    if is_refused { Err(ran.to_string()) } else { Ok(()) }
+}
+
+#[test]
+fn every_command_in_a_bash_block_is_well_formed() {
     let text: String = pages().iter().flat_map(|page| blocks(page, "bash")).collect();
     let text = text.replace("\\\n", "");
     let commands: Vec<_> = text.lines().map(str::trim).filter(|line| line.starts_with("sysroot-forge ")).collect();
     assert!(commands.len() >= 5);
     for command in commands {
-        // Arguments are read in order, so a wrong one is refused before --help is seen.
-        let command = command.split(" -- ").flat_map(|part| part.split(" # ")).next().unwrap();
-        place.shell(&format!("{command} --help")).ok().says(&["Usage:"]);
+        is_well_formed(command).unwrap_or_else(|refusal| panic!("{refusal}"));
     }
-    place.forge("make el7 --no-such-flag --help").exits(2);
+    for wrong in ["el7 --out a --no-such-flag", "el7", "el7 --out a --gcc 12 --clang 18", "el7 --out a --gpu-arch 8.0"]
+    {
+        is_well_formed(&format!("sysroot-forge make {wrong}")).unwrap_err();
+    }
 }
 
 #[test]

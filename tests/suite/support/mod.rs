@@ -57,6 +57,13 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// The first case of a matrix, and under `scripts/test-all --nightly` all of them.
+pub fn matrix<T>(cases: impl IntoIterator<Item = T>) -> Vec<T> {
+    let is_nightly = std::env::var_os("NIGHTLY_TESTS").is_some();
+    let count = if is_nightly { usize::MAX } else { 1 };
+    cases.into_iter().take(count).collect()
+}
+
 /// Checks a toolchain for each set of flags, and goes on after a failure.
 pub fn check_each(all: &[String], check: fn(&Place)) {
     let fails = |flags: &&String| {
@@ -151,6 +158,8 @@ impl Place {
             format!("{}:{}", Path::new(FORGE).parent().unwrap().display(), std::env::var("PATH").unwrap());
         command.args(words).current_dir(self.path("")).stdin(Stdio::null()).env("PATH", search_path);
         command.env("SYSROOT_FORGE_CACHE_DIR", downloads("cache")).env("SYSROOT_FORGE_CENTOS_MIRROR", DEAD_SERVER);
+        // The tests share every toolchain that they assemble, through the cache.
+        command.env("SYSROOT_FORGE_KEPT_PAYLOADS", "24");
         command.env("no_proxy", "127.0.0.1").env("NO_PROXY", "127.0.0.1");
         command
     }

@@ -85,7 +85,9 @@ impl Release {
         self.build_op(place, &packages.join(folder));
 
         let mut packages = packages.to_owned();
-        if place.forge("audit --target el7").arg(packages.join(folder)).ran().out.contains("error: needs GLIBC") {
+        let audit = place.forge("audit --target el7").arg(&packages).ran();
+        if audit.out.contains("error: needs GLIBC") {
+            println!("retrofitting the packages of {}", self.version);
             place.forge("repair --toolchain toolchain --retrofit --out retrofitted").arg(&packages).ok();
             packages = place.path("retrofitted");
         }
@@ -100,10 +102,7 @@ impl Release {
         let place = Place::new();
         let python = python_for_el7(&place, &self.python);
         let mut install = place.command("env");
-        install
-            .arg(tool("checkers/bin/python"))
-            .args(["-m", "pip", "--quiet", "--python"])
-            .arg(python.join("bin/python"));
+        install.arg(python.join("bin/python")).args(["-m", "pip", "--quiet"]);
         install.args(["install", "--no-compile", "--no-cache-dir", "--prefer-binary", "--target", "packages"]);
         install.arg(format!("{}=={}", self.package, self.version)).args(&self.held_back).ok();
         self.check(&place, &python, &place.path("packages"));
@@ -113,7 +112,7 @@ impl Release {
 fn python_for_el7(place: &Place, version: &str) -> PathBuf {
     let folder = downloads(&format!("presets/python-{version}"));
     if !folder.join("bin/python").exists() {
-        let packages = format!("python={version} libgcc=14.2.0 libstdcxx=14.2.0");
+        let packages = format!("python={version} pip libgcc=14.2.0 libstdcxx=14.2.0");
         let mut create = place.command(&format!("micromamba create -qy --override-channels -c conda-forge {packages}"));
         create.arg("--prefix").arg(&folder).env("CONDA_OVERRIDE_GLIBC", "2.17").ok();
     }
