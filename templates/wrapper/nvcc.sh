@@ -2,6 +2,9 @@
 # three lists travel in the environment, and host_compiler_for_nvcc adds them when nvcc calls it.
 start_lists PREPROCESSOR FORCED_HEADERS HOST NVCC SOURCES
 dropped='' unsafe='' log='' stage=-c output='' standard='' level='' dependencies='' dependency_file=''
+{% if cuda.has_source_path_option %}
+source_file=''
+{% endif %}
 
 # Gives nvcc an option once. nvcc passes its options to a shell unquoted, so they must be plain.
 nvcc_options=' '
@@ -45,7 +48,13 @@ sort_flag() {
     -include | -imacros) append_flag FORCED_HEADERS "$@" ;;
     -[DUI] | -isystem | -iquote | -idirafter | -iprefix | -iwithprefix*) append_flag PREPROCESSOR "$@" ;;
     -*) append_flag HOST "$@" ;;
-    *) check_path_for_nvcc "$1" && append SOURCES "$1" ;;
+    *)
+      check_path_for_nvcc "$1"
+      append SOURCES "$1"
+{% if cuda.has_source_path_option %}
+      source_file=$1
+{% endif %}
+      ;;
   esac
 }
 
@@ -58,6 +67,15 @@ nvcc_option --expt-relaxed-constexpr
 {% endif %}
 {% if compiler.clang %}
 nvcc_option -allow-unsupported-compiler
+{% endif %}
+{% if cuda.has_source_path_option %}
+
+# nvcc names anonymous namespaces and relocatable code after the source's absolute path, which differs
+# in every sandbox. Under Bazel the relative path is just as unique. nvcc's shell must not expand the path.
+case $output:$source_file in
+  *:*[!A-Za-z0-9_./+~@-]*) ;;
+  bazel-out/*) append NVCC "-Xcudafe=--orig_src_path_name=$source_file" "-Xcicc=--orig_src_path_name=$source_file" ;;
+esac
 {% endif %}
 
 settle_gpus
