@@ -77,7 +77,7 @@ answer CLANG_COMPILER_PATH "$toolchain/bin/clang"
 answer {{ name }} {{ value }}
 {% endfor %}
 {% for name, value in variables.fixed %}
-setting {{ name }} {{ value }}
+setting {{ name }} '{{ value }}'
 {% endfor %}
 {% for name, path in variables.paths %}
 setting {{ name }} "$toolchain/{{ path }}"
