@@ -51,6 +51,7 @@ pub(crate) use refuse;
 pub fn causes(error: &anyhow::Error) -> Vec<String> {
     let mut causes: Vec<String> = Vec::new();
     for cause in error.chain().filter(|link| !link.is::<Advice>()).map(ToString::to_string) {
+        // Some errors quote their cause in their own message, and the cause is not to be shown twice.
         if !causes.last().is_some_and(|outer| outer.contains(&cause)) {
             causes.push(cause);
         }

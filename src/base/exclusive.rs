@@ -8,7 +8,8 @@ use std::path::Path;
 
 use super::ui;
 
-/// Opens `path` with `open` and locks it, waiting for any other holder.
+/// Opens `path` with `open` and locks it, waiting for any other holder. `what` names, for the waiting message, the
+/// thing that the holder is writing.
 pub fn acquire(path: &Path, what: &str, open: impl Fn() -> io::Result<File>) -> io::Result<File> {
     loop {
         let file = open()?;
@@ -20,7 +21,7 @@ pub fn acquire(path: &Path, what: &str, open: impl Fn() -> io::Result<File>) -> 
             }
             Err(TryLockError::Error(error)) => return Err(error),
         }
-        // The previous holder may have moved it away while we waited.
+        // The previous holder may have renamed or removed the file during the wait. The lock then guards nothing.
         let held = file.metadata()?;
         if path.metadata().is_ok_and(|now| (now.dev(), now.ino()) == (held.dev(), held.ino())) {
             return Ok(file);

@@ -13,15 +13,21 @@ pub fn find_within(path: &Path) -> Option<PathBuf> {
     }
     // Only this table shows a bind mount from the same file system.
     let table = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
+    // The path loses bytes that are not UTF-8 in the same way as the table does, so that the two still match.
     in_table(&String::from_utf8_lossy(&table), Path::new(&*path.to_string_lossy()))
 }
 
+/// The first mount point at or below `path` in the text of `/proc/self/mountinfo`.
 fn in_table(table: &str, path: &Path) -> Option<PathBuf> {
+    const MOUNT_POINT_FIELD: usize = 4;
+    // The kernel writes these characters in octal. The backslash goes last, so that no text is unescaped twice.
     let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
     let unescaped =
         |field: &str| escapes.iter().fold(field.to_owned(), |text, (code, plain)| text.replace(code, plain));
-    let mut points =
-        table.lines().filter_map(|line| line.split(' ').nth(4)).map(|field| PathBuf::from(unescaped(field)));
+    let mut points = table
+        .lines()
+        .filter_map(|line| line.split(' ').nth(MOUNT_POINT_FIELD))
+        .map(|field| PathBuf::from(unescaped(field)));
     points.find(|point| point.starts_with(path))
 }
 

@@ -10,7 +10,8 @@ pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from).min(4)
 }
 
-/// Maps `items` in order. After a failure no new item is started, and the earliest error is returned.
+/// Maps `items` on several threads. The items are started in order, and the results keep that order.
+/// After a failure no new item is started, and the error of the earliest failed item is returned.
 pub fn try_map<T: Sync, U: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
     let next = AtomicUsize::new(0);
     let worker = || {
@@ -26,7 +27,7 @@ pub fn try_map<T: Sync, U: Send>(items: &[T], threads: usize, work: impl Fn(&T) 
         }
     };
     let mut results = thread::scope(|scope| -> Result<_> {
-        // If no thread can be started, this one does all the work.
+        // If no thread can be started, the calling thread does all the work.
         let helpers: Vec<_> = (1..threads.min(items.len()))
             .filter_map(|_| thread::Builder::new().spawn_scoped(scope, worker).ok())
             .collect();

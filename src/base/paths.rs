@@ -80,7 +80,8 @@ pub fn follow_links(path: &Path, link_text: impl Fn(&Path) -> io::Result<Option<
                 route.folders_left.push(route.end.clone());
                 route.end.pop();
             }
-            _ => {
+            // Joining the root replaces the whole path, so a link with an absolute text starts again from `/`.
+            Component::RootDir | Component::Prefix(_) | Component::Normal(_) => {
                 let next = route.end.join(part);
                 if let Some(text) = link_text(&next)? {
                     ensure!(route.links.len() < MAX_LINKS, "its links form a loop");

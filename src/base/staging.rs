@@ -29,6 +29,7 @@ pub struct Staging {
     /// The folders that were made to hold the destination, deepest first.
     new_parents: Vec<PathBuf>,
     _lock: File,
+    /// Has the scratch folder removed after a signal. `None` if the folder was taken over only to be removed.
     _clear_up: Option<ClearUp>,
 }
 
@@ -53,7 +54,8 @@ impl Staging {
     pub fn for_merging(destination: &Path) -> Result<Self> {
         let mut scratch = Self::scratch_for(destination);
         if destination.exists() {
-            // A run may have been killed before the destination existed.
+            // A run that was killed before the destination existed has left its scratch folder beside the destination.
+            // Dropping the `Staging` removes that folder.
             drop(Self::take_over(destination, &scratch));
             scratch = destination.join(SCRATCH_ENDING);
         }
@@ -67,6 +69,7 @@ impl Staging {
     fn lock(destination: &Path, scratch: PathBuf) -> io::Result<Self> {
         let parents = destination.ancestors().skip(1);
         let new_parents: Vec<_> = parents.take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
+        // After a signal, `clear_up_if_interrupted` gets these folders in this order.
         let folders = [destination.to_owned(), scratch.clone()].into_iter().chain(new_parents.clone());
         let clear_up = ClearUp::arrange(folders.map(OsString::from).collect())?;
         let open = || loop {
@@ -168,7 +171,7 @@ impl Staging {
 
     /// Replaces the whole destination with the staged folder.
     pub fn swap_in(self) -> Result<()> {
-        // Something may have been mounted during the downloads.
+        // Staging can take minutes, so something may have been mounted since the caller's own check.
         check_replaceable(&self.destination)?;
         let new = self.path();
         let swapped = match renameat_with(CWD, &new, CWD, &self.destination, RenameFlags::EXCHANGE) {
@@ -184,8 +187,9 @@ impl Staging {
             .hint("check that you may write to it and to the folder that holds it")
     }
 
-    /// A folder from a container image's lower layer cannot be renamed, only removed. Its
-    /// replacement is complete and holds the user's files, and `clear` finishes the swap after a kill.
+    /// A folder from a container image's lower layer cannot be renamed, only removed. The removal loses nothing,
+    /// because the staged folder is complete, with any files that the caller has carried over from the destination.
+    /// The rename marks it as complete, so that `clear` finishes the swap, now or in the next run after a kill.
     fn swap_by_removal(&self) -> io::Result<()> {
         fs_err::rename(self.path(), self.committed())?;
         self.clear()
@@ -228,8 +232,8 @@ impl Drop for Staging {
     }
 }
 
-/// Every start of the program calls this first. If a signal has restarted the process, it removes the scratch
-/// folder of the interrupted command, and does not return.
+/// Every start of the program calls this first. A signal handler may not remove files, so the handler starts the
+/// program afresh. In that fresh program, this removes the interrupted command's scratch folder, and does not return.
 pub fn clear_up_if_interrupted() {
     interrupt::resume(|arguments| {
         let folders: Vec<_> = arguments.into_iter().map(PathBuf::from).collect();
@@ -242,7 +246,8 @@ pub fn clear_up_if_interrupted() {
     });
 }
 
-/// Refuses a folder that cannot be swapped out and removed, or only at the cost of what is not its own.
+/// Refuses a folder that is a mount point, or that holds another user's read-only folder, because it cannot be
+/// removed. Also refuses a folder with a mount inside it, because removing it would delete the mounted files.
 pub fn check_replaceable(folder: &Path) -> Result<()> {
     match mounts::find_within(folder) {
         Some(mount) if mount == folder => refuse!(
@@ -256,12 +261,12 @@ pub fn check_replaceable(folder: &Path) -> Result<()> {
         None => {}
     }
     let user = rustix::process::geteuid().as_raw();
-    let is_anothers = |entry: &DirEntry| {
+    let is_foreign_and_read_only = |entry: &DirEntry| {
         entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() != user)
             && accessat(CWD, entry.path(), Access::WRITE_OK, AtFlags::EACCESS) == Err(Errno::ACCESS)
     };
     let entries = WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
-    if let Some(entry) = entries.filter(|entry| entry.file_type().is_dir()).find(is_anothers) {
+    if let Some(entry) = entries.filter(|entry| entry.file_type().is_dir()).find(is_foreign_and_read_only) {
         refuse!(
             "{} belongs to another user, so you may not replace it", entry.path().display();
             "if it was made with sudo, take it back: sudo chown -R \"$USER\" {}", shell_word(folder.display())

@@ -12,6 +12,7 @@ const MAX_PARTS: usize = 4;
 #[derive(Clone, Copy, Debug)]
 pub struct Version {
     parts: [u32; MAX_PARTS],
+    /// How many of the parts the text had. The other parts are zero.
     written: usize,
 }
 
@@ -69,6 +70,7 @@ impl FromStr for Version {
     fn from_str(text: &str) -> Result<Self> {
         let mut version = Self { parts: [0; MAX_PARTS], written: 0 };
         for part in text.split('.') {
+            // Rust would read `+1` as a number.
             let number = part.parse().ok().filter(|_| !part.starts_with('+'));
             match (version.parts.get_mut(version.written), number) {
                 (Some(slot), Some(number)) => *slot = number,

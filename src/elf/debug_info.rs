@@ -11,6 +11,9 @@ use super::{Header, LE, name_at, record};
 
 type SectionHeader = SectionHeader64<LittleEndian>;
 
+/// An object is never mapped into memory as it is, so its sections need only be aligned for ELF's own records.
+const FILE_ALIGNMENT: usize = 8;
+
 /// How a recipe strips debug info.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -73,23 +76,25 @@ fn strip_object(object: &[u8], stripping: Stripping) -> Result<Vec<u8>> {
             empty(&mut section, stripping);
             bytes = &[];
         }
-        stripped.resize(stripped.len().next_multiple_of(8), 0);
+        stripped.resize(stripped.len().next_multiple_of(FILE_ALIGNMENT), 0);
         section.sh_offset.set(LE, stripped.len() as u64);
         stripped.extend(bytes);
         sections.push(section);
     }
-    stripped.resize(stripped.len().next_multiple_of(8), 0);
+    stripped.resize(stripped.len().next_multiple_of(FILE_ALIGNMENT), 0);
     header.e_shoff.set(LE, stripped.len() as u64);
     stripped[..size_of::<Header>()].copy_from_slice(object::bytes_of(&header));
     stripped.extend(object::bytes_of_slice(&sections));
     Ok(stripped)
 }
 
+/// Gives a section the size 0. It loses the flag `SHF_COMPRESSED`, which would promise a compression header.
 fn empty(section: &mut SectionHeader, stripping: Stripping) {
     let flags = section.sh_flags.get(LE).0;
     section.sh_size.set(LE, 0);
     match stripping {
         Stripping::LeavingAlignment => {
+            // Only the flags that tie the section to other sections are kept.
             section.sh_flags.set(LE, SectionFlags(flags & (elf::SHF_GROUP.0 | elf::SHF_INFO_LINK.0)));
         }
         Stripping::WithoutTrace => {

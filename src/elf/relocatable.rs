@@ -77,7 +77,8 @@ pub fn undefine(bytes: &mut [u8], names: &[String]) -> Result<()> {
     })
 }
 
-/// The loader keeps one copy of a unique symbol for the process, by its name alone, whatever its version.
+/// Turns `STB_GNU_UNIQUE` definitions into weak definitions. The loader keeps one copy of a unique symbol for the
+/// process, by its name alone, so a symbol version could not keep two libraries' copies apart.
 pub fn weaken_unique(bytes: &mut [u8]) -> Result<()> {
     edit_definitions(bytes, |_, record| {
         if record.st_bind() == elf::STB_GNU_UNIQUE {

@@ -17,8 +17,10 @@ pub type Tags = HashMap<DynamicTag, u64>;
 const RELOCATION_BYTES: u64 = size_of::<Relocation>() as u64;
 /// A large table is read in pieces of this size.
 const PIECE_BYTES: u64 = RELOCATION_BYTES << 15;
+/// The `object` crate asks this, because 64-bit MIPS lays out its relocations differently.
+const IS_MIPS: bool = false;
 
-/// How relocations use a symbol. Of several uses, the one that comes last here counts.
+/// How relocations use a symbol. Of several uses, the last in this list counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
     None,
@@ -36,13 +38,13 @@ pub(super) fn uses(tags: &Tags, memory: &mut Memory, symbol_count: usize) -> Res
     let mut uses = vec![Use::None; symbol_count.max(1)];
     for_each(tags, memory, |relocation| {
         // The two architectures have different numbers for these types, so one match serves both.
-        let this_use = match relocation.r_type(LE, false) {
+        let this_use = match relocation.r_type(LE, IS_MIPS) {
             elf::R_X86_64_COPY | elf::R_AARCH64_COPY => Use::Copy,
             elf::R_X86_64_TPOFF64 | elf::R_AARCH64_TLS_TPREL => Use::StaticTls,
             elf::R_X86_64_JUMP_SLOT | elf::R_AARCH64_JUMP_SLOT => Use::Call,
             _ => Use::Reference,
         };
-        if let Some(known_use) = uses.get_mut(relocation.r_sym(LE, false) as usize) {
+        if let Some(known_use) = uses.get_mut(relocation.r_sym(LE, IS_MIPS) as usize) {
             *known_use = this_use.max(*known_use);
         }
     })?;
@@ -53,7 +55,7 @@ pub(super) fn uses(tags: &Tags, memory: &mut Memory, symbol_count: usize) -> Res
 pub(super) fn symbol_count(tags: &Tags, memory: &mut Memory) -> Result<u64> {
     let mut count = 0;
     for_each(tags, memory, |relocation| {
-        let index = u64::from(relocation.r_sym(LE, false));
+        let index = u64::from(relocation.r_sym(LE, IS_MIPS));
         count = count.max(index + 1);
     })?;
     Ok(count)

@@ -1,4 +1,8 @@
 //! Static libraries in GNU `ar` format.
+//!
+//! Each member is a header of text fields and then its bytes, padded to an even size. Two members are special.
+//! `/` is the symbol index, which tells which member defines each symbol. `//` holds the long names, each ended by
+//! `/` and a newline. A member with a long name is called `/N` in its header, where N is the name's offset in `//`.
 
 use anyhow::{Context, Result, ensure};
 use object::archive::{Header, MAGIC, TERMINATOR};
@@ -9,6 +13,9 @@ use super::relocatable::Object;
 use super::source::{Part, Source};
 
 const HEADER_BYTES: u64 = size_of::<Header>() as u64;
+/// A longer name is cut off, so that a damaged table of names cannot make every name huge.
+const MAX_NAME_BYTES: usize = 1024;
+const NAME_ENDING: &str = "/\n";
 
 #[derive(Clone)]
 pub struct Member {
@@ -16,7 +23,7 @@ pub struct Member {
     pub bytes: Vec<u8>,
 }
 
-/// Visits each member in order. `object`'s reader would want the whole library in memory.
+/// Visits each member in order. The `object` crate's reader would want the whole library in memory.
 pub fn each_member(
     source: &mut dyn Source,
     mut visit: impl FnMut(String, &mut dyn Source) -> Result<()>,
@@ -27,27 +34,37 @@ pub fn each_member(
     while offset < source.size() {
         let bytes = source.table(offset, HEADER_BYTES)?;
         let header: &Header = record(&bytes, 0)?;
-        let size = String::from_utf8_lossy(&header.size)
-            .trim()
-            .parse::<u64>()
-            .ok()
-            .filter(|_| header.terminator == TERMINATOR);
-        let (start, size) = (offset + HEADER_BYTES, size.context("a member's header is damaged")?);
+        let start = offset + HEADER_BYTES;
+        let size = member_size(header).context("a member's header is damaged")?;
         ensure!(start + size <= source.size(), "it is cut short: a member lies past its end");
         match String::from_utf8_lossy(&header.name).trim_end() {
+            // The symbol index, with offsets of 32 or 64 bits, is not visited.
             "/" | "/SYM64/" => {}
             "//" => long_names = source.table(start, size)?,
-            name => {
-                let long = name.strip_prefix('/').and_then(|at| long_names.get(at.parse::<usize>().ok()?..));
-                let long = long
-                    .map(|rest| rest.iter().copied().take(1024).take_while(|byte| *byte != b'\n').collect::<Vec<_>>());
-                let name = long.as_deref().map_or(name.into(), String::from_utf8_lossy);
+            name_in_header => {
+                let name = long_name(name_in_header, &long_names).unwrap_or_else(|| name_in_header.to_owned());
                 visit(name.trim_end_matches('/').to_owned(), &mut Part { whole: source, start, size })?;
             }
         }
         offset = (start + size).next_multiple_of(2);
     }
     Ok(())
+}
+
+/// `None` if the header is damaged.
+fn member_size(header: &Header) -> Option<u64> {
+    if header.terminator != TERMINATOR {
+        return None;
+    }
+    String::from_utf8_lossy(&header.size).trim().parse().ok()
+}
+
+/// The long name that a name such as `/123` stands for. `None` for any other name.
+fn long_name(name_in_header: &str, long_names: &[u8]) -> Option<String> {
+    let offset: usize = name_in_header.strip_prefix('/')?.parse().ok()?;
+    let rest = long_names.get(offset..)?;
+    let length = rest.iter().take(MAX_NAME_BYTES).take_while(|byte| **byte != b'\n').count();
+    Some(String::from_utf8_lossy(&rest[..length]).into_owned())
 }
 
 pub fn members(source: &mut dyn Source) -> Result<Vec<Member>> {
@@ -59,18 +76,21 @@ pub fn members(source: &mut dyn Source) -> Result<Vec<Member>> {
     Ok(members)
 }
 
-/// Where the byte goes that brings an index of odd size to an even one.
+/// Where the byte goes that pads the symbol index, or the table of long names, to an even size.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum IndexPadding {
-    /// Linkers read this, and readelf does not.
+    /// The size in the header does not count the byte. Linkers can read such a library, but readelf cannot.
+    /// The first recipe asks for this, and its payloads must keep their bytes.
     After,
+    /// The size in the header counts the byte.
     Inside,
 }
 
 /// A library with a symbol index, and no dates or owners.
 pub fn write(members: &[Member], padding: IndexPadding) -> Result<Vec<u8>> {
     let mut index_names: Vec<u8> = Vec::new();
+    // For each name in the index, this has the position of the member that defines it.
     let mut owners = Vec::new();
     for (position, member) in members.iter().enumerate() {
         for symbol in Object::read(&mut member.bytes.as_slice())?.symbols() {
@@ -81,18 +101,22 @@ pub fn write(members: &[Member], padding: IndexPadding) -> Result<Vec<u8>> {
             }
         }
     }
-    let mut long_names: String = members.iter().map(|member| format!("{}/\n", member.name)).collect();
+    // Every name is stored as a long name, however short it is.
+    let mut long_names: String = members.iter().map(|member| format!("{}{NAME_ENDING}", member.name)).collect();
     if padding == IndexPadding::Inside {
         index_names.resize(index_names.len().next_multiple_of(2), 0);
         long_names += &"\n".repeat(long_names.len() % 2);
     }
 
-    let stored = |size: usize| HEADER_BYTES as usize + size.next_multiple_of(2);
-    let mut end = MAGIC.len() + stored(4 + 4 * owners.len() + index_names.len()) + stored(long_names.len());
+    // The index holds the number of symbols, then the offset of each symbol's member, and then the symbols' names.
+    // It comes first in the library, so the members' offsets are worked out before anything is written.
+    let index_size = size_of::<u32>() * (1 + owners.len()) + index_names.len();
+    let stored_size = |size: usize| HEADER_BYTES as usize + size.next_multiple_of(2);
+    let mut end = MAGIC.len() + stored_size(index_size) + stored_size(long_names.len());
     let mut offsets = Vec::new();
     for member in members {
         offsets.push(u32::try_from(end)?);
-        end += stored(member.bytes.len());
+        end += stored_size(member.bytes.len());
     }
     let mut index = u32::try_from(owners.len())?.to_be_bytes().to_vec();
     index.extend(owners.iter().flat_map(|owner| offsets[*owner].to_be_bytes()));
@@ -101,7 +125,8 @@ pub fn write(members: &[Member], padding: IndexPadding) -> Result<Vec<u8>> {
     let mut library = Vec::with_capacity(end);
     library.extend(MAGIC);
     let mut append = |name: &str, bytes: &[u8]| {
-        library.extend(format!("{name:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", 0, 0, 0, 644, bytes.len()).bytes());
+        let (date, user, group, mode, size) = (0, 0, 0, "644", bytes.len());
+        library.extend(format!("{name:<16}{date:<12}{user:<6}{group:<6}{mode:<8}{size:<10}`\n").bytes());
         library.extend_from_slice(bytes);
         library.resize(library.len().next_multiple_of(2), b'\n');
     };
@@ -110,7 +135,7 @@ pub fn write(members: &[Member], padding: IndexPadding) -> Result<Vec<u8>> {
     let mut name_offset = 0;
     for member in members {
         append(&format!("/{name_offset}"), &member.bytes);
-        name_offset += member.name.len() + 2;
+        name_offset += member.name.len() + NAME_ENDING.len();
     }
     Ok(library)
 }

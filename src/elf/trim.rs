@@ -7,14 +7,19 @@ use object::elf::{self, ProgramHeader64};
 
 use super::{Header, LE, records};
 
+/// The program headers must lie within this many bytes of the file's start, or the file is not trimmed.
+const START_BYTES: u64 = 4096;
+
 /// Anything that is not a program or shared library passes through whole.
 pub fn trimmed<'a>(file: &'a mut dyn Read) -> io::Result<impl Read + 'a> {
     let mut start = Vec::new();
-    file.take(4096).read_to_end(&mut start)?;
+    file.take(START_BYTES).read_to_end(&mut start)?;
     let length = drop_sections(&mut start).unwrap_or(u64::MAX);
     Ok(Cursor::new(start).chain(file).take(length))
 }
 
+/// Makes the file header in `start` say that there are no sections, and returns the offset at which the last segment
+/// ends. `None`, with no change, if `start` holds no program headers.
 fn drop_sections(start: &mut [u8]) -> Option<u64> {
     let header = *records::<Header>(start).first().filter(|_| super::is_64_bit_little_endian(start))?;
     let segments = records::<ProgramHeader64<LittleEndian>>(start.get(header.e_phoff.get(LE) as usize..)?);

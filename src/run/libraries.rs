@@ -1,5 +1,5 @@
-//! Gives the root its libraries: the target's own, stand-ins for those that the sysroot lacks, the libraries that
-//! would be shipped with a program, and NVIDIA's driver.
+//! Gives the root its libraries: the target's own, stand-ins for libraries that the sysroot lacks, the libraries
+//! that would be shipped with a program, and NVIDIA's driver.
 //!
 //! The whole payload is mounted in the root, and the root's library folders hold links into it.
 
@@ -114,7 +114,8 @@ impl<'a> Libraries<'a> {
                 if let Ok(in_payload) = real.strip_prefix(&self.payload.folder) {
                     root.links.insert(in_root, in_mounted_payload(in_payload));
                 } else if real.parent() == path.parent() {
-                    // A prefix is brought into the root at its own path.
+                    // The file lies in the listed folder itself, outside the payload, so that folder is in a prefix.
+                    // Each prefix is mounted in the root at its own path, so a link to that path is enough.
                     root.links.insert(in_root, path);
                 } else if real.is_file() {
                     // An installed CUDA toolkit's file may lie among the host's own libraries, so it comes in alone.

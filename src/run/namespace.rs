@@ -40,6 +40,7 @@ impl MemoryFolder {
         Ok(Self(folder))
     }
 
+    /// Where to create the contents. This folder does not exist yet.
     pub fn path(&self) -> PathBuf {
         self.0.path().join("contents")
     }
@@ -72,6 +73,7 @@ impl Namespace {
         unshare().map(Self).map_err(denied).hint(advice)
     }
 
+    /// `install` holds the unpacked minimal install (a shell, utilities and locales), if the root is to have it.
     pub fn enter(self, root: &Root, install: Option<MemoryFolder>) -> Result<()> {
         build(root, install).context("cannot set up the target's root")
     }
@@ -91,7 +93,8 @@ fn unshare() -> io::Result<()> {
     // SAFETY: only unsharing the file table is unsafe, and these flags do not.
     let unshare = |flags| unsafe { unshare_unsafe(flags) };
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
-    // Root needs no user namespace, and would lose its right to other users' files in one.
+    // The superuser can unshare the mounts alone. In a user namespace it would lose its right to other users' files,
+    // so a user namespace is only the second choice.
     if unshare(UnshareFlags::NEWNS).is_err() {
         unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS)?;
         fs_err::write("/proc/self/setgroups", "deny")?;
@@ -154,7 +157,7 @@ fn create_mount_points(root: &Root) -> Result<()> {
     Ok(())
 }
 
-/// Creates the files, writable folders and links. Whatever is mounted from the host takes the place of those.
+/// Creates the files, writable folders and links, except at paths that a mount from the host will cover.
 fn create_contents(root: &Root) -> Result<()> {
     let is_free = |path: &Path| !root.shows(path) && !root.links.contains_key(path);
     for (path, bytes) in &root.files {
@@ -163,6 +166,7 @@ fn create_contents(root: &Root) -> Result<()> {
         }
     }
     for folder in &root.writable_folders {
+        // A folder below a link is left out too, because creating it would put a folder in the link's place.
         if folder.ancestors().all(is_free) {
             fs_err::create_dir_all(in_new_root(folder))?;
             fs_err::set_permissions(in_new_root(folder), Permissions::from_mode(0o1777))?;

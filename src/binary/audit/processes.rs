@@ -1,9 +1,10 @@
 //! Builds the process in which a shipped file is judged. A program is started, and a library is opened by the
 //! program that is most likely to open it.
 //!
-//! In a chain of libraries with no search path, each library is judged in a process of its own, and the rest of the
-//! chain comes in as namesakes (see `Provenance::Namesake`). To load the rest for each library would take quadratic
-//! time. So a process ends at its namesakes wherever what lies behind them cannot change a finding.
+//! A namesake is a shipped file that has a needed name, but that no search finds. The model loads it anyway, and the
+//! audit then judges it in a process of its own. In a chain of libraries with no search path, each library so has a
+//! process, in which the rest of the chain comes in as namesakes. To load the whole rest each time would take quadratic
+//! time. So a process is cut short at its namesakes, if the libraries that they need cannot change a finding.
 
 use std::collections::{HashMap, HashSet};
 
@@ -28,7 +29,8 @@ pub struct Processes<'a> {
     python: Opener,
     any_program: Opener,
     /// The dead ends, each with its own namesakes. A dead end is a file whose searches find only the server's
-    /// libraries, and whose namesakes are dead ends too. It brings no file into a process that is judged there.
+    /// libraries, and whose namesakes are dead ends too. A process does not judge server libraries or namesakes, so
+    /// it can leave out the needs of a dead end and lose no finding.
     dead_ends: HashMap<FileId, Vec<FileId>>,
     /// The dead ends that `new_namesakes` has returned.
     returned: HashSet<FileId>,
@@ -70,17 +72,20 @@ impl<'a> Processes<'a> {
         (process, scope)
     }
 
-    /// The namesakes of a process, with those that it has left out. A dead end is returned only the first time.
+    /// The namesakes of a process, which need processes of their own. This includes the namesakes behind dead ends,
+    /// which a process that was cut short has not loaded. Over all calls, each dead end is returned only once.
     pub fn new_namesakes(&mut self, process: &Process) -> Vec<FileId> {
         let mut namesakes = Vec::new();
         for object in &process.objects {
             let Provenance::Namesake(id) = object.provenance else { continue };
             let mut pending = vec![id];
             while let Some(next) = pending.pop() {
-                match self.dead_ends.get(&next) {
-                    Some(_) if !self.returned.insert(next) => continue,
-                    Some(behind_it) => pending.extend(behind_it),
-                    None => {}
+                if let Some(its_namesakes) = self.dead_ends.get(&next) {
+                    let is_new = self.returned.insert(next);
+                    if !is_new {
+                        continue;
+                    }
+                    pending.extend(its_namesakes);
                 }
                 namesakes.push(next);
             }

@@ -36,7 +36,8 @@ pub enum Fault<'a> {
 
 pub struct Binder<'a> {
     system: &'a System<'a>,
-    /// The answers of `unsettled_imports`. The key is the address of an image, and those of its libraries' images.
+    /// The answers of `unsettled_imports`. A key holds the address of an object's image, and then the addresses of
+    /// its libraries' images. A value holds positions in the object's list of imports.
     unsettled: RefCell<HashMap<Vec<*const Image>, Rc<[usize]>>>,
 }
 
@@ -52,6 +53,7 @@ impl<'a> Binder<'a> {
 
         let lacking = lacking_versions(process, index);
         for &(version, library) in &lacking {
+            // Without the target's files, a library is modelled from the symbol history, which may end too early.
             if !self.system.has_unrecorded_version(&version.name) {
                 faults.push(Fault::NoVersion { version, library });
             }
@@ -82,18 +84,22 @@ impl<'a> Binder<'a> {
     /// Whether an object's faults follow from the libraries that it names, whatever else the process has.
     pub fn depends_only_on_own_libraries(&self, process: &Process, index: usize) -> bool {
         let image = &*process.objects[index].image;
+        // All opened libraries share the spare static storage, so any other library can use it up.
         if image.static_tls_bytes > 0 {
             return false;
         }
+        // If the object does not name a linked library, only another object can bring that library in.
         let mut needed_versions = image.versions.values().filter(|version| version.needed_from.is_some());
         if needed_versions.any(|version| own_library(process, index, version).is_none()) {
             return false;
         }
+        // `Fault::EarlyMaths` depends on whether any object loads libm, and on the order of all objects.
         if let Some(libm) = self.system.library(LIBM)
             && image.optional_imports.iter().any(|import| libm.indirect_maths.contains(&import.hash))
         {
             return false;
         }
+        // Any other object may define an unsettled import. That matters unless the import's version is a fault anyway.
         let lacking_indexes = indexes_of(&lacking_versions(process, index));
         let is_covered = |import: &&Import| import.version.is_some_and(|version| lacking_indexes.contains(&version));
         self.unsettled_imports(process, index).iter().all(is_covered)
@@ -113,6 +119,7 @@ impl<'a> Binder<'a> {
         positions.iter().map(|position| &imports[*position]).collect()
     }
 
+    /// Whether a library that the object names defines the import, so that no search of the process is needed.
     fn is_settled(&self, process: &Process, index: usize, import: &Import) -> bool {
         let object = &process.objects[index];
         let Some(version) = object.image.version_of(import) else {
@@ -162,7 +169,7 @@ impl<'a> Binder<'a> {
         if import.version.is_some() || !process.objects[libm].image.indirect_maths.contains(&import.hash) {
             return false;
         }
-        let waits_for_first_call = import.is_lazy && process.opened_from.is_none();
+        let waits_for_first_call = import.is_lazy && process.first_opened.is_none();
         if waits_for_first_call {
             return false;
         }
@@ -204,7 +211,7 @@ fn indexes_of(versions: &[(&VersionEntry, &Object)]) -> HashSet<u16> {
 
 fn dlopen_faults(process: &Process, index: usize) -> Vec<Fault<'static>> {
     let mut faults = Vec::new();
-    let first_opened = match process.opened_from {
+    let first_opened = match process.first_opened {
         Some(first_opened) if index >= first_opened => first_opened,
         _ => return faults,
     };

@@ -7,21 +7,22 @@ use super::process::Process;
 
 /// The newer way: a depth-first walk from the last object, which puts each object after the libraries it needs.
 pub fn depth_first(process: &Process) -> Vec<usize> {
-    let first = process.opened_from.unwrap_or(0);
+    let first = process.first_opened.unwrap_or(0);
     let mut is_seen = vec![false; process.objects.len()];
     is_seen[..first].fill(true);
     let mut order = Vec::new();
     // Each item is an object, and how many of the object's libraries have been visited.
     let mut stack: Vec<_> = (first..process.objects.len()).map(|object| (object, 0)).collect();
-    while let Some((object, visited)) = stack.pop() {
-        if visited == 0 {
+    while let Some((object, libraries_visited)) = stack.pop() {
+        let is_arriving = libraries_visited == 0;
+        if is_arriving {
             if is_seen[object] {
                 continue;
             }
             is_seen[object] = true;
         }
-        if let Some(library) = process.objects[object].libraries.get(visited) {
-            stack.push((object, visited + 1));
+        if let Some(library) = process.objects[object].libraries.get(libraries_visited) {
+            stack.push((object, libraries_visited + 1));
             stack.push((*library, 0));
         } else {
             order.push(object);
@@ -32,7 +33,7 @@ pub fn depth_first(process: &Process) -> Vec<usize> {
 
 /// The older way: moves each object behind all objects that need it, and then goes through the list backwards.
 pub fn by_moving(process: &Process) -> Vec<usize> {
-    let first = process.opened_from.unwrap_or(0);
+    let first = process.first_opened.unwrap_or(0);
     let mut order: Vec<_> = (first..process.objects.len()).collect();
     // The program or the opened library keeps its place at the front.
     for position in 1..order.len() {

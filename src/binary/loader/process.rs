@@ -42,7 +42,7 @@ pub struct Process {
     /// In the order in which the loader searches them for symbols. The first object is the program.
     pub objects: Vec<Object>,
     /// The index of the library that `dlopen` was called for. All later objects came in with that library.
-    pub opened_from: Option<usize>,
+    pub first_opened: Option<usize>,
     /// The object that answers to each SONAME, and to each name that has been searched for.
     by_name: HashMap<String, usize>,
     /// The object of each image. One file has one image, so the image's address identifies the file.

@@ -1,5 +1,8 @@
 //! Finds the libraries of a process in the real loader's order: breadth first, and each through the search paths
 //! of the file that needs it. That file is called the needer here.
+//!
+//! The server is the target's machine, where the files will run. The host is the machine on which this program runs.
+//! A shipped file is a file that goes to the server, and an unshipped file lies only on the host.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -43,20 +46,23 @@ impl<'a> Loader<'a> {
     /// The process of the program `opener`, after it has called `dlopen` for `library`.
     pub fn open(&self, opener: Object, library: Object, depth: Depth) -> Process {
         let mut process = self.start(opener);
-        process.opened_from = Some(process.objects.len());
-        self.load(&mut process, Object { loaded_for: Some(0), ..library }, depth);
+        process.first_opened = Some(process.objects.len());
+        // The library inherits the RPATH of the program, which is the first object.
+        let program = 0;
+        self.load(&mut process, Object { loaded_for: Some(program), ..library }, depth);
         process
     }
 
     /// What one file finds for a needed name by itself, with no help from the files that load it.
     pub fn library_for(&self, image: &Arc<Image>, place: &Place, name: &str) -> Object {
         let mut process = Process::default();
-        // Any provenance will do here that does not let the file find unshipped libraries.
+        // The file is not really missing. `at_written_path` lets some provenances find unshipped libraries, and any
+        // other provenance will do here.
         let needer = process.add(Object::new(image, Provenance::Missing, Some(place.clone())));
         self.find(&process, needer, name)
     }
 
-    /// Adds an object, then the libraries that it needs, then the libraries that those need, and so on.
+    /// Adds an object, then the libraries that it needs, then the needs of these libraries, and so on.
     fn load(&self, process: &mut Process, object: Object, depth: Depth) {
         let mut next = process.objects.len();
         process.add(object);
@@ -162,7 +168,8 @@ impl<'a> Loader<'a> {
         if let Some(shipped) = self.shipped_at(&place) {
             return Some(shipped);
         }
-        // What a shipped file finds only on the host will not be there on the target.
+        // Only an owner that is itself unshipped may find an unshipped library. What a shipped file finds only on the
+        // host will not be there on the server.
         match owner.provenance {
             Provenance::Opener | Provenance::LibraryPath => self.unshipped_at(place, owner.provenance),
             _ => None,

@@ -58,7 +58,8 @@ impl Binary {
     pub fn add_search_path_to(&mut self, library: &Path) {
         let entry = search_path::entry_leading_to(library, self.installed_path());
         self.add_search_path_entry(entry.clone());
-        // auditwheel follows a search path in the unpacked wheel, where scripts/ lies beside data/ and not in it.
+        // The libraries of a wheel's programs lie in `NAME.data/data/libexec/`, which pip installs beside `bin/`.
+        // auditwheel follows a search path in the unpacked wheel instead, so it needs a second entry through `data/`.
         if self.member.contains(".data/scripts/") {
             self.add_search_path_entry(entry.replacen("/../libexec/", "/../data/libexec/", 1));
         }

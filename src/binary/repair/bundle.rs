@@ -5,6 +5,8 @@
 //! 3. The host has the library. A copy is bundled, and the copy's own needs are served in their turn.
 //!
 //! A need that none of these serves is left as it is, for the closing audit to report.
+//!
+//! A shipment is a wheel or folder that is being repaired, and its inputs are the files that it had before the repair.
 
 use std::path::{Path, PathBuf};
 
@@ -53,7 +55,7 @@ impl Bundler<'_> {
     fn remove_host_folders(&self, binary: &mut Binary) {
         let needs_allowed_library = binary.facts.image.needed.iter().any(|name| self.policy.allows(name));
         binary.linkage.search_path.retain(|entry| match Entry::parse(entry) {
-            Entry::Absolute(folder) => needs_allowed_library && !self.sources.is_toolchains(folder),
+            Entry::Absolute(folder) => needs_allowed_library && !self.sources.lies_in_toolchain(folder),
             _ => search_path::starts_at_origin(entry),
         });
     }
@@ -61,14 +63,14 @@ impl Bundler<'_> {
     /// Serves one needed name of the binary at `index`.
     fn serve(&self, shipment: &mut Shipment, index: usize, name: &str) -> Result<()> {
         let binary = &shipment.binaries[index];
-        let namesake = match self.examine(binary, name) {
+        let input_with_name = match self.examine(binary, name) {
             Need::Served => return Ok(()),
             Need::InputHasName(place) => Some(place),
             Need::Unserved => None,
         };
         // The Python that imports a module has libpython's symbols, and a second copy of them would break it.
         let is_library_in_wheel = shipment.is_wheel() && binary.facts.kind == FileKind::Library;
-        if is_library_in_wheel && name.starts_with("libpython") && namesake.is_none() {
+        if is_library_in_wheel && name.starts_with("libpython") && input_with_name.is_none() {
             shipment.binaries[index].drop_need(name);
             return Ok(());
         }
@@ -77,7 +79,7 @@ impl Bundler<'_> {
         let on_host = self.sources.find(name, &folders_on_host, self.loader.system);
         // The very file that the binary finds on the host is a better guess than any input with the same name.
         let same_file = on_host.as_ref().and_then(|candidate| input_copied_from(candidate, shipment));
-        if let Some(input) = same_file.or(namesake) {
+        if let Some(input) = same_file.or(input_with_name) {
             if input.package == binary.facts.place.package {
                 self.link(shipment, index, name, &input.path);
                 return Ok(());
@@ -92,6 +94,7 @@ impl Bundler<'_> {
         let library = self.sources.prepare(name, candidate)?;
         let bundled = shipment.bundle(&library, index);
         if bundled.is_new {
+            // The copy's own needs are looked for on the host in these folders too.
             shipment.binaries[bundled.index].inherited_folders = folders_on_host;
         }
         self.link(shipment, index, name, &bundled.installed_path);

@@ -49,7 +49,7 @@ impl Sources {
     }
 
     /// Whether a folder lies in the toolchain or in one of its prefixes.
-    pub fn is_toolchains(&self, folder: &Path) -> bool {
+    pub fn lies_in_toolchain(&self, folder: &Path) -> bool {
         let real = folder.canonicalize().unwrap_or_else(|_| folder.into());
         self.toolchain_trees.iter().any(|tree| real.starts_with(tree))
     }

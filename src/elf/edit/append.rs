@@ -17,7 +17,7 @@ use crate::elf::source::Source;
 
 const TABLE_ALIGNMENT: u64 = 16;
 const MAX_PADDING_BYTES: u64 = 1 << 30;
-/// The tags that point to tables which may move without being replaced.
+/// The tags whose tables `move_block` may move along with the block, so that their addresses must follow.
 const POINTER_TAGS: [DynamicTag; 7] =
     [elf::DT_HASH, elf::DT_GNU_HASH, elf::DT_SYMTAB, elf::DT_VERSYM, elf::DT_VERDEF, elf::DT_RELA, elf::DT_JMPREL];
 
@@ -79,6 +79,7 @@ impl Appender<'_> {
 
     /// Writes bytes into the new segment, as far past an aligned offset as `model_offset` is.
     fn push_aligned_like(&mut self, model_offset: u64, bytes: &[u8]) -> Result<Extent> {
+        // The segment starts at an aligned offset. The subtraction may wrap, because the alignment divides 2^64.
         let padding = model_offset.wrapping_sub(self.segment.size) % TABLE_ALIGNMENT;
         let start = self.segment.size + padding;
         let extent = Extent {
@@ -94,6 +95,7 @@ impl Appender<'_> {
     /// Copies a range of the file into the new segment, and points the headers and the dynamic section at the copy.
     fn move_block(&mut self, block: &Range<u64>) -> Result<()> {
         let bytes = self.editor.source.table(block.start, block.end - block.start)?;
+        // Each section in the block must keep its alignment.
         let copy = self.push_aligned_like(block.start, &bytes)?;
         let moved_addresses = self.headers.follow_block(block, copy);
         for (tag, address) in &mut self.entries {
@@ -111,8 +113,8 @@ impl Appender<'_> {
         let extent = self.push(&table.bytes)?;
         table.enter(extent.address, &mut self.entries);
         let mut section_index = self.old_section(table.section_type, table.address_tag);
-        // New relocations include the packed ones. The packed section becomes plain data, and if the file had no
-        // ordinary relocations, its header describes the new table.
+        // A new table of relocations also holds the file's packed (RELR) relocations, unpacked. So the packed section
+        // becomes plain data. If the file had no RELA section, the packed section's header describes the new table.
         if table.address_tag == elf::DT_RELA
             && let Some(packed_index) = self.old_section(elf::SHT_RELR, elf::DT_RELR)
         {

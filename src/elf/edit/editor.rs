@@ -35,6 +35,7 @@ impl Editor {
         let old = Loadable::read(&mut source)?;
         let writer = fs_err::OpenOptions::new().write(true).open(path)?;
         let is_64_bit = true;
+        // The encoder needs the machine only for MIPS, whose relocations have a layout of their own.
         Ok(Self { old, source, encoder: Encoder::new(LE, is_64_bit, elf::EM_NONE), writer })
     }
 

@@ -23,7 +23,7 @@ const KERNEL_NUMBERS_BYTES: usize = 12;
 pub fn rewrite_symbols(editor: &mut Editor, linkage: &Linkage, strings: &mut Strings) -> Result<()> {
     let count = editor.old.symbol_count() as u64;
     let mut symbol_table = editor.old_table(elf::DT_SYMTAB, count * editor.encoder.sym_size())?;
-    let mut version_table = editor.old_table(elf::DT_VERSYM, count * 2)?;
+    let mut version_table = editor.old_table(elf::DT_VERSYM, count * size_of::<u16>() as u64)?;
     let records = records_mut::<SymbolRecord>(&mut symbol_table.bytes);
     let version_numbers = records_mut::<U16<LittleEndian>>(&mut version_table.bytes);
     for old in editor.old.symbols() {
@@ -56,6 +56,8 @@ fn rewrite_symbol(
         }
         return Some(import.version.unwrap_or(UNVERSIONED));
     }
+    // A private library's exports must not mix with the exports of another copy of that library. The loader would
+    // merge unique symbols by their names alone, and would match an export with no version to any import.
     if let Some(private) = &linkage.private_exports
         && !old.is_import()
     {

@@ -17,11 +17,12 @@ use crate::elf::{Header, IDENTITY_BYTES, LE, architecture, records};
 /// The records have the form with an addend.
 const IS_RELA: bool = true;
 
-/// The new main table of relocations: the unpacked relocations, followed by the ordinary ones that the file had.
+/// The new main table of relocations: the unpacked relocations, followed by the file's ordinary relocations.
 /// The packed table is taken out of `entries`.
 pub fn unpack_relocations(editor: &mut Editor, entries: &mut Entries) -> Result<NewTable> {
     let value_of = |tag| editor.old.tag(tag).unwrap_or(0);
     let packed_size = value_of(elf::DT_RELRSZ);
+    // `DT_RELACOUNT` counts the relative relocations at the table's start, so the unpacked relocations must go first.
     let mut relative_count = value_of(elf::DT_RELACOUNT);
     let mut ordinary_size = value_of(elf::DT_RELASZ);
     // Some linkers count the PLT's relocations, which follow the main table, into the main table's size.
@@ -37,6 +38,7 @@ pub fn unpack_relocations(editor: &mut Editor, entries: &mut Entries) -> Result<
     let packed = editor.old_table(elf::DT_RELR, packed_size)?;
     let mut bytes = Vec::new();
     for address in RelrIterator::<Header>::new(LE, records(&packed.bytes)) {
+        // The 64-bit addend is read as two 32-bit words, the low word first.
         let halves = editor.memory().words(address, 2)?;
         let r_addend = i64::from(halves[0]) | (i64::from(halves[1]) << 32);
         editor.encoder.relocation(&mut bytes, IS_RELA, &Rel { r_offset: address, r_sym: 0, r_type, r_addend });

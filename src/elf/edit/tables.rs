@@ -44,6 +44,7 @@ impl NewTable {
 }
 
 impl Strings {
+    /// The added zero ends the old table's last string, in case a damaged file has left that string open.
     pub fn after(old_table: &[u8]) -> Self {
         Self { bytes: [old_table, b"\0"].concat(), added: HashMap::new() }
     }

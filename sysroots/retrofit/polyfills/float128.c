@@ -28,6 +28,9 @@ typedef union { __float128 number; wide bits; } quad;
    and NaN. LOWEST_BIT is the power of two of the smallest number. */
 enum { FRACTION_BITS = 112, BIAS = 16383, INFINITE = 0x7fff, LOWEST_BIT = 1 - BIAS - FRACTION_BITS };
 #define BIT(place) ((wide)1 << (place))
+/* How much a rounding drops, measured in units of the last place that it keeps. Each step up adds one, so that
+   comparisons can be summed to give the amount. */
+enum { NOTHING, BELOW_HALF, HALF, ABOVE_HALF };
 
 /* The number 0.DIGITS times ten to the power of `point`, with `count` digits of which the first is not zero.
    There is room for every 128-bit number. `is_cut` says that a longer text had more digits that were not zero. */
@@ -38,7 +41,8 @@ typedef struct {
 
 static int digit_at(const decimal *value, long place) { return place >= 0 && place < value->count ? value->digits[place] : 0; }
 
-/* Adds a digit at the end. A leading zero only moves the point. Ten places are kept free for a multiplication. */
+/* Adds a digit at the end. A leading zero only moves the point. Ten places are kept free, because
+   multiply_by_power_of_two shifts the digits along. */
 static void append(decimal *value, int digit) {
   if (value->count == 0 && digit == 0) value->point--;
   else if (value->count < (int)sizeof value->digits - 10) value->digits[value->count++] = digit;
@@ -54,7 +58,8 @@ static void append_integer(decimal *value, wide integer) {
   }
 }
 
-/* Divides by two to the power of `times`, at most 59, by long division. */
+/* Divides by two to the power of `times`, by long division. `times` is at most 59, so that ten times the rest fits
+   64 bits. The quotient's digits overwrite the digits that have been read. */
 static void divide_by_power_of_two(decimal *value, int times) {
   int count = value->count;
   uint64_t rest = 0;
@@ -94,17 +99,19 @@ static void scale(decimal *value, int power_of_two) {
   while (value->count && !value->digits[value->count - 1]) value->count--;
 }
 
-/* Whether the present rounding mode rounds away from zero. `is_odd` tells of the last place that is kept.
-   `dropped` is what follows that place: 0 for nothing, 1 for less than a half, 2 for a half and 3 for more. */
+/* Whether the present rounding mode rounds away from zero. `is_odd` tells of the last place that is kept, and
+   `dropped` is what follows that place, from NOTHING to ABOVE_HALF. */
 static int rounds_away(int dropped, int is_odd, int is_negative) {
-  if (fegetround() == FE_TONEAREST) return dropped + is_odd > 2;
+  /* Exactly a half rounds to the even neighbour, so it counts as more than a half after an odd place. */
+  if (fegetround() == FE_TONEAREST) return dropped + is_odd > HALF;
   return dropped && fegetround() == (is_negative ? FE_DOWNWARD : FE_UPWARD);
 }
 
-/* What would be dropped by cutting the digits off at `place`, on the scale that rounds_away takes. */
+/* What would be dropped by cutting the digits off at `place`, from NOTHING to ABOVE_HALF. The value has no trailing
+   zeros, so any further digit means that more is dropped. */
 static int dropped_from(const decimal *value, long place) {
   int first = digit_at(value, place), has_more = value->is_cut || (value->count && place + 1 < value->count);
-  return first >= 5 ? 2 + (first > 5 || has_more) : first || has_more;
+  return first >= 5 ? HALF + (first > 5 || has_more) : first || has_more;
 }
 
 /* Keeps `count` digits. A negative count rounds at a place that far before the first digit. */
@@ -146,18 +153,25 @@ static void put_exponent(output *out, const char *format, int exponent) {
   put(out, text);
 }
 
-/* Prints as %a does. The fraction has 28 hexadecimal places, and negative `places` asks for as many as are needed. */
+/* The hexadecimal digit of a mantissa at a place. The place 0 is before the point, and HEX_PLACES places follow. */
+#define HEX_DIGIT(mantissa, place) ((mantissa) >> (FRACTION_BITS - 4 * (place)) & 15)
+enum { HEX_PLACES = FRACTION_BITS / 4 };
+
+/* Prints as %a does. Negative `places` asks for all places up to the last digit that is not zero. */
 static void put_hexadecimal(output *out, wide mantissa, int exponent, long places, int is_negative) {
   if (places < 0)
-    for (places = 28; places && !(mantissa >> (FRACTION_BITS - 4 * places) & 15);) places--;
-  if (places < 28) {
+    for (places = HEX_PLACES; places && !HEX_DIGIT(mantissa, places);) places--;
+  if (places < HEX_PLACES) {
+    /* `unit` is a one in the last place that is printed. */
     wide unit = BIT(FRACTION_BITS - 4 * places), rest = mantissa & (unit - 1);
-    mantissa += unit * rounds_away(!!rest + (rest >= unit / 2) + (rest > unit / 2), !!(mantissa & unit), is_negative);
+    int is_odd = !!(mantissa & unit);
+    int dropped = !!rest + (rest >= unit / 2) + (rest > unit / 2);
+    mantissa += unit * rounds_away(dropped, is_odd, is_negative);
   }
   put(out, "0x");
   for (long place = 0; place <= places; place++) {
     if (place == 1) put(out, nl_langinfo(RADIXCHAR));
-    put_digit(out, place > 28 ? 0 : mantissa >> (FRACTION_BITS - 4 * place) & 15);
+    put_digit(out, place > HEX_PLACES ? 0 : HEX_DIGIT(mantissa, place));
   }
   put_exponent(out, "p%+d", exponent);
 }
@@ -167,12 +181,14 @@ static void put_decimal(output *out, decimal *value, char style, long places) {
   if (style == 'g') {
     long significant = places ? places : 1;
     round_to(value, significant);
+    /* C's rule: %e serves if the exponent, which is `point - 1`, is below -4 or reaches the precision. */
     style = value->point < -3 || value->point > significant ? 'e' : 'f';
     places = value->count - (style == 'e' ? 1 : value->point);
     if (places < 0) places = 0;
   }
   round_to(value, places + (style == 'e' ? 1 : value->point));
   int point = style == 'e' ? 1 : value->point;
+  /* A number below one starts with a single zero before the point. digit_at gives zeros for negative places. */
   for (long place = point > 0 ? 0 : point - 1; place < point + places; place++) {
     if (place == point) put(out, nl_langinfo(RADIXCHAR));
     put_digit(out, digit_at(value, place));
@@ -185,9 +201,10 @@ POLYFILL(int, strfromf128)(char *text, size_t size, const char *format, __float1
   long places = format[1] == '.' ? atol(format + 2) : -1;
   wide bits = (quad){number}.bits, mantissa = bits & (BIT(FRACTION_BITS) - 1);
   int biased = bits >> FRACTION_BITS & INFINITE, exponent = (biased ? biased : 1) - BIAS;
-  output out = {text, size, 0, letter < 'a'};
+  output out = {.text = text, .size = size, .length = 0, .is_upper = letter < 'a'};
   decimal value = {.is_negative = bits >> 127};
   if (value.is_negative) put(&out, "-");
+  /* All numbers but zero and the subnormal numbers have a leading one that is not stored. */
   if (biased) mantissa |= BIT(FRACTION_BITS);
   if (biased == INFINITE) {
     put(&out, mantissa == BIT(FRACTION_BITS) ? "inf" : "nan");
@@ -196,7 +213,7 @@ POLYFILL(int, strfromf128)(char *text, size_t size, const char *format, __float1
   } else {
     append_integer(&value, mantissa);
     scale(&value, exponent - FRACTION_BITS);
-    /* Zero is printed with the exponent 0. */
+    /* The printed exponent is `point - 1`, and for zero it must be 0. */
     value.point += !mantissa;
     put_decimal(&out, &value, letter | 32, places < 0 ? 6 : places);
   }
@@ -204,7 +221,8 @@ POLYFILL(int, strfromf128)(char *text, size_t size, const char *format, __float1
   return out.length;
 }
 
-/* Reads what strtold has found to be a number, and returns the power of two that it is still to be multiplied by. */
+/* Reads what strtold has found to be a number, and returns the power of two that it is still to be multiplied by.
+   Decimal digits go straight into `value`. Hexadecimal digits are first gathered in `mantissa`, four bits each. */
 static long read_digits(decimal *value, const char *text, const char *end) {
   int is_hexadecimal = end - text > 2 && (text[1] | 32) == 'x', is_fraction = 0;
   long power = 0;
@@ -212,6 +230,7 @@ static long read_digits(decimal *value, const char *text, const char *end) {
   for (text += 2 * is_hexadecimal; text < end && (*text | 32) != (is_hexadecimal ? 'p' : 'e'); text++) {
     int digit = isdigit((unsigned char)*text) ? *text - '0' : (*text | 32) - 'a' + 10;
     if (!isxdigit((unsigned char)*text)) {
+      /* strtold has accepted the text, so this can only be the locale's decimal point. */
       is_fraction = 1;
     } else if (!is_hexadecimal) {
       append(value, digit);
@@ -225,6 +244,7 @@ static long read_digits(decimal *value, const char *text, const char *end) {
       power -= 4 * is_fraction;
     }
   }
+  /* The exponent is clamped so that `point` cannot overflow. The result is far out of range either way. */
   long exponent = text < end ? fmax(-1e9, fmin(1e9, strtol(text + 1, NULL, 10))) : 0;
   append_integer(value, mantissa);
   value->point += is_hexadecimal ? 0 : exponent;
@@ -233,7 +253,7 @@ static long read_digits(decimal *value, const char *text, const char *end) {
 
 POLYFILL(__float128, strtof128)(const char *text, char **end) {
   char *own_end;
-  int error = errno;
+  int callers_errno = errno;
   /* strtold finds where the number ends, and gives the sign. Its result serves for infinity, NaN and no number at all. */
   long double rough = strtold(text, &own_end);
   if (end) *end = own_end;
@@ -242,10 +262,13 @@ POLYFILL(__float128, strtof128)(const char *text, char **end) {
 
   decimal value = {.is_negative = !!signbit(rough)};
   long power = read_digits(&value, text, own_end);
-  /* Estimates the power of two that the result's last bit stands for. The estimate may be a little low. */
+  /* Estimates the power of two that the result's last bit stands for. The estimate may be a little low.
+     The value is at least ten to the power of `point - 1`, and M_LN10 / M_LN2 turns that into a power of two. */
   long last_bit = floor((value.point - 1) * (M_LN10 / M_LN2)) + power - FRACTION_BITS - 1;
   if (last_bit > BIAS || last_bit < LOWEST_BIT - 200) {
-    /* Far outside the range, any other number outside it gives the same result sooner. */
+    /* The number surely overflows or underflows, and scaling it would take long. So it is replaced by 0.DIGITS times a
+       power of two that is also out of range, which rounds alike. The 200 is a margin of more than a whole mantissa.
+       0.DIGITS is at least 0.1, which is above 2^-4, so the new estimate is 4 lower than the formula's for 1.0. */
     value.point = 0;
     power = last_bit > 0 ? 2 * BIAS : LOWEST_BIT - 4;
     last_bit = power - FRACTION_BITS - 5;
@@ -264,9 +287,10 @@ POLYFILL(__float128, strtof128)(const char *text, char **end) {
   /* The mantissa's leading bit adds one to the exponent, which is right for normal and subnormal numbers alike. */
   wide bits = mantissa ? ((wide)(last_bit - LOWEST_BIT) << FRACTION_BITS) + mantissa : 0;
   wide infinity = (wide)INFINITE << FRACTION_BITS;
-  errno = bits >= infinity || (dropped && bits < BIT(FRACTION_BITS)) ? ERANGE : error;
+  /* A range error is an overflow, or a result that is inexact and below the normal numbers. */
+  errno = bits >= infinity || (dropped && bits < BIT(FRACTION_BITS)) ? ERANGE : callers_errno;
   /* An overflow gives infinity, or the largest number if the rounding mode goes towards zero. */
-  if (bits >= infinity) bits = infinity - !rounds_away(3, 0, value.is_negative);
+  if (bits >= infinity) bits = infinity - !rounds_away(ABOVE_HALF, 0, value.is_negative);
   return (quad){.bits = bits | (wide)value.is_negative << 127}.number;
 }
 #endif

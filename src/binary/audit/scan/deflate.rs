@@ -20,7 +20,8 @@ const HISTORY_BYTES: usize = 32 << 10;
 const MAX_SEARCHED_BYTES: u64 = 2 << 20;
 /// How much output may depend on earlier data before a block is given up.
 const MAX_UNSETTLED_BYTES: u64 = 4 << 20;
-const WITH_ZLIB_HEADER: bool = false;
+/// Raw deflate data has no zlib header.
+const HAS_ZLIB_HEADER: bool = false;
 
 /// Raw deflate data at `start..end` of a file.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ pub struct Deflated<'a> {
 pub struct EntryPoint {
     /// The offset in the file at which a block starts.
     block: u64,
-    /// How much of the block's output, and what follows it, may depend on earlier data.
+    /// How many inflated bytes, counted from the start of the block, may depend on the data before the block.
     unsettled: u64,
     /// Where in the inflated data the first reliable byte lies.
     pub offset: u64,
@@ -106,7 +107,8 @@ impl Deflated<'_> {
         let next_block = to.map_or(self.end, |to| to.block);
         let mut decoder = Self { end: next_block, ..self }.open(from)?;
         sum.add(&mut decoder, max_size, &progress)?;
-        // Only this decoder has the history for the unsettled bytes of the next entry point.
+        // Only this decoder has the history for the unsettled bytes of the next entry point. Its input has run out at
+        // that point's block, so it is now given the rest of the stream.
         if let Some(to) = to {
             decoder.input.set_limit(self.end - next_block);
             sum.add(decoder.take(to.unsettled), max_size, &progress)?;
@@ -118,14 +120,14 @@ impl Deflated<'_> {
     fn find_entry_point(self, from: u64) -> io::Result<Option<EntryPoint>> {
         let mut bytes = Vec::new();
         self.input(from)?.take(MAX_SEARCHED_BYTES).read_to_end(&mut bytes)?;
-        let mut probe = Decompress::new(WITH_ZLIB_HEADER);
+        let mut probe = Decompress::new(HAS_ZLIB_HEADER);
         for start in 0..bytes.len() {
             // These three bits say that the block is not the last, and that it has codes of its own.
             if bytes[start] & 0b111 != 0b100 {
                 continue;
             }
             // With no room for output, the probe reads only the block's header.
-            probe.reset(WITH_ZLIB_HEADER);
+            probe.reset(HAS_ZLIB_HEADER);
             if probe.decompress(&bytes[start..], &mut [], FlushDecompress::None).is_ok() {
                 // An error here only shows that the guess was wrong.
                 return Ok(self.settle(from + start as u64).unwrap_or(None));
@@ -153,8 +155,8 @@ impl Deflated<'_> {
 
     /// A decoder that starts at a block. With a filler, it takes the data before the block to be all that byte.
     fn decoder(self, block: u64, history_filler: Option<u8>) -> io::Result<Decoder> {
-        let mut state = SPARE_STATE.take().unwrap_or_else(|| Decompress::new(WITH_ZLIB_HEADER));
-        state.reset(WITH_ZLIB_HEADER);
+        let mut state = SPARE_STATE.take().unwrap_or_else(|| Decompress::new(HAS_ZLIB_HEADER));
+        state.reset(HAS_ZLIB_HEADER);
         if let Some(filler) = history_filler {
             state.set_dictionary(&[filler; HISTORY_BYTES])?;
         }

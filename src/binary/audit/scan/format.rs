@@ -78,6 +78,7 @@ impl Format {
         } else if is_zip {
             Some(Self::Zip(PackageKind::Apart))
         } else if is_compressed && name.ends_with(".tar.bz2") {
+            // This is the ending of conda's older package format.
             Some(Self::Package("tar", PackageKind::Conda))
         } else if is_plain_tar || (is_compressed && is_named_as_tar) {
             Some(Self::Package("tar", PackageKind::Apart))

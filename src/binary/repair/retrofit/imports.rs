@@ -39,8 +39,9 @@ impl ImportFitter<'_> {
     /// Plans the changes to the imports of the shipment's binary at `index`.
     pub fn fit(&self, shipment: &mut Shipment, index: usize) -> Result<()> {
         let image = shipment.binaries[index].facts.image.clone();
-        // Both sets hold indexes of symbol versions.
-        let mut left_by_an_import = BTreeSet::new();
+        // These sets hold indexes of symbol versions: the versions that replaced imports had, and the versions that
+        // imports have after the change.
+        let mut formerly_used = BTreeSet::new();
         let mut still_used = BTreeSet::new();
         for import in &image.imports {
             let Some(replacement) = self.replacement(&image, import, shipment)? else {
@@ -52,9 +53,9 @@ impl ImportFitter<'_> {
             }
             let new_version = rebind(&mut shipment.binaries[index], import, replacement)?;
             still_used.extend(new_version);
-            left_by_an_import.extend(import.version);
+            formerly_used.extend(import.version);
         }
-        self.drop_versions(&mut shipment.binaries[index], &left_by_an_import, &still_used);
+        self.drop_versions(&mut shipment.binaries[index], &formerly_used, &still_used);
         Ok(())
     }
 
@@ -74,6 +75,8 @@ impl ImportFitter<'_> {
         if let Some(older) = rule.and_then(|rule| self.older_equivalent(rule, name, shipment)) {
             return Ok(Some(older));
         }
+        // Without its version, a weak import would bind to any older function of its name, which may behave
+        // differently. So it can be left unbound only if the target's glibc does not have the name at all.
         if import.weak && self.system.history.newest_in_glibc(name, &self.system.target).is_none() {
             return Ok(Some(Replacement::Absent));
         }
@@ -90,6 +93,7 @@ impl ImportFitter<'_> {
     fn is_lacking(&self, image: &Image, import: &Import, shipment: &Shipment) -> bool {
         let System { target, history, .. } = self.system;
         let Some(version) = image.version_of(import) else {
+            // An import with no version names no library, so only its name can tell that it is meant for glibc.
             let is_from_newer_glibc = history.loadable_since(import.hash).is_some_and(|since| since > target.glibc);
             let exports_it = |binary: &Binary| binary.facts.image.exports_name(&import.name);
             return is_from_newer_glibc && !shipment.binaries.iter().any(exports_it);
@@ -108,7 +112,8 @@ impl ImportFitter<'_> {
         name: &'a str,
         shipment: &Shipment,
     ) -> Option<Replacement<'a>> {
-        // The older function would overwrite the shipment's own variable.
+        // Some older functions write to a global variable, as `lgamma` does to `signgam`. They would overwrite a
+        // variable of that name that the shipment defines for its own use.
         if let Some(variable) = &rule.older_unless_it_defines
             && shipment.binaries.iter().any(|binary| binary.facts.image.exports_without_version(variable))
         {
@@ -131,7 +136,7 @@ impl ImportFitter<'_> {
 
     /// The loader insists on every version that a file lists, whether or not a symbol uses it. So an unused version
     /// goes if it is too new for the target, or if its imports have been bound to something else.
-    fn drop_versions(&self, binary: &mut Binary, left_by_an_import: &BTreeSet<u16>, still_used: &BTreeSet<u16>) {
+    fn drop_versions(&self, binary: &mut Binary, formerly_used: &BTreeSet<u16>, still_used: &BTreeSet<u16>) {
         let targets_glibc = self.system.target.glibc;
         let mut expects_threads_in_libc = false;
         for (index, version) in binary.linkage.versions.clone() {
@@ -140,7 +145,7 @@ impl ImportFitter<'_> {
             if is_too_new && release.is_some_and(|release| release >= THREADS_IN_LIBC_FROM) {
                 expects_threads_in_libc = true;
             }
-            if (is_too_new || left_by_an_import.contains(&index)) && !still_used.contains(&index) {
+            if (is_too_new || formerly_used.contains(&index)) && !still_used.contains(&index) {
                 binary.linkage.versions.remove(&index);
             }
         }

@@ -57,6 +57,7 @@ impl Rules {
     }
 
     /// The rule for an import. An import with no version gets the first rule that supplies or renames its name.
+    /// The `older` lists are no help to such an import, because it is lacking only if the target has no such name.
     pub fn for_import(&self, name: &str, version: Option<&str>) -> Option<&VersionRule> {
         match version {
             Some(version) => self.version.get(version),

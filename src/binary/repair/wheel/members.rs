@@ -2,7 +2,7 @@
 //!
 //! First every member is prepared, on several threads. A new or edited member is compressed into a small zip of its
 //! own, and any other member is only hashed for the record. Then one thread copies all members, still compressed,
-//! into the new zip.
+//! into the new zip. The record is the wheel's `RECORD` file, which lists each member's digest and size.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -26,6 +26,8 @@ use crate::elf::source::Stream;
 /// This is below the usual 6, because compressing takes most of a repair's time.
 const COMPRESSION_LEVEL: i64 = 3;
 const BUFFER_BYTES: usize = 256 << 10;
+/// A member of this size gets ZIP64 fields. It is half of a plain zip's limit, because compressing can add bytes.
+const ZIP64_FROM_BYTES: u64 = 1 << 31;
 const TEXT_MODE: u32 = 0o644;
 const BINARY_MODE: u32 = 0o755;
 
@@ -70,7 +72,7 @@ pub fn rewrite(
     for index in 0..old_zip.len() {
         let member = old_zip.by_index_raw(index)?;
         let name = String::from_utf8(member.name_raw().into()).context("the name of a member is not UTF-8")?;
-        // Empty members need no preparing.
+        // `zip_member::list` leaves out empty members, so they have not been prepared.
         let empty = Prepared { digest: Sha256::of(""), size: 0, packed: None };
         let Prepared { digest, size, packed } = prepared.remove(&name).unwrap_or(empty);
         if left_out.contains(&name) {
@@ -86,6 +88,7 @@ pub fn rewrite(
             None => new_zip.raw_copy_file_rename(member, name)?,
         }
     }
+    // What remains are the added members. An unchanged member remains only if two readings of the zip disagree.
     for (name, added) in prepared {
         let packed = added.packed.context("its list of members is damaged")?;
         copy_only_member(&packed, &mut new_zip)?;
@@ -145,6 +148,7 @@ impl Job<'_> {
 
     fn edit_and_pack(&self, binary: &Binary) -> Result<Prepared> {
         let mut copy = NamedTempFile::new_in(self.work_folder)?;
+        // A bundled library comes from a file on the host, and the wheel's own binary comes from the old zip.
         match &binary.original {
             Some(original) => io::copy(&mut fs_err::File::open(original)?, &mut copy)?,
             None => self.read_old(|data| io::copy(data, &mut copy))?,
@@ -181,7 +185,7 @@ fn member_options(size: u64, mode: u32) -> SimpleFileOptions {
         .compression_level(Some(COMPRESSION_LEVEL))
         .last_modified_time(zip::DateTime::default())
         .unix_permissions(mode)
-        .large_file(size >= 1 << 31)
+        .large_file(size >= ZIP64_FROM_BYTES)
 }
 
 fn copy_only_member(packed: &Path, to: &mut ZipWriter<impl Write + Seek>) -> Result<()> {
