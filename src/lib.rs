@@ -10,6 +10,8 @@ mod catalog;
 mod cli;
 mod elf;
 mod fetch;
+#[cfg(test)]
+mod layer_tests;
 mod run;
 mod toolchain;
 

@@ -36,7 +36,7 @@ struct LibrariesFile {
 
 pub fn all() -> &'static [CudaLibrary] {
     static FILE: LazyLock<LibrariesFile> = LazyLock::new(|| {
-        // Every test of CUDA reads it.
+        // Every test of CUDA reads this file, so a mistake in the file cannot be released.
         toml::from_str(include_str!("../../sysroots/cuda-libraries.toml"))
             .expect("the built-in CUDA libraries are valid")
     });
@@ -48,13 +48,21 @@ pub fn named(name: &str) -> Option<&'static CudaLibrary> {
 }
 
 impl CudaLibrary {
+    /// Whether NVIDIA had introduced this library by that version of CUDA.
     pub fn exists_in(&self, cuda: Version) -> bool {
         self.cuda_from.is_none_or(|from| cuda >= from)
     }
 
-    /// Itself, then all that it loads.
+    /// This library, then every library that it loads in that version of CUDA, directly or not.
     pub fn with_needs(&'static self, cuda: Version) -> Vec<&'static Self> {
-        let needs = self.needs.iter().filter_map(|name| named(name)).filter(|need| need.exists_in(cuda));
-        [self].into_iter().chain(needs.flat_map(|need| need.with_needs(cuda))).collect()
+        let mut libraries = vec![self];
+        for name in &self.needs {
+            if let Some(needed) = named(name)
+                && needed.exists_in(cuda)
+            {
+                libraries.extend(needed.with_needs(cuda));
+            }
+        }
+        libraries
     }
 }

@@ -1,4 +1,7 @@
-//! The rows of the catalog's tables. The files in `sysroots/` explain each field.
+//! The catalog's rows for pins, compilers and CUDA. The files in `sysroots/` explain each field.
+//!
+//! A row names its archives, and a `Pin` gives each name a size and a digest. The planner collects the `offers` of
+//! the rows that it chooses, and each component takes the archives that are offered under the component's roles.
 
 use std::collections::BTreeMap;
 use std::slice::from_ref;
@@ -6,19 +9,25 @@ use std::slice::from_ref;
 use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 
+use super::GpuArch;
 use crate::base::digest::Sha256;
 use crate::base::names::{Arch, Name, NamePath};
 use crate::base::version::Version;
 use crate::fetch::{Archive, Origin, PublicUrl, Role};
-use crate::toolchain::choices::GpuArch;
 
 const CHANNEL: &str = "conda-forge";
 
 /// The archives that a row has for components, by their role.
 pub type Offers = BTreeMap<Role, Vec<Name>>;
 
-fn with_own(more: &Offers, own: &[(&'static str, &[Name])]) -> Offers {
-    own.iter().map(|(role, names)| (Role::named(role), names.to_vec())).chain(more.clone()).collect()
+/// Joins the archives in a row's own fields with the row's `offers` table, which wins where both have a role.
+fn join_offers(own_fields: &[(&'static str, &[Name])], listed: &Offers) -> Offers {
+    let mut offers = Offers::new();
+    for (role, archives) in own_fields {
+        offers.insert(Role::named(role), archives.to_vec());
+    }
+    offers.extend(listed.clone());
+    offers
 }
 
 #[derive(Deserialize)]
@@ -33,20 +42,26 @@ pub struct Pin {
     root: Option<NamePath>,
 }
 
-/// People copy this from `tar t`, which may print `./x/` or `/x`.
+/// Reads a pin's `root`. People copy the folder's name from `tar t`, which may print `./x/` or `/x`.
 fn folder_in_archive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NamePath>, D::Error> {
     let written = String::deserialize(deserializer)?;
     let parts: Vec<_> = written.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    (!parts.is_empty()).then(|| parts.join("/").parse()).transpose().map_err(serde::de::Error::custom)
+    if parts.is_empty() {
+        return Ok(None);
+    }
+    let folder = parts.join("/").parse().map_err(serde::de::Error::custom)?;
+    Ok(Some(folder))
 }
 
 impl Pin {
+    /// The archive as a lock records it. A site's own sysroot gets a role of its own, because its layout may differ.
     pub fn archive(&self, name: &Name, role: Role) -> Result<Archive> {
-        let (role, origin) = match &self.subdir {
-            Some(subdir) => (role, Origin::Conda { channel: CHANNEL.parse()?, subdir: subdir.clone() }),
-            None if role == Role::SYSROOT => (Role::SITE_SYSROOT, Origin::Site { url: self.url.clone() }),
-            None => (role, Origin::Site { url: self.url.clone() }),
+        let origin = match &self.subdir {
+            Some(subdir) => Origin::Conda { channel: CHANNEL.parse()?, subdir: subdir.clone() },
+            None => Origin::Site { url: self.url.clone() },
         };
+        let is_site_sysroot = role == Role::SYSROOT && self.subdir.is_none();
+        let role = if is_site_sysroot { Role::SITE_SYSROOT } else { role };
         let root = self.root.clone();
         Ok(Archive { name: name.clone(), role, size: self.size, sha256: self.sha256, root, signer: None, origin })
     }
@@ -72,8 +87,12 @@ pub struct Gcc {
 
 impl Gcc {
     pub fn offers(&self) -> Offers {
-        let Self { compiler, libgcc, libstdcxx, offers, .. } = self;
-        with_own(offers, &[("gcc", compiler), ("libgcc", from_ref(libgcc)), ("libstdcxx", from_ref(libstdcxx))])
+        let own_fields = [
+            ("gcc", self.compiler.as_slice()),
+            ("libgcc", from_ref(&self.libgcc)),
+            ("libstdcxx", from_ref(&self.libstdcxx)),
+        ];
+        join_offers(&own_fields, &self.offers)
     }
 }
 
@@ -93,10 +112,11 @@ pub struct Clang {
 
 impl Clang {
     pub fn offers(&self) -> Offers {
-        with_own(&self.offers, &[("clang", &self.archives)])
+        join_offers(&[("clang", &self.archives)], &self.offers)
     }
 }
 
+/// The archives that go with every compiler for one architecture.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tools {
@@ -114,10 +134,11 @@ pub struct Tools {
 
 impl Tools {
     pub fn offers(&self) -> Offers {
-        with_own(&self.offers, &[("binutils", from_ref(&self.binutils)), ("stand-in", &self.stand_ins)])
+        join_offers(&[("binutils", from_ref(&self.binutils)), ("stand-in", &self.stand_ins)], &self.offers)
     }
 }
 
+/// What holds for every CUDA version from `from` until the next era, whether downloaded or installed.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CudaEra {
@@ -125,10 +146,12 @@ pub struct CudaEra {
     pub newest_gcc: u32,
     pub library_glibc: Version,
     pub cudart_glibc: Version,
+    /// The numbers of the oldest and of the newest GPU architecture that nvcc accepts.
     pub gpu_range: (u32, u32),
     pub gpu_archs: Vec<GpuArch>,
 }
 
+/// GPU architectures, and the versions of CUDA that can compile for them.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Gpu {
@@ -137,6 +160,7 @@ pub struct Gpu {
     pub cuda_before: Option<Version>,
 }
 
+/// A CUDA toolkit that `make` can download.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CudaRelease {
@@ -148,16 +172,18 @@ pub struct CudaRelease {
 
 impl CudaRelease {
     pub fn offers(&self) -> Offers {
-        with_own(&self.offers, &[("cuda", &self.archives)])
+        join_offers(&[("cuda", &self.archives)], &self.offers)
     }
 }
 
+/// One downloadable build of one of NVIDIA's libraries.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CudaBuild {
     pub library: Name,
     pub version: Version,
     cuda: Vec<Version>,
+    /// The symbol versions, such as `GLIBC_2.27`, without which the build does not load.
     pub needs: Vec<Name>,
     pub archives: Vec<Name>,
 }

@@ -1,9 +1,15 @@
-//! What exists: the tables in `sysroots/`, and a site's additions to them.
+//! What exists: the tables in `sysroots/`, and a site's additions to them. A site is the user's own organisation.
+//!
+//! `Catalog` holds what a site's `--catalog` file may add to: pins and compilers (`entries`), targets (`targets`) and
+//! TensorFlow's presets (`tensorflow`). `names` finds a target by what the user typed. The tables of `capabilities`,
+//! `components`, `cuda_libraries`, `servers` and `wheel_tags` are built in, and each is loaded where it is needed.
 
 mod capabilities;
 pub mod components;
 pub mod cuda_libraries;
+mod cxx_abi;
 mod entries;
+mod gpu_arch;
 mod names;
 mod servers;
 mod target;
@@ -18,16 +24,19 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 pub use capabilities::{Answers, Capabilities};
+pub use cxx_abi::CxxAbi;
 pub use entries::{Clang, CudaBuild, CudaEra, CudaRelease, Gcc, Gpu, Offers, Tools};
+pub use gpu_arch::GpuArch;
 pub use servers::{Server, Servers};
 pub use target::{SymbolVersion, Target, Vendor};
-pub use targets::{Repository, RepositoryPlace, TargetEntry};
-pub use tensorflow::{PresetRun, TensorFlowRelease, TensorFlowTable, ToolkitNeed};
+pub use targets::TargetEntry;
+pub use tensorflow::{PresetRun, TensorFlowPresets, TensorFlowRelease, ToolkitNeed};
 pub use wheel_tags::WheelTag;
 
 use crate::base::error::{Hint, refuse};
 use crate::base::names::{Arch, Name};
 use crate::base::text;
+use crate::base::version::Version;
 use crate::fetch::{Archive, Role};
 use entries::Pin;
 use targets::WrittenTarget;
@@ -53,7 +62,7 @@ pub struct Catalog {
     pub cudas: Vec<CudaRelease>,
     pub cuda_builds: Vec<CudaBuild>,
     pub gpus: Vec<Gpu>,
-    pub tensorflow: Option<TensorFlowTable>,
+    pub tensorflow: Option<TensorFlowPresets>,
     /// The site's catalog files, in their real folders.
     pub site_files: Vec<PathBuf>,
 }
@@ -72,31 +81,37 @@ struct CatalogFile {
     cuda: Vec<CudaRelease>,
     cuda_build: Vec<CudaBuild>,
     gpu: Vec<Gpu>,
-    tensorflow: Option<TensorFlowTable>,
+    tensorflow: Option<TensorFlowPresets>,
 }
 
 impl Catalog {
+    /// The built-in catalog, with the site's files added in order.
     pub fn load(site_files: &[PathBuf]) -> Result<Self> {
         let mut catalog = Self::default();
         for file in BUILT_IN {
             catalog.add(file, Path::new("")).context("the built-in catalog is invalid")?;
         }
         for path in site_files {
-            let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
-            text::read(path)
-                .and_then(|file| catalog.add(&file, &folder))
+            let absolute = std::path::absolute(path)?;
+            let folder = absolute.parent().unwrap_or(Path::new(""));
+            let added = text::read(path).and_then(|file| catalog.add(&file, folder));
+            added
                 .with_context(|| format!("cannot use the catalog {}", path.display()))
                 .hint("docs/catalog.md describes the format")?;
-            catalog.site_files.push(fs_err::canonicalize(&folder)?.join(path.file_name().unwrap_or_default()));
+
+            let real_folder = fs_err::canonicalize(folder)?;
+            catalog.site_files.push(real_folder.join(path.file_name().unwrap_or_default()));
         }
         Ok(catalog)
     }
 
-    /// Where the site's archives may lie.
+    /// The folders of the site's catalog files, where the site's own archives may lie.
     pub fn site_folders(&self) -> Vec<PathBuf> {
         self.site_files.iter().filter_map(|file| Some(file.parent()?.to_owned())).collect()
     }
 
+    /// Adds the rows in the text of one file, whose relative paths start at `folder`. A target replaces an earlier
+    /// target of the same name.
     fn add(&mut self, file: &str, folder: &Path) -> Result<()> {
         let file: CatalogFile = text::parse_versioned(file, FORMAT)?;
         self.pins.extend(file.pins);
@@ -113,15 +128,23 @@ impl Catalog {
         self.cudas.extend(file.cuda);
         self.cuda_builds.extend(file.cuda_build);
         self.gpus.extend(file.gpu);
-        self.tensorflow = file.tensorflow.or(self.tensorflow.take());
+        if file.tensorflow.is_some() {
+            self.tensorflow = file.tensorflow;
+        }
         Ok(())
     }
 
+    /// The pinned archive of this name, for use in this role.
     pub fn archive(&self, name: &Name, role: Role) -> Result<Archive> {
         match self.pins.get(name) {
             Some(pin) => pin.archive(name, role),
             None => refuse!("the catalog names `{name}` but does not pin it"; "add its size and sha256 under [pins]"),
         }
+    }
+
+    /// The era to which this version of CUDA belongs. `None` if the version is older than every era.
+    pub fn cuda_era(&self, cuda: Version) -> Option<&CudaEra> {
+        self.cuda_eras.iter().rfind(|era| era.from <= cuda)
     }
 
     pub fn gccs_for(&self, arch: Arch) -> impl Iterator<Item = &Gcc> {

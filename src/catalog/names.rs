@@ -1,4 +1,7 @@
 //! From the name that someone typed to a target or a server.
+//!
+//! A target has a sysroot of its own. A server is a known system that has none: `make` builds for a server with the
+//! sysroot of an older target, and `audit` judges files against the server's own limits.
 
 use anyhow::Result;
 
@@ -10,9 +13,22 @@ use crate::catalog::Target;
 
 pub const SEPARATORS: [char; 5] = ['-', '_', '.', ' ', ':'];
 
-/// Letter case and punctuation do not matter.
+/// The form in which names are compared, so that letter case and punctuation do not matter.
 pub fn squeeze(name: &str) -> String {
     name.replace(SEPARATORS, "").to_lowercase()
+}
+
+/// Whether `name` is close enough to what was typed to be suggested, and if so how many edits lie between the two.
+fn edits_to_suggest(name: &str, typed: &str) -> Option<usize> {
+    const MAX_EDITS: usize = 2;
+    // A name with another number is another system, however alike the two names look.
+    let digits = |text: &str| text.replace(|c: char| !c.is_ascii_digit(), "");
+    let has_other_number = !digits(typed).is_empty() && digits(name) != digits(typed);
+    let edits = strsim::damerau_levenshtein(&squeeze(name), &squeeze(typed));
+    if has_other_number || edits > MAX_EDITS {
+        return None;
+    }
+    Some(edits)
 }
 
 enum Named<'a> {
@@ -21,29 +37,32 @@ enum Named<'a> {
 }
 
 impl Catalog {
-    /// A target that has a sysroot, by any of its names. A site's comes before a built-in one.
+    /// A target that has a sysroot, by any of its names. A site's target wins over a built-in target.
     pub fn target(&self, typed: &str) -> Result<&TargetEntry> {
         let is_named = |target: &&TargetEntry| target.names().any(|name| squeeze(name) == squeeze(typed));
         if let Some(target) = self.targets.iter().rfind(is_named) {
             return Ok(target);
         }
         let known = text::list(self.targets.iter().map(|target| &target.name));
-        let guess = self.guess(typed)?.map_or(
-            "`sysroot-forge list` shows other systems, and glibc2.N stands for any with that glibc".into(),
-            |name| format!("did you mean `{name}`?"),
-        );
+        let guess = match self.guess(typed)? {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => "`sysroot-forge list` shows other systems, and glibc2.N stands for any with that glibc".into(),
+        };
         refuse!("there is no target or known system `{typed}`; the targets are {known}"; "{guess} (--arch sets the architecture, and --catalog FILE adds targets)")
     }
 
-    /// The target that builds for this system, and the system if it is another one.
+    /// The target that builds for the named system. If the name is a server's, that server is returned too.
     pub fn target_for(&self, typed: &str, arch: Arch) -> Result<(&TargetEntry, Option<Server>)> {
         match self.look_up(typed, arch)? {
-            Named::Server(server) => Ok((self.sysroot_for(&server, &Servers::load()?)?, Some(server))),
+            Named::Server(server) => {
+                let target = self.sysroot_for(&server, &Servers::load()?)?;
+                Ok((target, Some(server)))
+            }
             Named::Target(target) => Ok((target, None)),
         }
     }
 
-    /// The libraries of this target or server.
+    /// The glibc and the symbol versions of the named target or server.
     pub fn describe(&self, typed: &str, arch: Arch) -> Result<Target> {
         match self.look_up(typed, arch)? {
             Named::Server(server) => server.describe(arch),
@@ -51,9 +70,11 @@ impl Catalog {
         }
     }
 
+    /// The newest target whose glibc is not newer than the server's.
     pub fn sysroot_for(&self, server: &Server, servers: &Servers) -> Result<&TargetEntry> {
         let sysroots = servers.sysroots.iter().map(|name| self.target(name)).collect::<Result<Vec<_>>>()?;
-        match sysroots.into_iter().filter(|target| target.glibc <= server.glibc).max_by_key(|target| target.glibc) {
+        let old_enough = sysroots.into_iter().filter(|target| target.glibc <= server.glibc);
+        match old_enough.max_by_key(|target| target.glibc) {
             Some(target) => Ok(target),
             None => refuse!(
                 "{} has glibc {}, and no sysroot is that old", server.name, server.glibc;
@@ -62,7 +83,8 @@ impl Catalog {
         }
     }
 
-    /// A point release, such as `centos7.9` or `Ubuntu 18.04.6 LTS`, has the glibc of its series.
+    /// Finds a target or a server. A point release, such as `centos7.9` or `Ubuntu 18.04.6 LTS`, has the glibc of its
+    /// series, so numbers are cut from the end of the name until the name is known.
     fn look_up(&self, typed: &str, arch: Arch) -> Result<Named<'_>> {
         let lowercase = typed.to_lowercase();
         let mut name = lowercase.trim_end_matches(" lts");
@@ -73,25 +95,36 @@ impl Catalog {
             if let Some(server) = Servers::load()?.find(name, arch)? {
                 return Ok(Named::Server(server));
             }
-            match name.rsplit_once('.').filter(|(_, last)| last.parse::<u32>().is_ok()) {
-                Some((series, _)) => name = series,
-                None => return self.target(typed).map(Named::Target),
+            match name.rsplit_once('.') {
+                Some((series, last_part)) if last_part.parse::<u32>().is_ok() => name = series,
+                // No shorter name is left to try, and `target` words the refusal.
+                _ => return self.target(typed).map(Named::Target),
             }
         }
     }
 
+    /// The main name of the target or server that the user has most likely misspelt.
     fn guess(&self, typed: &str) -> Result<Option<String>> {
-        let (servers, wanted) = (Servers::load()?, squeeze(typed));
-        let of_targets = self.targets.iter().flat_map(|target| target.names().map(|name| (name, &target.name)));
-        let of_servers = servers.named.iter().flat_map(|server| server.names().map(|name| (name, &server.name)));
-        // A name with another number is another system, however alike the two look.
-        let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
-        let distance = |name: &str| strsim::damerau_levenshtein(&squeeze(name), &wanted);
-        let is_alike =
-            |name: &str| distance(name) <= 2 && (digits(&wanted).is_empty() || digits(name) == digits(&wanted));
-        let nearest =
-            of_targets.chain(of_servers).filter(|(name, _)| is_alike(name)).min_by_key(|(name, _)| distance(name));
-        Ok(nearest.map(|(_, own_name)| own_name.to_string()))
+        let servers = Servers::load()?;
+        let mut spellings = Vec::new();
+        for target in &self.targets {
+            spellings.extend(target.names().map(|spelling| (spelling, &target.name)));
+        }
+        for server in &servers.named {
+            spellings.extend(server.names().map(|spelling| (spelling, &server.name)));
+        }
+
+        let mut nearest = None;
+        let mut fewest_edits = usize::MAX;
+        for (spelling, main_name) in spellings {
+            if let Some(edits) = edits_to_suggest(spelling, typed)
+                && edits < fewest_edits
+            {
+                fewest_edits = edits;
+                nearest = Some(main_name.to_string());
+            }
+        }
+        Ok(nearest)
     }
 }
 

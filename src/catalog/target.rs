@@ -18,7 +18,9 @@ pub struct Target {
     pub library_dirs: Vec<NamePath>,
     /// Header folders besides `usr/include`.
     pub include_dirs: Vec<NamePath>,
+    /// The symbol versions without a number, such as `CXXABI_FLOAT128`, that the target has.
     pub named_versions: Vec<Name>,
+    /// The newest version of each family of symbol versions, such as `GLIBCXX`, that the target has.
     pub ceilings: BTreeMap<Name, Version>,
     /// Only `audit` is asked about another vendor's system, so a lock does not keep this.
     #[serde(skip)]
@@ -40,28 +42,36 @@ pub struct SymbolVersion<'a> {
 }
 
 impl<'a> SymbolVersion<'a> {
-    /// `None` for the versions of any other library.
+    /// Returns `None` for a version that belongs to none of glibc, libstdc++, libgcc and zlib.
     pub fn parse(name: &'a str) -> Option<Self> {
         let (family, rest) = name.split_once('_')?;
-        matches!(family, "GLIBC" | "GLIBCXX" | "CXXABI" | "GCC" | "ZLIB")
-            .then(|| Self { family, number: rest.parse().ok() })
+        if !matches!(family, "GLIBC" | "GLIBCXX" | "CXXABI" | "GCC" | "ZLIB") {
+            return None;
+        }
+        Some(Self { family, number: rest.parse().ok() })
     }
 }
 
 impl Target {
+    /// The name under which conda-forge's compilers know this architecture.
     pub fn triple(&self) -> String {
         format!("{}-conda-linux-gnu", self.arch)
     }
 
-    /// The library folder that this folder of a payload is, if it is one.
+    /// `usr/lib64` for the payload's folder `sysroot/usr/lib64`. `None` for a folder that is not among the target's
+    /// `library_dirs`.
     pub fn library_dir_at(&self, payload_folder: &str) -> Option<&NamePath> {
         let in_sysroot = payload_folder.strip_prefix("sysroot/")?;
         self.library_dirs.iter().find(|dir| ***dir == *in_sysroot)
     }
 
+    /// The newest version of a family, such as `GLIBCXX`, that the target has.
     pub fn ceiling(&self, family: &str) -> Option<Version> {
-        let listed = self.ceilings.iter().find(|(name, _)| &***name == family).map(|(_, limit)| *limit);
-        if family == "GLIBC" { Some(self.glibc) } else { listed }
+        if family == "GLIBC" {
+            return Some(self.glibc);
+        }
+        let (_, limit) = self.ceilings.iter().find(|(name, _)| &***name == family)?;
+        Some(*limit)
     }
 
     /// Whether the target's C and C++ runtime defines this version.

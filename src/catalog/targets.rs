@@ -1,4 +1,7 @@
-//! Targets as a catalog file writes them, and as they are once defaults and `based_on` are filled in.
+//! The catalog's rows for targets.
+//!
+//! A `WrittenTarget` is a row as a file has it. `complete` fills in the defaults and what `based_on` inherits, which
+//! gives a `TargetEntry`. `describe` narrows an entry to one architecture, which gives the `Target` that a lock keeps.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,9 +16,10 @@ use crate::base::version::Version;
 use crate::base::{text, ui};
 use crate::catalog::{Target, Vendor};
 use crate::fetch::Role;
+use crate::fetch::centos::{Repository, RepositoryPlace};
 use crate::fetch::store::Location;
 
-const KEYS: [(&str, &str); 3] = [
+const BUILT_IN_KEYS: [(&str, &str); 3] = [
     ("RPM-GPG-KEY-CentOS-6", include_str!("../../sysroots/keys/RPM-GPG-KEY-CentOS-6")),
     ("RPM-GPG-KEY-CentOS-7", include_str!("../../sysroots/keys/RPM-GPG-KEY-CentOS-7")),
     ("RPM-GPG-KEY-CentOS-SIG-SCLo", include_str!("../../sysroots/keys/RPM-GPG-KEY-CentOS-SIG-SCLo")),
@@ -35,6 +39,7 @@ pub struct TargetEntry {
     pub repositories: Vec<Repository>,
 }
 
+/// A target's archives for one architecture, and the limits that differ on that architecture.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sysroot {
@@ -42,20 +47,6 @@ pub struct Sysroot {
     pub kernel_headers: Option<Name>,
     #[serde(default)]
     ceilings: BTreeMap<Name, Version>,
-}
-
-#[derive(Clone)]
-pub struct Repository {
-    pub place: RepositoryPlace,
-    /// Armoured OpenPGP keys.
-    pub keys: Vec<String>,
-}
-
-#[derive(Clone)]
-pub enum RepositoryPlace {
-    /// A path below any mirror of the CentOS vault.
-    Vault(NamePath),
-    Site(Location),
 }
 
 #[derive(Deserialize)]
@@ -92,35 +83,56 @@ struct WrittenRepository {
 }
 
 impl WrittenTarget {
+    /// `catalog` holds the targets that were read before this row. Relative paths start at `folder`.
     pub fn complete(self, catalog: &Catalog, folder: &Path) -> Result<TargetEntry> {
         let name = self.name;
-        let base = self.based_on.map(|base| catalog.target(&base)).transpose()?;
+        let base = match &self.based_on {
+            Some(base_name) => Some(catalog.target(base_name)?),
+            None => None,
+        };
         let glibc = self.glibc.or(base.map(|base| base.glibc));
         let glibc = glibc.with_context(|| format!("target `{name}` needs `glibc` or `based_on`"))?;
-        // A site's target gets the C++ limits of the newest known system that is no newer than it.
-        let no_newer = catalog.targets.iter().filter(|known| known.glibc <= glibc);
-        let like = base.or(no_newer.max_by_key(|known| known.glibc));
-        ensure!(like.is_some() || catalog.targets.is_empty(), "glibc {glibc} is older than any supported target's");
 
         let mut target = TargetEntry {
             title: ui::one_line(self.title.as_deref().unwrap_or(&name)),
             name,
             aliases: self.aliases,
             glibc,
-            kernel: self.kernel.or(base.and_then(|base| base.kernel)),
-            ceilings: like.map(|like| like.ceilings.clone()).unwrap_or_default(),
-            named_versions: self.named_versions.or(like.map(|like| like.named_versions.clone())).unwrap_or_default(),
-            arch: base.map(|base| base.arch.clone()).unwrap_or_default(),
-            devtoolsets: base.map(|base| base.devtoolsets.clone()).unwrap_or_default(),
-            repositories: base.map(|base| base.repositories.clone()).unwrap_or_default(),
+            kernel: self.kernel,
+            ceilings: BTreeMap::new(),
+            named_versions: Vec::new(),
+            arch: BTreeMap::new(),
+            devtoolsets: Vec::new(),
+            repositories: Vec::new(),
         };
+        if let Some(base) = base {
+            target.kernel = self.kernel.or(base.kernel);
+            target.arch = base.arch.clone();
+            target.devtoolsets = base.devtoolsets.clone();
+            target.repositories = base.repositories.clone();
+        }
+
+        // A target without a base gets the C++ limits of the newest known target whose glibc is not newer.
+        let not_newer = catalog.targets.iter().filter(|known| known.glibc <= glibc);
+        let nearest = not_newer.max_by_key(|known| known.glibc);
+        if let Some(model) = base.or(nearest) {
+            target.ceilings = model.ceilings.clone();
+            target.named_versions = model.named_versions.clone();
+        } else {
+            ensure!(catalog.targets.is_empty(), "glibc {glibc} is older than any supported target's");
+        }
+
+        // What the row itself says wins over what it has inherited.
         target.ceilings.extend(self.ceilings);
+        target.named_versions = self.named_versions.unwrap_or(target.named_versions);
         target.arch.extend(self.arch);
         ensure!(!target.arch.is_empty(), "target `{}` needs [target.arch.x86_64] or `based_on`", target.name);
         if let Some(rpms) = self.rpms {
             target.devtoolsets = rpms.devtoolsets.unwrap_or(target.devtoolsets);
-            target.repositories =
-                rpms.repositories.into_iter().map(|one| one.complete(folder)).collect::<Result<_>>()?;
+            target.repositories.clear();
+            for repository in rpms.repositories {
+                target.repositories.push(repository.complete(folder)?);
+            }
         }
         Ok(target)
     }
@@ -134,12 +146,22 @@ impl WrittenRepository {
             _ => bail!("a repository needs either `url` or `vault`"),
         };
         ensure!(!self.keys.is_empty(), "a repository needs at least one key: unsigned RPMs are never used");
-        let read_key = |name: &String| match KEYS.iter().find(|(known, _)| known == name) {
-            Some((_, key)) => Ok((*key).to_owned()),
-            None => text::read(&folder.join(name)),
-        };
-        Ok(Repository { place, keys: self.keys.iter().map(read_key).collect::<Result<_>>()? })
+        let mut keys = Vec::new();
+        for name in &self.keys {
+            keys.push(read_key(name, folder)?);
+        }
+        Ok(Repository { place, keys })
     }
+}
+
+/// The text of the built-in key of this name, or else of the file of this name in `folder`.
+fn read_key(name: &str, folder: &Path) -> Result<String> {
+    for (built_in_name, key) in BUILT_IN_KEYS {
+        if built_in_name == name {
+            return Ok(key.to_owned());
+        }
+    }
+    text::read(&folder.join(name))
 }
 
 impl TargetEntry {
@@ -162,16 +184,19 @@ impl TargetEntry {
         let sysroot = self.sysroot(arch)?;
         let mut library_dirs = vec!["lib64".parse()?, "usr/lib64".parse()?];
         let mut include_dirs = Vec::new();
-        let archives = sysroot.sysroot.iter().map(|name| catalog.archive(name, Role::SYSROOT));
-        if archives.collect::<Result<Vec<_>>>()?.iter().any(|archive| archive.role == Role::SITE_SYSROOT) {
+        let mut is_site_sysroot = false;
+        for name in &sysroot.sysroot {
+            is_site_sysroot |= catalog.archive(name, Role::SYSROOT)?.role == Role::SITE_SYSROOT;
+        }
+        if is_site_sysroot {
             // A site's sysroot may have Debian's layout.
-            for dir in
-                [format!("lib/{arch}-linux-gnu"), format!("usr/lib/{arch}-linux-gnu"), "lib".into(), "usr/lib".into()]
-            {
+            for dir in [&format!("lib/{arch}-linux-gnu"), &format!("usr/lib/{arch}-linux-gnu"), "lib", "usr/lib"] {
                 library_dirs.push(dir.parse()?);
             }
             include_dirs.push(format!("usr/include/{arch}-linux-gnu").parse()?);
         }
+        let mut ceilings = self.ceilings.clone();
+        ceilings.extend(sysroot.ceilings.clone());
         Ok(Target {
             name: self.name.clone(),
             title: self.title.clone(),
@@ -181,12 +206,7 @@ impl TargetEntry {
             library_dirs,
             include_dirs,
             named_versions: self.named_versions.clone(),
-            ceilings: self
-                .ceilings
-                .iter()
-                .chain(&sysroot.ceilings)
-                .map(|(family, limit)| (family.clone(), *limit))
-                .collect(),
+            ceilings,
             vendor: Vendor::RedHat,
         })
     }

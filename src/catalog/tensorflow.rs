@@ -2,21 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::CxxAbi;
 use crate::base::names::{Name, NamePath};
 use crate::base::version::Version;
-use crate::toolchain::choices::CxxAbi;
-use crate::toolchain::spec::Cuda;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct TensorFlowTable {
+pub struct TensorFlowPresets {
+    /// The newest release that has a preset.
     pub last: Version,
     pub releases: Vec<TensorFlowRelease>,
+    /// The last release of each earlier major version, such as 1.15.
     pub series: Vec<Version>,
     #[serde(default, rename = "own_download")]
     pub own_downloads: Vec<OwnDownload>,
 }
 
+/// The preset for every release from `from` until the next row.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TensorFlowRelease {
@@ -65,38 +67,41 @@ pub struct OwnDownload {
     pub remedy: String,
 }
 
-/// A row of `tensorflow_needs` in `sysroots/toolkit.toml`.
+/// A part of CUDA that TensorFlow's build needs: a row of `tensorflow_needs` in `sysroots/toolkit.toml`.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ToolkitNeed {
     pub name: String,
     pub files: Vec<String>,
-    /// What `--cuda-libraries` calls it.
+    /// The name under which `--cuda-libraries` downloads this part.
     pub library: Option<Name>,
     pub cuda_from: Option<Version>,
     tensorflow_from: Option<Version>,
+    /// Set if only the releases that download their own CUDA need this part, or only the other releases.
     hermetic: Option<bool>,
 }
 
 impl ToolkitNeed {
-    /// Those of `unmet` that this release has, as in `nvprune (bin/nvprune), ...`. `None` if it has none.
-    pub fn list(unmet: &[Self], cuda: &Cuda, release: Version, hermetic: bool) -> Option<String> {
-        let applies = |need: &&Self| {
-            need.tensorflow_from.is_none_or(|from| release >= from)
-                && need.hermetic.is_none_or(|only| only == hermetic)
-                && !need.library.as_ref().is_some_and(|library| cuda.downloads(library))
-        };
-        let named: Vec<_> =
-            unmet.iter().filter(applies).map(|need| format!("{} ({})", need.name, need.files.join(", "))).collect();
-        (!named.is_empty()).then(|| named.join(", "))
+    /// Whether this release of TensorFlow has the need. A release with `hermetic_cuda` downloads its own CUDA.
+    pub fn applies_to(&self, release: Version, hermetic_cuda: bool) -> bool {
+        let is_new_enough = self.tensorflow_from.is_none_or(|from| release >= from);
+        let is_of_that_kind = self.hermetic.is_none_or(|only| only == hermetic_cuda);
+        is_new_enough && is_of_that_kind
     }
 }
 
-impl TensorFlowTable {
-    /// Every release, oldest first, with the row that holds for it.
-    pub fn each(&self) -> impl Iterator<Item = (Version, &TensorFlowRelease)> {
-        let ends = self.series.iter().chain([&self.last]);
-        let versions = ends.flat_map(|end| (0..=end.minor()).map(|minor| Version::new(end.major(), minor)));
-        versions.filter_map(|version| Some((version, self.releases.iter().rfind(|row| row.from <= version)?)))
+impl TensorFlowPresets {
+    /// Every release, oldest first, with the row that holds for the release.
+    pub fn each(&self) -> Vec<(Version, &TensorFlowRelease)> {
+        let mut releases = Vec::new();
+        for last_of_major in self.series.iter().chain([&self.last]) {
+            for minor in 0..=last_of_major.minor() {
+                let version = Version::new(last_of_major.major(), minor);
+                if let Some(row) = self.releases.iter().rfind(|row| row.from <= version) {
+                    releases.push((version, row));
+                }
+            }
+        }
+        releases
     }
 }

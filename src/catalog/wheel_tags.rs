@@ -19,15 +19,16 @@ pub struct WheelTag {
 }
 
 #[derive(Deserialize)]
-struct Table {
+struct WheelTagsFile {
     tag: Vec<WheelTag>,
 }
 
 impl WheelTag {
     /// The tags that a system with this glibc takes, oldest first.
     pub fn up_to(glibc: Version, arch: Arch) -> Result<Vec<Self>> {
-        let table = toml::from_str::<Table>(include_str!("../../sysroots/wheel-tags.toml"));
-        let mut tags = table.context("the built-in wheel tags are invalid")?.tag;
+        let text = include_str!("../../sysroots/wheel-tags.toml");
+        let file: WheelTagsFile = toml::from_str(text).context("the built-in wheel tags are invalid")?;
+        let mut tags = file.tag;
         tags.retain(|tag| tag.glibc <= glibc && tag.ceilings.contains_key(&arch));
         Ok(tags)
     }

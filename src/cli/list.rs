@@ -12,8 +12,8 @@ use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
 use crate::base::{text, ui};
 use crate::catalog::cuda_libraries;
-use crate::catalog::{Catalog, PresetRun, Server, Servers, TargetEntry};
-use crate::toolchain::choices::{Choices, CudaChoice, CxxAbi, LibraryChoice};
+use crate::catalog::{Catalog, CxxAbi, PresetRun, Server, Servers, TargetEntry};
+use crate::toolchain::choices::{Choices, CudaChoice, LibraryChoice};
 use crate::toolchain::plan::{self, Surroundings};
 use crate::toolchain::spec::Spec;
 

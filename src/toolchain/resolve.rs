@@ -9,8 +9,9 @@ use crate::fetch::store::Store;
 use crate::fetch::{Archive, Role};
 use crate::toolchain::assemble::NEWEST_RECIPE;
 use crate::toolchain::plan::Plan;
-use crate::toolchain::spec::{Resolved, Spec};
+use crate::toolchain::spec::Resolved;
 
+/// Looks up the RPMs that the plan needs in the target's repositories. A plan without RPMs needs no network.
 pub fn resolve(plan: Plan, target: &TargetEntry, store: &Store) -> Result<Resolved> {
     let packages = plan.spec.rpm_packages();
     if plan.base_rpms.is_empty() && packages.is_empty() {
@@ -25,13 +26,17 @@ pub fn resolve(plan: Plan, target: &TargetEntry, store: &Store) -> Result<Resolv
     Ok(with_rpms(plan, rpms))
 }
 
-/// The same, but with the RPMs of `earlier` if it asked for the same ones, so that no repository is read.
+/// Like `resolve`, but takes the RPMs of the `earlier` toolchain if that toolchain asked for the same RPMs, so that
+/// no repository is read.
 pub fn resolve_like(plan: Plan, earlier: &Resolved, target: &TargetEntry, store: &Store) -> Result<Resolved> {
-    let asked_for = |spec: &Spec| (spec.target.clone(), spec.compiler.clone(), spec.choices.packages.clone());
-    if asked_for(&plan.spec) != asked_for(&earlier.spec) {
+    let asks_for_same_rpms = plan.spec.target == earlier.spec.target
+        && plan.spec.compiler == earlier.spec.compiler
+        && plan.spec.choices.packages == earlier.spec.choices.packages;
+    if !asks_for_same_rpms {
         return resolve(plan, target, store);
     }
-    Ok(with_rpms(plan, earlier.archives.iter().filter(|archive| archive.role == Role::RPM).cloned().collect()))
+    let earlier_rpms = earlier.archives.iter().filter(|archive| archive.role == Role::RPM);
+    Ok(with_rpms(plan, earlier_rpms.cloned().collect()))
 }
 
 pub fn with_rpms(plan: Plan, rpms: Vec<Archive>) -> Resolved {

@@ -29,7 +29,7 @@ run_surveyed_compiler() {
 }
 
 run_link() {
-{% if components.linker %}
+{% if has_component(name="mold") %}
   if [ -n "$linker_script" ] && [ "${linker:-mold}" = mold ]; then
     fail "mold cannot follow a linker script that places sections, such as $linker_script. Add -fuse-ld=bfd to this link."
   fi
@@ -101,9 +101,9 @@ start_compiler() {
   [ "$driver" = gfortran ] || set -- -fno-canonical-system-headers "$@"
   exec "$payload/{{ paths.gcc_bin }}/{{ triple }}-$driver" -specs="$bin/gcc.specs" \
     -static-libasan -static-liblsan -static-libtsan -static-libubsan \
-{% if components.linker %}
-    -B"${root}{{ components.linker }}" \
-{% endif %}
+{% for dir in components.program_dirs %}
+    -B"${root}{{ dir }}" \
+{% endfor %}
 {% endif %}
     -no-canonical-prefixes --sysroot="$sysroot" \
     ${allows_undefined:+-L"$payload/{{ paths.runtime_lib }}/undefs"} -L"$payload/{{ paths.runtime_lib }}" \

@@ -15,7 +15,7 @@ use crate::toolchain::choices::Choices;
 use crate::toolchain::lock::Lock;
 use crate::toolchain::output::{self, payload, users_files};
 
-/// Everything that can be refused before a download.
+/// Refuses an `--out` that `make` must not write, before anything is downloaded. `out` is that folder's real path.
 pub fn check_allowed(args: &MakeArgs, out: &Path, cache: &Cache) -> Result<()> {
     if std::env::current_dir().is_ok_and(|here| here.starts_with(out)) {
         refuse!(
@@ -31,40 +31,51 @@ pub fn check_allowed(args: &MakeArgs, out: &Path, cache: &Cache) -> Result<()> {
     }
     let previous = output::previous(out)?;
     staging::check_replaceable(out)?;
-    // A cache among the user's own files is carried over with them.
-    output::check_cache_is_outside(
-        cache,
-        &if previous.is_some() { out.join(payload::FOLDER) } else { out.to_owned() },
-    )?;
-    let Some(previous) = &previous else { return Ok(()) };
-    files_in_the_way(args, out, previous, [])?;
+    let Some(previous) = previous else {
+        return output::check_cache_is_outside(cache, out);
+    };
+    // A cache among the user's own files is carried over with those files, so only the payload is closed to it.
+    output::check_cache_is_outside(cache, &out.join(payload::FOLDER))?;
+    files_in_the_way(args, out, &previous, [])?;
+    check_dropped_flags(args, &previous)
+}
 
-    let given = args.choices.flags();
-    let name = |flag: &str| flag.split(' ').next().map(str::to_owned);
-    let mut dropped = previous.spec().choices.flags();
-    dropped.retain(|earlier| given.iter().all(|flag| name(flag) != name(earlier)));
-    if args.catalog.is_empty() {
-        dropped.extend(
-            previous
-                .spec()
-                .catalogs
-                .iter()
-                .map(|catalog| format!("--catalog {}", catalog.file_from(&args.out).display())),
-        );
+/// The flags with which the earlier toolchain was made, and which were not given again with any value.
+fn dropped_flags(args: &MakeArgs, previous: &Lock) -> Vec<String> {
+    let mut dropped = Vec::new();
+    for flag in previous.spec().choices.flags() {
+        if !args.choices.has_flag(flag.name) {
+            dropped.push(flag.to_string());
+        }
     }
-    let (dropped, folder) = (dropped.join(" "), text::shell_word(args.out.display()));
-    if !dropped.is_empty() && args.choices == Choices::default() && !args.force {
+    if args.catalog.is_empty() {
+        for catalog in &previous.spec().catalogs {
+            dropped.push(format!("--catalog {}", catalog.file_from(&args.out).display()));
+        }
+    }
+    dropped
+}
+
+/// Warns of the flags that would be dropped. A `make` with no choices at all is refused instead, because its user
+/// has probably forgotten the flags.
+fn check_dropped_flags(args: &MakeArgs, previous: &Lock) -> Result<()> {
+    let dropped = dropped_flags(args, previous).join(" ");
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    let folder = text::shell_word(args.out.display());
+    if args.choices == Choices::default() && !args.force {
         refuse!(
             "this would drop {dropped}, with which {folder} was made: it is {}", previous.spec().summary();
             "to keep that, run `{}`; to drop it, add --force", command_for(previous.spec(), args)
         );
     }
-    if !dropped.is_empty() {
-        ui::warn(format_args!("dropping {dropped}, with which {folder} was made"));
-    }
+    ui::warn(format_args!("dropping {dropped}, with which {folder} was made"));
     Ok(())
 }
 
+/// The user's edits and own files that the new toolchain, whose files are `wanted`, would overwrite. Without
+/// `--force`, any such file is refused.
 pub fn files_in_the_way<'a>(
     args: &MakeArgs,
     out: &Path,
@@ -81,7 +92,7 @@ pub fn files_in_the_way<'a>(
     Ok(paths)
 }
 
-/// An unknown target may be the one that the earlier toolchain had from a catalog.
+/// Adds a hint to the error for an unknown target, if the earlier toolchain in `out` had that target from a catalog.
 pub fn recall_catalog(unknown: anyhow::Error, args: &MakeArgs, out: &Path) -> anyhow::Error {
     match Lock::read(out) {
         Ok(previous) if args.catalog.is_empty() && previous.spec().target.name.eq_ignore_ascii_case(&args.target) => {

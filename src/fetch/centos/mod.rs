@@ -1,6 +1,7 @@
 //! Turns package names into pinned RPMs, each checked against its repository's keys.
 
 mod index;
+mod repository;
 mod select;
 mod signature;
 #[cfg(test)]
@@ -13,10 +14,10 @@ use anyhow::{Context, Result, ensure};
 use crate::base::error::{Hint, refuse};
 use crate::base::names::Name;
 use crate::base::{parallel, text, ui};
-use crate::catalog::{Repository, RepositoryPlace};
 use crate::fetch::store::{Location, Store, Wanted};
 use crate::fetch::{Archive, Origin, Role};
 use index::Package;
+pub use repository::{Repository, RepositoryPlace};
 use select::Index;
 use signature::Keys;
 

@@ -21,15 +21,17 @@ impl FromStr for BazelPackage {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (repository, path) = text.split_once("//").unwrap_or((text, ""));
-        ensure!(
-            text.starts_with('@') || repository.is_empty() && !path.is_empty(),
-            "write a package as //some/folder or @repository//"
-        );
-        Ok(Self {
-            repository: repository.strip_prefix('@').map(str::parse).transpose()?,
-            path: (!path.is_empty()).then(|| path.parse()).transpose()?,
-        })
+        let (before_slashes, path) = text.split_once("//").unwrap_or((text, ""));
+        let repository = match before_slashes.strip_prefix('@') {
+            Some(name) => Some(name.parse()?),
+            None => {
+                let is_folder_of_workspace = before_slashes.is_empty() && !path.is_empty();
+                ensure!(is_folder_of_workspace, "write a package as //some/folder or @repository//");
+                None
+            }
+        };
+        let path = if path.is_empty() { None } else { Some(path.parse()?) };
+        Ok(Self { repository, path })
     }
 }
 

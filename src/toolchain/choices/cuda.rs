@@ -27,6 +27,7 @@ impl fmt::Display for CudaCompiler {
     }
 }
 
+/// The value of `--cuda`: a version for `make` to download, or the folder of an installed toolkit.
 #[derive(Clone, Debug, PartialEq)]
 pub enum CudaChoice {
     Pinned(Version),
@@ -71,8 +72,8 @@ impl FromStr for LibraryChoice {
         if text.trim().eq_ignore_ascii_case("all") {
             return Ok(Self::All);
         }
-        let known = || text::list(cuda_libraries::all().iter().map(|library| &library.name));
-        let library = cuda_libraries::named(text.trim()).with_context(|| format!("choose from {}, or all", known()))?;
+        let known = text::list(cuda_libraries::all().iter().map(|library| &library.name));
+        let library = cuda_libraries::named(text.trim()).with_context(|| format!("choose from {known}, or all"))?;
         Ok(Self::One(library.name.clone()))
     }
 }
@@ -96,6 +97,15 @@ pub enum Addon {
 }
 
 impl Addon {
+    /// The name in the library's files, in its flag and in `--cuda-libraries`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cublas => "cublas",
+            Self::Cudnn => "cudnn",
+            Self::Nccl => "nccl",
+        }
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Cublas => "cuBLAS",
@@ -104,6 +114,7 @@ impl Addon {
         }
     }
 
+    /// The header by which an installed copy of the library is recognised.
     pub fn header(self) -> &'static str {
         match self {
             Self::Cublas => "cublas_api.h",
@@ -115,7 +126,7 @@ impl Addon {
 
 impl fmt::Display for Addon {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.title().to_lowercase())
+        f.pad(self.name())
     }
 }
 
@@ -136,50 +147,12 @@ impl AddonFolders {
         *self == Self::default()
     }
 
+    /// The folder that the user named for this library. cuBLAS has no flag.
     pub fn get(&self, addon: Addon) -> Option<&Path> {
         match addon {
             Addon::Cublas => None,
             Addon::Cudnn => self.cudnn.as_deref(),
             Addon::Nccl => self.nccl.as_deref(),
         }
-    }
-}
-
-/// `sm_80` is machine code for that GPU; `compute_80` is PTX, which newer GPUs can run too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct GpuArch {
-    pub number: u32,
-    pub variant: Option<char>,
-    pub ptx: bool,
-}
-
-serde_as_text!(GpuArch);
-
-impl GpuArch {
-    /// `90a` for `sm_90a`.
-    pub fn model(&self) -> String {
-        format!("{}{}", self.number, self.variant.map(String::from).unwrap_or_default())
-    }
-}
-
-impl FromStr for GpuArch {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let lower = text.trim().to_lowercase();
-        let ptx = lower.strip_prefix("compute_");
-        let rest = ptx.or(lower.strip_prefix("sm_")).unwrap_or(&lower).replacen('.', "", 1);
-        let digits = rest.strip_suffix(['a', 'f']).unwrap_or(&rest);
-        let number = digits
-            .parse()
-            .ok()
-            .with_context(|| format!("`{text}` is not a GPU architecture such as sm_80, 8.0 or compute_80"))?;
-        Ok(Self { number, variant: rest[digits.len()..].chars().next(), ptx: ptx.is_some() })
-    }
-}
-
-impl fmt::Display for GpuArch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}_{}", if self.ptx { "compute" } else { "sm" }, self.model())
     }
 }

@@ -1,11 +1,16 @@
 //! The flags of `make` that shape a toolchain. The lock keeps them as they were given.
+//!
+//! `Choices` is both clap's list of these flags and the `[choices]` table of the lock, so the comments on its fields
+//! are the help text. `cuda` and `bazel_package` hold the types of some values, `switches` adds a flag for each optional
+//! component, and `flags` turns choices back into a command line.
 
 mod bazel_package;
 mod cuda;
+mod flags;
 mod switches;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
@@ -13,13 +18,13 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 pub use bazel_package::BazelPackage;
-pub use cuda::{Addon, AddonFolders, CudaChoice, CudaCompiler, GpuArch, LibraryChoice};
+pub use cuda::{Addon, AddonFolders, CudaChoice, CudaCompiler, LibraryChoice};
 use switches::Switches;
 
 use crate::base::names::{Arch, Name};
 use crate::base::serde_as_text;
-use crate::base::text::shell_word;
 use crate::base::version::Version;
+use crate::catalog::{CxxAbi, GpuArch};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
@@ -106,56 +111,11 @@ fn major(text: &str) -> Result<u32> {
     text.parse().ok().context("give only the major version, such as 12")
 }
 
+/// Reads a flag's folder as an absolute path with no `.` and no trailing slash. The folder need not exist.
 pub fn installed_folder(text: &str) -> Result<PathBuf> {
     ensure!(!text.contains(char::is_control), "the path holds a control character, which an rc file cannot");
-    Ok(std::path::absolute(text)?.components().collect())
-}
-
-impl Choices {
-    /// The flags that make these choices, one choice to an item.
-    pub fn flags(&self) -> Vec<String> {
-        fn flag(name: &str, value: Option<impl fmt::Display>) -> Option<String> {
-            value.map(|value| format!("--{name} {}", shell_word(value)))
-        }
-        fn joined(values: &[impl ToString]) -> Option<String> {
-            (!values.is_empty()).then(|| values.iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
-        }
-        let flags = [
-            flag("arch", self.arch),
-            flag("gcc", self.gcc),
-            flag("clang", self.clang),
-            flag("devtoolset", self.devtoolset),
-            flag("package", joined(&self.packages)),
-            flag("cxx-abi", self.cxx_abi),
-            flag("cxx-runtime", self.cxx_runtime),
-            flag("cuda", self.cuda.as_ref()),
-            flag("cuda-libraries", joined(&self.cuda_libraries)),
-            flag("cuda-compiler", self.cuda_compiler),
-            flag("gpu-arch", joined(&self.gpu_archs)),
-            flag("cudnn", self.addons.cudnn.as_deref().map(Path::display)),
-            flag("nccl", self.addons.nccl.as_deref().map(Path::display)),
-            flag("tensorflow", self.tensorflow),
-            flag("bazel", self.bazel),
-            flag("bazel-package", self.bazel_package.as_ref()),
-            self.host_python.then(|| "--host-python".into()),
-        ];
-        let prefixes = self.prefixes.iter().map(|folder| flag("prefix", Some(folder.display())));
-        let switches = self.switches.names().map(|name| format!("--{name}"));
-        flags.into_iter().chain(prefixes).flatten().chain(switches).collect()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum CxxAbi {
-    Old,
-    New,
-}
-
-impl fmt::Display for CxxAbi {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Old { "old" } else { "new" })
-    }
+    let absolute = std::path::absolute(text)?;
+    Ok(absolute.components().collect())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]

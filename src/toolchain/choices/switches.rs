@@ -1,20 +1,22 @@
-//! The flags of `make` that are rows of `sysroots/components.toml`.
+//! The flags of `make` that are rows of `sysroots/components.toml`, such as `--fortran`.
+//!
+//! These flags are data, so this file implements by hand the two traits that clap would otherwise derive.
 
 use std::collections::BTreeSet;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::components;
+use crate::catalog::components::{self, Component};
 
 /// The names of the components that were asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "BTreeSet<String>")]
 pub struct Switches(BTreeSet<String>);
 
-/// Each switch, with its help.
-fn known() -> impl Iterator<Item = (&'static str, &'static str)> {
-    components::all().iter().filter_map(|component| Some((component.name.as_str(), component.switch.as_deref()?)))
+/// The components that have a flag of their own name. A component's `switch` is the help text of that flag.
+fn switchable() -> impl Iterator<Item = &'static Component> {
+    components::all().iter().filter(|component| component.switch.is_some())
 }
 
 impl Switches {
@@ -30,17 +32,25 @@ impl Switches {
 impl TryFrom<BTreeSet<String>> for Switches {
     type Error = String;
 
+    /// Checks the switches in a lock, which a newer release may have written.
     fn try_from(names: BTreeSet<String>) -> Result<Self, String> {
-        match names.iter().find(|name| known().all(|(switch, _)| switch != *name)) {
-            Some(unknown) => Err(format!("this release has no --{unknown}: install a newer sysroot-forge")),
-            None => Ok(Self(names)),
+        for name in &names {
+            if !switchable().any(|component| component.name == *name) {
+                return Err(format!("this release has no --{name}: install a newer sysroot-forge"));
+            }
         }
+        Ok(Self(names))
     }
 }
 
 impl clap::Args for Switches {
-    fn augment_args(command: Command) -> Command {
-        command.args(known().map(|(name, help)| Arg::new(name).long(name).help(help).action(ArgAction::SetTrue)))
+    fn augment_args(mut command: Command) -> Command {
+        for component in switchable() {
+            let name = component.name.as_str();
+            let help = component.switch.as_deref().unwrap_or_default();
+            command = command.arg(Arg::new(name).long(name).help(help).action(ArgAction::SetTrue));
+        }
+        command
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -50,10 +60,13 @@ impl clap::Args for Switches {
 
 impl clap::FromArgMatches for Switches {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(known().filter(|(name, _)| matches.get_flag(name)).map(|(name, _)| name.to_owned()).collect()))
+        let given = switchable().filter(|component| matches.get_flag(&component.name));
+        Ok(Self(given.map(|component| component.name.clone()).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|given| self.0.extend(given.0))
+        let given = Self::from_arg_matches(matches)?;
+        self.0.extend(given.0);
+        Ok(())
     }
 }

@@ -8,65 +8,90 @@ use crate::base::error::Hint;
 use crate::base::text;
 use crate::base::version::Version;
 
-/// These publish a tool of their own under Bazelisk's `FORK/VERSION`. It reads the next line.
+/// Bazelisk lets a line name `FORK/VERSION`. These forks publish a wrapper of their own and no Bazel, and the wrapper
+/// takes Bazel's version from the next line.
 const WRAPPERS: [&str; 3] = ["buildbuddy-io", "aspect", "aspect-build"];
 const MOVING: [&str; 5] = ["latest", "last_green", "last_downstream_green", "last_rc", "rolling"];
 
 /// The version, and the file that names it. `None` also for a moving one, such as `latest`.
-pub fn pinned(root: &Path) -> Result<Option<(Version, &'static str)>> {
-    let read = |name: &str| if root.join(name).is_file() { text::read(&root.join(name)) } else { Ok(String::new()) };
-    from_files(&read(".bazeliskrc")?, &read(".bazelversion")?)
+pub struct PinnedBazel {
+    pub version: Version,
+    /// The name of the file that states the version.
+    pub file: &'static str,
+}
+
+/// A line that may name a version, and the name of the file that the line is from.
+struct Line<'a> {
+    text: &'a str,
+    file: &'static str,
+}
+
+/// The Bazel that the workspace at `root` pins. `None` if it pins none, or a moving version such as `latest`.
+pub fn pinned(root: &Path) -> Result<Option<PinnedBazel>> {
+    let bazeliskrc = read_if_present(&root.join(".bazeliskrc"))?;
+    let bazelversion = read_if_present(&root.join(".bazelversion"))?;
+    from_files(&bazeliskrc, &bazelversion)
         .with_context(|| format!("cannot tell which Bazel {} uses", root.display()))
         .hint("name its version with --bazel")
 }
 
-fn from_files(bazeliskrc: &str, bazelversion: &str) -> Result<Option<(Version, &'static str)>> {
-    let settings = bazeliskrc.lines().filter_map(|line| line.split_once('='));
-    let setting = settings.filter(|(name, _)| name.trim() == "USE_BAZEL_VERSION").map(|(_, value)| value).next_back();
-    let lines = setting
-        .map(|line| (line, ".bazeliskrc"))
-        .into_iter()
-        .chain(bazelversion.lines().map(|line| (line, ".bazelversion")));
+fn read_if_present(file: &Path) -> Result<String> {
+    if file.is_file() { text::read(file) } else { Ok(String::new()) }
+}
 
-    let mut wrapper = None;
-    for (line, file) in lines.map(|(line, file)| (line.trim(), file)) {
-        if line.is_empty() || line.starts_with('#') {
+/// The lines in the order in which they count: the last setting in `.bazeliskrc`, then `.bazelversion`.
+fn version_lines<'a>(bazeliskrc: &'a str, bazelversion: &'a str) -> Vec<Line<'a>> {
+    let mut lines = Vec::new();
+    let mut settings = bazeliskrc.lines().filter_map(|line| line.split_once('='));
+    if let Some((_, value)) = settings.rfind(|(name, _)| name.trim() == "USE_BAZEL_VERSION") {
+        lines.push(Line { text: value.trim(), file: ".bazeliskrc" });
+    }
+    for line in bazelversion.lines() {
+        lines.push(Line { text: line.trim(), file: ".bazelversion" });
+    }
+    lines.retain(|line| !line.text.is_empty() && !line.text.starts_with('#'));
+    lines
+}
+
+fn from_files(bazeliskrc: &str, bazelversion: &str) -> Result<Option<PinnedBazel>> {
+    let mut wrapper_line = None;
+    for line in version_lines(bazeliskrc, bazelversion) {
+        let lowercase = line.text.to_lowercase();
+        let (fork, name) = lowercase.split_once('/').unwrap_or(("bazelbuild", &lowercase));
+        if WRAPPERS.contains(&fork) {
+            wrapper_line = Some(line);
             continue;
         }
-        let lower = line.to_lowercase();
-        let (fork, name) = lower.split_once('/').unwrap_or(("bazelbuild", &lower));
-        if WRAPPERS.contains(&fork) {
-            wrapper = Some((line, file));
-        } else if is_moving(name) {
+        if is_moving(name) {
             return Ok(None);
-        } else {
-            let is_path = matches!(fork, "" | "~" | "." | "..");
-            let version = release(name).filter(|_| !is_path);
-            return Ok(Some((version.with_context(|| format!("`{line}` in {file} names no release of Bazel"))?, file)));
         }
+        let is_path = matches!(fork, "" | "~" | "." | "..");
+        return match release(name) {
+            Some(version) if !is_path => Ok(Some(PinnedBazel { version, file: line.file })),
+            _ => bail!("`{}` in {} names no release of Bazel", line.text, line.file),
+        };
     }
-    match wrapper {
-        Some((line, file)) => {
-            bail!("`{line}` in {file} names a wrapper, and no line after it names a release of Bazel")
-        }
-        None => Ok(None),
+    if let Some(Line { text, file }) = wrapper_line {
+        bail!("`{text}` in {file} names a wrapper, and no line after it names a release of Bazel");
     }
+    Ok(None)
 }
 
 fn is_moving(name: &str) -> bool {
     MOVING.contains(&name) || name.strip_prefix("latest-").is_some_and(|offset| offset.parse::<u32>().is_ok())
 }
 
-/// A commit's hash or a date may start with digits too, but not with one or two and then a dot.
+/// The release that a name such as `7.4.1` stands for. A commit's hash or a date may start with digits too, but not
+/// with only one or two digits before the first dot.
 fn release(name: &str) -> Option<Version> {
     let major = name.trim_start_matches('v').split('.').next()?;
     let is_major = major.len() <= 2 && major.parse::<u32>().is_ok();
-    is_major.then(|| Version::parse_loosely(name).ok())?
+    if is_major { Version::parse_loosely(name).ok() } else { None }
 }
 
 #[test]
 fn every_spelling_gives_its_release_or_is_refused() {
-    let read = |rc, file| from_files(rc, file).map(|found| found.map(|(version, _)| version.to_string()));
+    let read = |rc, file| from_files(rc, file).map(|found| found.map(|pinned| pinned.version.to_string()));
     for (file, release) in [
         ("7.4.1\n", "7.4.1"),
         ("# pinned\n\n 7.x \n6.0.0", "7"),

@@ -1,5 +1,6 @@
-//! What is found on this machine: the enclosing Bazel workspace, a TensorFlow checkout, an installed
-//! CUDA toolkit, a prefix, and Python's multiarch header. The last does not affect the lock.
+//! What is found on the host: the enclosing Bazel workspace and the Bazel that it pins, a TensorFlow checkout, an
+//! installed CUDA toolkit, a prefix, and Python's multiarch header. This code only looks, and `plan` decides.
+//! Python's header is the only finding that does not affect the lock.
 
 pub mod bazel_version;
 pub mod prefix;

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::base::error::refuse;
 
+/// Refuses a folder that cannot serve as a `--prefix`.
 pub fn check(folder: &Path) -> Result<()> {
     if !folder.is_dir() {
         refuse!(

@@ -7,13 +7,22 @@ use crate::base::names::Arch;
 use crate::base::paths::entries;
 
 /// Each header's path as `pyconfig.h` includes it, with its bytes.
-pub fn multiarch_headers(arch: Arch) -> Vec<(String, Vec<u8>)> {
+pub struct Header {
+    /// The path by which `pyconfig.h` includes this header.
+    pub path: String,
+    pub bytes: Vec<u8>,
+}
+
+/// The real `pyconfig.h` of each Python whose headers the host has for this architecture.
+pub fn multiarch_headers(arch: Arch) -> Vec<Header> {
     let multiarch = format!("{arch}-linux-gnu");
-    let folders = entries(&Path::new("/usr/include").join(&multiarch));
-    let pythons = folders.into_iter().filter(|(name, _)| name.starts_with("python"));
-    pythons
-        .filter_map(|(name, path)| {
-            Some((format!("{multiarch}/{name}/pyconfig.h"), fs_err::read(path.join("pyconfig.h")).ok()?))
-        })
-        .collect()
+    let mut headers = Vec::new();
+    for (name, folder) in entries(&Path::new("/usr/include").join(&multiarch)) {
+        if name.starts_with("python")
+            && let Ok(bytes) = fs_err::read(folder.join("pyconfig.h"))
+        {
+            headers.push(Header { path: format!("{multiarch}/{name}/pyconfig.h"), bytes });
+        }
+    }
+    headers
 }

@@ -9,17 +9,23 @@ pub fn is_checkout(root: &Path) -> bool {
     root.join("tensorflow/tensorflow.bzl").is_file() || release(root).is_some()
 }
 
-/// The release has been stated in a header, and from 2.20 in a Starlark file of its own.
+/// The release of the checkout at `root`. From 2.20 a Starlark file of its own states the release. Before that, a
+/// header and `tensorflow.bzl` did.
 pub fn release(root: &Path) -> Option<Version> {
-    let read = |file: &str| text::read(&root.join("tensorflow").join(file)).ok();
-    let in_header = || {
-        let header = read("core/public/version.h")?;
-        Some(Version::new(macro_value(&header, "TF_MAJOR_VERSION")?, macro_value(&header, "TF_MINOR_VERSION")?))
-    };
-    let in_starlark = |file, name| Some(starlark_version(&read(file)?, name)?.series());
-    in_starlark("tf_version.bzl", "TF_VERSION").or_else(in_header).or_else(|| in_starlark("tensorflow.bzl", "VERSION"))
+    let sources = root.join("tensorflow");
+    release_in_starlark(&sources.join("tf_version.bzl"), "TF_VERSION")
+        .or_else(|| release_in_header(&sources.join("core/public/version.h")))
+        .or_else(|| release_in_starlark(&sources.join("tensorflow.bzl"), "VERSION"))
 }
 
+fn release_in_header(file: &Path) -> Option<Version> {
+    let header = text::read(file).ok()?;
+    let major = macro_value(&header, "TF_MAJOR_VERSION")?;
+    let minor = macro_value(&header, "TF_MINOR_VERSION")?;
+    Some(Version::new(major, minor))
+}
+
+/// The number in the header's line `#define NAME NUMBER`.
 fn macro_value(header: &str, name: &str) -> Option<u32> {
     header.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
         ["#define", defined, value, ..] if defined == name => value.parse().ok(),
@@ -27,15 +33,21 @@ fn macro_value(header: &str, name: &str) -> Option<u32> {
     })
 }
 
-fn starlark_version(file: &str, name: &str) -> Option<Version> {
-    let value = file.lines().find_map(|line| line.strip_prefix(name)?.trim_start().strip_prefix('='))?;
-    Version::parse_loosely(value.trim().trim_start_matches(['"', '\''])).ok()
+/// 2.14 for a file with the line `VARIABLE = "2.14.1"`.
+fn release_in_starlark(file: &Path, variable: &str) -> Option<Version> {
+    let source = text::read(file).ok()?;
+    let value = source.lines().find_map(|line| {
+        let after_name = line.strip_prefix(variable)?;
+        after_name.trim_start().strip_prefix('=')
+    })?;
+    let unquoted = value.trim().trim_start_matches(['"', '\'']);
+    Version::parse_loosely(unquoted).ok().map(Version::series)
 }
 
 /// The list of GPUs that `./configure` was given, as it wrote it.
 pub fn configured_gpus(root: &Path) -> Option<String> {
     let recorded = text::read(&root.join(".tf_configure.bazelrc")).ok()?;
-    let value = recorded.lines().rev().find_map(|line| Some(line.split_once("_CUDA_COMPUTE_CAPABILITIES=")?.1))?;
+    let (_, value) = recorded.lines().rev().find_map(|line| line.split_once("_CUDA_COMPUTE_CAPABILITIES="))?;
     Some(value.trim().trim_matches(['"', '\'']).to_owned())
 }
 

@@ -12,16 +12,21 @@ const MARKERS: [&str; 4] = ["MODULE.bazel", "REPO.bazel", "WORKSPACE.bazel", "WO
 pub struct Workspace<'a> {
     pub root: &'a Path,
     toolchain: &'a Path,
-    /// If not, the toolchain's parent is expected to become one.
+    /// False if no workspace was found. The toolchain's parent is then expected to become the workspace.
     pub exists: bool,
 }
 
 impl<'a> Workspace<'a> {
+    /// The nearest folder above the toolchain that Bazel takes for a workspace, or else the toolchain's parent.
     pub fn around(toolchain: &'a Path) -> Self {
-        let root = toolchain.ancestors().skip(1).find(|folder| MARKERS.iter().any(|name| folder.join(name).is_file()));
-        Self { root: root.or(toolchain.parent()).unwrap_or(toolchain), toolchain, exists: root.is_some() }
+        let is_workspace = |folder: &&Path| MARKERS.iter().any(|name| folder.join(name).is_file());
+        match toolchain.ancestors().skip(1).find(is_workspace) {
+            Some(root) => Self { root, toolchain, exists: true },
+            None => Self { root: toolchain.parent().unwrap_or(toolchain), toolchain, exists: false },
+        }
     }
 
+    /// What Bazel calls the toolchain's folder. Outside a workspace, a name that Bazel cannot use is no error.
     pub fn package(&self) -> Result<BazelPackage> {
         let path = self.toolchain.strip_prefix(self.root)?;
         match format!("//{}", path.display()).parse() {

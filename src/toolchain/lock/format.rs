@@ -1,4 +1,4 @@
-//! The lock as TOML.
+//! The lock as TOML. `LockFile` has the file's flat shape, and `Lock` nests the same values as the stages made them.
 
 use std::collections::BTreeMap;
 

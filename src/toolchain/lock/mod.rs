@@ -29,7 +29,8 @@ impl Lock {
     pub fn new(payload: Payload, rendered: &BTreeMap<InnerPath, String>) -> Result<Self> {
         let files = rendered.iter().map(|(path, text)| (path.clone(), digest_of_file(path, text))).collect();
         let mut lock = Self { payload, files };
-        lock.files.insert(FILE_NAME.parse()?, digest_of_file(FILE_NAME, &lock.to_toml()?));
+        let own_digest = digest_of_file(FILE_NAME, &lock.to_toml()?);
+        lock.files.insert(FILE_NAME.parse()?, own_digest);
         Ok(lock)
     }
 
@@ -56,11 +57,12 @@ impl Lock {
     }
 }
 
-/// What `files` records for a file with this text.
+/// The digest that a lock's `files` records for the file with this path and text.
 pub fn digest_of_file(path: &str, text: &str) -> Sha256 {
     if path != FILE_NAME {
         return Sha256::of(text);
     }
-    // The lock cannot hold a digest of its own digest.
-    Sha256::of(text.split_inclusive('\n').filter(|line| !line.starts_with("\"forge.lock\" = ")).collect::<String>())
+    // The lock records its own digest, so the line that holds that digest cannot count towards it.
+    let other_lines = text.split_inclusive('\n').filter(|line| !line.starts_with("\"forge.lock\" = "));
+    Sha256::of(other_lines.collect::<String>())
 }

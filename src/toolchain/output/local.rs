@@ -83,8 +83,9 @@ impl LocalFiles {
             files.push((NO_BAZEL_PACKAGES.into(), LocalFile::Bytes(Vec::new())));
         }
         if spec.uses_host_python() {
-            let headers = python::multiarch_headers(spec.target.arch).into_iter();
-            files.extend(headers.map(|(path, bytes)| (format!("local/include/{path}"), LocalFile::Bytes(bytes))));
+            for header in python::multiarch_headers(spec.target.arch) {
+                files.push((format!("local/include/{}", header.path), LocalFile::Bytes(header.bytes)));
+            }
         }
         if let Some(rc) = render::local_rc(&lock.payload, folder)? {
             files.push(("local.bazelrc".into(), LocalFile::Bytes(rc.into())));

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::payload;
 use crate::base::error::{Hint, refuse};
 use crate::base::names::InnerPath;
-use crate::catalog::ToolkitNeed;
+
 use crate::toolchain::assemble::Manifest;
 use crate::toolchain::choices::{Addon, AddonFolders};
 use crate::toolchain::host::toolkit::Toolkit;
@@ -97,7 +97,8 @@ fn check_addon(toolkit: &Toolkit, addon: Addon, locked: &AddonPlace) -> Result<(
 /// What stops this toolkit from building the lock's TensorFlow fork.
 pub fn shortfall(spec: &Spec, toolkit: &Toolkit) -> Option<String> {
     let fork = spec.tensorflow_fork()?;
-    let lacks = ToolkitNeed::list(&toolkit.unmet_needs(), spec.cuda.as_ref()?, fork.version, fork.hermetic_cuda)?;
+    let cuda = spec.cuda.as_ref()?;
+    let lacks = cuda.missing_for_tensorflow(&toolkit.unmet_needs(), fork.version, fork.hermetic_cuda)?;
     Some(format!(
         "TensorFlow {} needs what the CUDA toolkit at {} lacks: {lacks}",
         fork.version,

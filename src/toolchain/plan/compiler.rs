@@ -1,4 +1,7 @@
 //! Chooses the compiler and the C++ runtime.
+//!
+//! Every toolchain has a GCC, because Clang uses GCC's libraries. The C++ library is either that GCC's own or, with
+//! a devtoolset, the target's, which comes from RPMs.
 
 use anyhow::Result;
 
@@ -8,13 +11,25 @@ use super::{Notes, Question};
 use crate::base::error::refuse;
 use crate::base::names::Arch;
 use crate::base::text;
-use crate::catalog::{Clang, Gcc, Offers, Tools};
-use crate::toolchain::choices::{CudaCompiler, CxxAbi, CxxRuntime};
+use crate::base::version::Version;
+use crate::catalog::{Clang, CxxAbi, Gcc, Offers, Tools};
+use crate::toolchain::choices::{CudaCompiler, CxxRuntime};
 use crate::toolchain::spec::Compiler;
 
 pub struct ChosenCompiler {
     pub spec: Compiler,
     pub offers: Offers,
+}
+
+struct ChosenGcc<'a> {
+    gcc: &'a Gcc,
+    reason: String,
+}
+
+/// The newest major version of GCC that something wants or accepts.
+struct GccLimit {
+    major: u32,
+    reason: &'static str,
 }
 
 pub fn choose(
@@ -32,8 +47,11 @@ pub fn choose(
         .gccs_for(choices.arch.unwrap_or_default())
         .filter(|gcc| !from_rpms || target.devtoolsets.contains(&gcc.version.major()))
         .collect();
-    let (gcc, reason) = match choices.devtoolset.or(choices.gcc) {
-        Some(major) => (named_gcc(question, &offered, major, from_rpms)?, "you asked for it".into()),
+    let ChosenGcc { gcc, reason } = match choices.devtoolset.or(choices.gcc) {
+        Some(major) => {
+            let gcc = named_gcc(question, &offered, major, from_rpms)?;
+            ChosenGcc { gcc, reason: "you asked for it".into() }
+        }
         None => fitting_gcc(question, &offered, preset, clang, cuda)?,
     };
     let major = gcc.version.major();
@@ -48,24 +66,33 @@ pub fn choose(
         notes.reasons.push(format!("devtoolset-{major}: without --cxx-runtime, the old string ABI comes from one"));
     }
 
-    let has_package = |suffix: &str| choices.packages.iter().any(|package| package.ends_with(suffix));
-    let sanitizer_glibc = clang.map_or(gcc.sanitizer_glibc, |clang| clang.sanitizer_glibc);
-    let sanitizers_link = sanitizer_glibc.is_none_or(|oldest| oldest <= target.glibc);
+    let loads_on_target = |oldest_glibc: Option<Version>| oldest_glibc.is_none_or(|oldest| oldest <= target.glibc);
+    let sanitizer_glibc = match clang {
+        Some(clang) => clang.sanitizer_glibc,
+        None => gcc.sanitizer_glibc,
+    };
+    let has_sanitizer_rpm = choices.packages.iter().any(|package| package.ends_with("san-devel"));
+    let has_sanitizer_libraries = clang.is_some() || gcc.static_extras || has_sanitizer_rpm;
+    let openmp_glibc = clang.and_then(|clang| clang.openmp_glibc);
     let spec = Compiler {
         gcc: gcc.version,
         clang: clang.map(|clang| clang.version),
-        devtoolset: from_rpms.then_some(major),
+        devtoolset: if from_rpms { Some(major) } else { None },
         shared_runtime: choices.cxx_runtime == Some(CxxRuntime::Shared),
         old_strings: !from_rpms && abi == Some(CxxAbi::Old),
         cxx_headers: gcc.cxx_headers.clone(),
         gold: tools.gold,
-        sanitizers: sanitizers_link && (clang.is_some() || gcc.static_extras || has_package("san-devel")),
-        openmp: clang.and_then(|clang| clang.openmp_glibc).is_none_or(|oldest| oldest <= target.glibc),
+        sanitizers: has_sanitizer_libraries && loads_on_target(sanitizer_glibc),
+        openmp: loads_on_target(openmp_glibc),
     };
-    let offers = gcc.offers().into_iter().chain(clang.into_iter().flat_map(Clang::offers)).collect();
+    let mut offers = gcc.offers();
+    if let Some(clang) = clang {
+        offers.extend(clang.offers());
+    }
     Ok(ChosenCompiler { spec, offers })
 }
 
+/// The offered GCC with the major version that `--gcc` or `--devtoolset` names.
 fn named_gcc<'a>(question: &Question, offered: &[&'a Gcc], major: u32, from_rpms: bool) -> Result<&'a Gcc> {
     let majors = text::list(offered.iter().map(|gcc| gcc.version.major()));
     match offered.iter().rfind(|gcc| gcc.version.major() == major) {
@@ -81,38 +108,63 @@ fn named_gcc<'a>(question: &Question, offered: &[&'a Gcc], major: u32, from_rpms
     }
 }
 
-/// The newest GCC that is within every limit, and the reason for it.
+/// The newest offered GCC that is within every limit. If none is old enough, the first offered GCC.
 fn fitting_gcc<'a>(
     question: &Question,
     offered: &[&'a Gcc],
     preset: Option<&Preset>,
     clang: Option<&Clang>,
     cuda: Option<&ChosenCuda>,
-) -> Result<(&'a Gcc, String)> {
-    // A site's catalog comes after the built-in one, so its default wins.
+) -> Result<ChosenGcc<'a>> {
+    // A site's catalog comes after the built-in catalog, so the site's default wins.
     let defaults = question.catalog.gccs_for(question.choices.arch.unwrap_or_default()).filter(|gcc| gcc.default);
     let default = defaults.last().map(|gcc| gcc.version);
-    let wish = preset
-        .map(|preset| (preset.release.gcc, "that TensorFlow's preset"))
-        .or(clang.map(|clang| (clang.gcc, "the C++ library that goes with that Clang")))
-        .or(default.map(|version| (version.major(), "the catalog's default")));
-    let limits = [
-        wish,
-        cuda.map(|cuda| (cuda.newest_gcc, "the newest that this nvcc accepts")),
-        cuda.and(clang).map(|clang| (clang.gcc_with_cuda, "the newest whose headers nvcc can read with Clang")),
-    ];
-    let (limit, reason) =
-        limits.into_iter().flatten().min_by_key(|(major, _)| *major).unwrap_or((u32::MAX, "the newest"));
+    let limit = tightest_limit(default, preset, clang, cuda);
 
-    let old_enough = offered.iter().filter(|gcc| gcc.version.major() <= limit);
-    let nearest = old_enough.max_by_key(|gcc| (gcc.version.major(), Some(gcc.version) == default, gcc.version));
-    match nearest.or(offered.first()) {
-        Some(gcc) if gcc.version.major() == limit || limit == u32::MAX => Ok((gcc, reason.into())),
-        Some(gcc) => Ok((gcc, format!("of those offered here, the nearest to {limit}, which is {reason}"))),
-        None => refuse!("the catalog has no compiler for this target"; "see `sysroot-forge list`"),
-    }
+    let old_enough = offered.iter().filter(|gcc| limit.as_ref().is_none_or(|limit| gcc.version.major() <= limit.major));
+    let newest = old_enough.max_by_key(|gcc| {
+        // Among the releases of one major version, the default wins over a newer release.
+        let is_default = Some(gcc.version) == default;
+        (gcc.version.major(), is_default, gcc.version)
+    });
+    let Some(gcc) = newest.or(offered.first()) else {
+        refuse!("the catalog has no compiler for this target"; "see `sysroot-forge list`");
+    };
+    let reason = match limit {
+        None => "the newest".into(),
+        Some(GccLimit { major, reason }) if major == gcc.version.major() => reason.into(),
+        Some(GccLimit { major, reason }) => format!("of those offered here, the nearest to {major}, which is {reason}"),
+    };
+    Ok(ChosenGcc { gcc, reason })
 }
 
+/// The lowest of the GCC that would be preferred and the newest GCC that nvcc can work with.
+fn tightest_limit(
+    default: Option<Version>,
+    preset: Option<&Preset>,
+    clang: Option<&Clang>,
+    cuda: Option<&ChosenCuda>,
+) -> Option<GccLimit> {
+    let mut limits = Vec::new();
+    if let Some(preset) = preset {
+        limits.push(GccLimit { major: preset.release.gcc, reason: "that TensorFlow's preset" });
+    } else if let Some(clang) = clang {
+        limits.push(GccLimit { major: clang.gcc, reason: "the C++ library that goes with that Clang" });
+    } else if let Some(default) = default {
+        limits.push(GccLimit { major: default.major(), reason: "the catalog's default" });
+    }
+    if let Some(cuda) = cuda {
+        limits.push(GccLimit { major: cuda.newest_gcc, reason: "the newest that this nvcc accepts" });
+        if let Some(clang) = clang {
+            let reason = "the newest whose headers nvcc can read with Clang";
+            limits.push(GccLimit { major: clang.gcc_with_cuda, reason });
+        }
+    }
+    limits.into_iter().min_by_key(|limit| limit.major)
+}
+
+/// Whether the toolchain uses a devtoolset, which `--devtoolset` asks for, and which the old string ABI implies
+/// unless `--cxx-runtime` is given. Flags that contradict a devtoolset are refused.
 fn wants_rpms(question: &Question, abi: Option<CxxAbi>) -> Result<bool> {
     let Question { target, choices, .. } = *question;
     if let Some(number) = choices.devtoolset {
@@ -143,6 +195,8 @@ fn wants_rpms(question: &Question, abi: Option<CxxAbi>) -> Result<bool> {
     Ok(wanted)
 }
 
+/// The Clang that `--clang` names, or that the TensorFlow preset needs with this CUDA. `None` means that GCC
+/// compiles.
 fn choose_clang<'a>(
     question: &Question<'a>,
     preset: Option<&Preset>,

@@ -4,33 +4,39 @@ use anyhow::Result;
 
 use super::Question;
 use crate::base::error::refuse;
-use crate::catalog::components::{self, Component, Needs};
+use crate::catalog::components::{self, Component};
 use crate::catalog::{Catalog, Offers};
 use crate::fetch::{Archive, Role};
 use crate::toolchain::spec::Spec;
 
-/// A component that has needs is asked for by the flag of its own name.
+/// Refuses a component that does not work for the target. A component with `needs` is asked for by the flag of its
+/// own name, such as `--clang`.
 pub fn check_needs(question: &Question) -> Result<()> {
     let Question { target, choices, .. } = *question;
-    let (flags, arch) = (choices.flags(), choices.arch.unwrap_or_default());
-    let is_asked_for = |component: &&Component| {
-        flags.iter().any(|flag| flag.split(' ').next() == Some(&format!("--{}", component.name)))
-    };
-    for Component { name, title, needs, .. } in components::all().iter().filter(is_asked_for) {
-        match *needs {
-            Needs { arch: Some(only), .. } if only != arch => {
-                refuse!("{title} is offered only for {only}, not {arch}"; "drop --{name} or --arch");
-            }
-            Needs { glibc: Some(oldest), .. } if oldest > target.glibc => refuse!(
+    let arch = choices.arch.unwrap_or_default();
+    for Component { name, title, needs, .. } in components::all() {
+        if !choices.has_flag(name) {
+            continue;
+        }
+        if let Some(only) = needs.arch
+            && only != arch
+        {
+            refuse!("{title} is offered only for {only}, not {arch}"; "drop --{name} or --arch");
+        }
+        if let Some(oldest) = needs.glibc
+            && oldest > target.glibc
+        {
+            refuse!(
                 "{title} needs glibc {oldest}, and {} has {}", target.name, target.glibc;
                 "drop --{name}, or choose a newer target"
-            ),
-            _ => {}
+            );
         }
     }
     Ok(())
 }
 
+/// The archives of the toolchain's components, in the components' order. A role that nothing `offers` is skipped,
+/// unless a switch asked for its component.
 pub fn archives(spec: &Spec, offers: &Offers, catalog: &Catalog) -> Result<Vec<Archive>> {
     let present = components::having(&spec.traits());
     let is_offered =
@@ -41,9 +47,13 @@ pub fn archives(spec: &Spec, offers: &Offers, catalog: &Catalog) -> Result<Vec<A
         }
     }
     let mut archives = Vec::new();
-    for role in present.iter().flat_map(|component| &component.roles).map(|role| Role::named(role)) {
-        for name in offers.get(&role).into_iter().flatten() {
-            archives.push(catalog.archive(name, role.clone())?);
+    for component in present {
+        for role in &component.roles {
+            let role = Role::named(role);
+            let Some(names) = offers.get(&role) else { continue };
+            for name in names {
+                archives.push(catalog.archive(name, role.clone())?);
+            }
         }
     }
     Ok(archives)

@@ -21,22 +21,29 @@ struct Chooser<'a> {
     target: Target,
 }
 
+/// The builds to download: each wanted library and each library that it loads, less what an installed toolkit has.
 pub fn choose<'a>(
     question: &'a Question<'a>,
     preset: Option<&'a Preset<'a>>,
     cuda: Version,
     notes: &mut Notes,
 ) -> Result<Vec<&'a CudaBuild>> {
-    let chooser = Chooser { question, preset, cuda, target: question.target.describe(Arch::X86_64, question.catalog)? };
+    // CUDA is offered only for x86_64.
+    let target = question.target.describe(Arch::X86_64, question.catalog)?;
+    let chooser = Chooser { question, preset, cuda, target };
     let mut builds = BTreeMap::new();
     for wanted in chooser.wanted(notes) {
         if chooser.is_installed(wanted) {
             notes.reasons.push(format!("{}: the installed toolkit has it", wanted.title));
             continue;
         }
-        for library in chooser.with_needs(wanted).into_iter().filter(|library| !chooser.is_installed(library)) {
+        for library in chooser.with_needs(wanted) {
+            if chooser.is_installed(library) {
+                continue;
+            }
             let build = chooser.build_of(library)?;
-            if builds.insert(&library.name, build).is_none() {
+            let is_new = builds.insert(&library.name, build).is_none();
+            if is_new {
                 let (title, version, target) = (&library.title, build.version, &chooser.target.name);
                 notes.reasons.push(format!("{title} {version}: the newest for this CUDA that fits {target}"));
             }
@@ -51,6 +58,8 @@ fn unmet<'a>(build: &'a CudaBuild, target: &Target) -> Vec<&'a Name> {
 }
 
 impl<'a> Chooser<'a> {
+    /// The libraries that `--cuda-libraries` names or that TensorFlow needs. `all` leaves out, with a warning, a
+    /// library that has no usable build.
     fn wanted(&self, notes: &mut Notes) -> Vec<&'static CudaLibrary> {
         let Question { choices, found, .. } = self.question;
         let preset = self.preset.filter(|preset| found.toolkit.is_none() && preset.needs_whole_toolkit(choices));
@@ -71,15 +80,18 @@ impl<'a> Chooser<'a> {
         wanted
     }
 
+    /// Whether TensorFlow's build must be given this library. A release that can download CUDA looks for a few more
+    /// libraries, and gets each of them that loads on the target.
     fn is_for_tensorflow(&self, library: &CudaLibrary, preset: &Preset) -> bool {
         let is_looked_for = library.hermetic_tensorflow && preset.release.hermetic_cuda;
         library.tensorflow || (is_looked_for && self.loads_on_target(library))
     }
 
     fn loads_on_target(&self, library: &CudaLibrary) -> bool {
-        self.builds(library, self.cuda).iter().any(|build| unmet(build, &self.target).is_empty())
+        self.has_loading_build(library, self.cuda, &self.target)
     }
 
+    /// The library and what it loads, less each optional library that cannot be had.
     fn with_needs(&self, library: &'static CudaLibrary) -> Vec<&'static CudaLibrary> {
         let is_kept =
             |part: &&CudaLibrary| part.name == library.name || !part.is_optional_need || self.can_be_had(part);
@@ -91,20 +103,27 @@ impl<'a> Chooser<'a> {
     }
 
     fn can_be_had(&self, library: &CudaLibrary) -> bool {
-        self.is_installed(library) || self.loads_somewhere(library)
+        self.is_installed(library) || self.loads_on_some_target(library)
     }
 
-    fn loads_somewhere(&self, library: &CudaLibrary) -> bool {
+    fn loads_on_some_target(&self, library: &CudaLibrary) -> bool {
         let catalog = self.question.catalog;
         let mut targets = catalog.targets.iter().filter_map(|target| target.describe(Arch::X86_64, catalog).ok());
-        targets.any(|target| self.builds(library, self.cuda).iter().any(|build| unmet(build, &target).is_empty()))
+        targets.any(|target| self.has_loading_build(library, self.cuda, &target))
     }
 
+    fn has_loading_build(&self, library: &CudaLibrary, cuda: Version, target: &Target) -> bool {
+        self.builds(library, cuda).iter().any(|build| unmet(build, target).is_empty())
+    }
+
+    /// The catalog's builds of this library for that version of CUDA.
     fn builds(&self, library: &CudaLibrary, cuda: Version) -> Vec<&'a CudaBuild> {
         let all = self.question.catalog.cuda_builds.iter();
         all.filter(|build| build.library == library.name && build.is_for(cuda)).collect()
     }
 
+    /// The newest build that loads on the target, where a build that suits TensorFlow wins over a newer build. The
+    /// refusal names the versions of CUDA that would work.
     fn build_of(&self, library: &CudaLibrary) -> Result<&'a CudaBuild> {
         let builds = self.builds(library, self.cuda);
         let suits_tensorflow = |build: &CudaBuild| self.preset.is_none_or(|preset| preset.suits(build));
@@ -117,7 +136,7 @@ impl<'a> Chooser<'a> {
             [] => String::new(),
             working => format!("use CUDA {}, or ", text::list(working)),
         };
-        let otherwise = if self.loads_somewhere(library) {
+        let otherwise = if self.loads_on_some_target(library) {
             "choose a newer target"
         } else {
             "install a toolkit that has it and pass its folder: --cuda PATH"
@@ -134,8 +153,7 @@ impl<'a> Chooser<'a> {
 
     /// The pinned toolkits for which this library loads on the target.
     fn working_cudas(&self, library: &CudaLibrary) -> Vec<Version> {
-        let works =
-            |cuda: &Version| self.builds(library, *cuda).iter().any(|build| unmet(build, &self.target).is_empty());
+        let works = |cuda: &Version| self.has_loading_build(library, *cuda, &self.target);
         self.question.catalog.cudas.iter().map(|cuda| cuda.release.series()).filter(works).collect()
     }
 }

@@ -1,5 +1,8 @@
-//! From flags and catalog to a plan. This is pure: every impossible combination is refused here,
-//! before anything is downloaded.
+//! From the choices, the catalog and facts about the host to a `Plan`. The planner reads no file and no network, and
+//! refuses every impossible combination before anything is downloaded.
+//!
+//! Each decision narrows the next: `tensorflow` finds the preset, `cuda` the toolkit, `compiler` a compiler that
+//! suits both, and `components` the archives of all that was chosen.
 
 mod compiler;
 mod components;
@@ -12,7 +15,7 @@ pub mod tests;
 
 use anyhow::{Context, Result};
 
-pub use surroundings::{Surroundings, ToolkitFacts};
+pub use surroundings::Surroundings;
 
 use crate::base::error::refuse;
 use crate::base::names::{Arch, Name};
@@ -35,6 +38,7 @@ pub struct Plan {
     pub notes: Notes,
 }
 
+/// What the planner has to tell the user.
 #[derive(Default)]
 pub struct Notes {
     /// Why each version was chosen.
@@ -42,7 +46,7 @@ pub struct Notes {
     pub warnings: Vec<String>,
 }
 
-/// What each part of the planner answers a piece of.
+/// The planner's input, which each of its parts is given.
 struct Question<'a> {
     catalog: &'a Catalog,
     target: &'a TargetEntry,
@@ -61,25 +65,34 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
     let preset = Preset::choose(&question, &mut notes)?;
     let cuda = cuda::choose(&question, preset.as_ref(), &mut notes)?;
     let compiler = compiler::choose(&question, tools, preset.as_ref(), cuda.as_ref(), &mut notes)?;
-    let (bazel_version, bazel_chosen_by) = choose_bazel(&question, preset.as_ref());
-    let base_rpms = compiler.spec.devtoolset.map_or(Ok(Vec::new()), base_rpms)?;
+    let bazel = choose_bazel(&question, preset.as_ref());
 
-    // With RPMs, only the kernel's headers are still the catalog's.
-    let pinned_sysroot = sysroot.sysroot.iter().filter(|_| base_rpms.is_empty()).chain(&sysroot.kernel_headers);
+    // A devtoolset's sysroot is made of RPMs, and takes only the kernel's headers from the catalog.
+    let mut base_rpms = Vec::new();
+    let mut pinned_sysroot = Vec::new();
+    match compiler.spec.devtoolset {
+        Some(number) => base_rpms = devtoolset_rpms(number)?,
+        None => pinned_sysroot.clone_from(&sysroot.sysroot),
+    }
+    pinned_sysroot.extend(sysroot.kernel_headers.clone());
+
     let mut offers = tools.offers();
-    offers.insert(Role::SYSROOT, pinned_sysroot.cloned().collect());
+    offers.insert(Role::SYSROOT, pinned_sysroot);
     offers.extend(compiler.offers);
-    offers.extend(cuda.iter().flat_map(|cuda| cuda.offers.clone()));
+    if let Some(cuda) = &cuda {
+        offers.extend(cuda.offers.clone());
+    }
+    let cuda = cuda.map(|chosen| chosen.spec);
 
     let spec = Spec {
         catalogs: found.catalogs.clone(),
         choices: choices.clone(),
         target: target.describe(arch, catalog)?,
         compiler: compiler.spec,
-        tensorflow: preset.as_ref().map(|preset| preset.spec(cuda.as_ref().map(|cuda| &cuda.spec))),
-        cuda: cuda.map(|cuda| cuda.spec),
+        tensorflow: preset.as_ref().map(|preset| preset.spec(cuda.as_ref())),
+        cuda,
         bazel: Bazel {
-            version: bazel_version,
+            version: bazel.version,
             package: choices.bazel_package.clone().unwrap_or(found.package.clone()),
         },
     };
@@ -87,26 +100,38 @@ pub fn plan(catalog: &Catalog, target: &TargetEntry, choices: &Choices, found: &
         preset.review(&spec, catalog, &mut notes.warnings)?;
     }
     check_packages(&spec, target)?;
-    Ok(Plan { archives: components::archives(&spec, &offers, catalog)?, spec, base_rpms, bazel_chosen_by, notes })
+    let archives = components::archives(&spec, &offers, catalog)?;
+    Ok(Plan { spec, archives, base_rpms, bazel_chosen_by: bazel.reason, notes })
 }
 
-fn choose_bazel(question: &Question, preset: Option<&Preset>) -> (Version, String) {
-    match (question.choices.bazel, question.found.bazel_version, preset) {
-        (Some(version), ..) => (version, "from --bazel".into()),
-        (None, Some((version, file)), _) => (version, format!("from {file}")),
-        (None, None, Some(preset)) => (preset.release.bazel, "as that TensorFlow uses".into()),
-        (None, None, None) => (NEWEST_BAZEL, "the newest; set --bazel or .bazelversion for another".into()),
+struct ChosenBazel {
+    version: Version,
+    reason: String,
+}
+
+fn choose_bazel(question: &Question, preset: Option<&Preset>) -> ChosenBazel {
+    if let Some(version) = question.choices.bazel {
+        return ChosenBazel { version, reason: "from --bazel".into() };
     }
+    if let Some(pinned) = &question.found.bazel_version {
+        return ChosenBazel { version: pinned.version, reason: format!("from {}", pinned.file) };
+    }
+    if let Some(preset) = preset {
+        return ChosenBazel { version: preset.release.bazel, reason: "as that TensorFlow uses".into() };
+    }
+    ChosenBazel { version: NEWEST_BAZEL, reason: "the newest; set --bazel or .bazelversion for another".into() }
 }
 
-fn base_rpms(devtoolset: u32) -> Result<Vec<Name>> {
-    let toolset = format!("devtoolset-{devtoolset}-libstdc++-devel");
-    ["glibc", "glibc-devel", "glibc-headers", "libgcc", "libstdc++", &toolset].map(str::parse).into_iter().collect()
+fn devtoolset_rpms(devtoolset: u32) -> Result<Vec<Name>> {
+    let cxx_library = format!("devtoolset-{devtoolset}-libstdc++-devel");
+    let names = ["glibc", "glibc-devel", "glibc-headers", "libgcc", "libstdc++", &cxx_library];
+    names.into_iter().map(str::parse).collect()
 }
 
+/// Refuses a `--package` that would have to be an RPM, if the target has no RPM repository.
 fn check_packages(spec: &Spec, target: &TargetEntry) -> Result<()> {
     let has_rpms = !target.repositories.is_empty() && spec.target.arch == Arch::X86_64;
-    if let Some(package) = spec.rpm_packages().first().filter(|_| !has_rpms) {
+    if !has_rpms && let Some(package) = spec.rpm_packages().first() {
         refuse!(
             "--package {package} must be an RPM, and no repository is known for {} on {}", target.name, spec.target.arch;
             "build the library or install it from conda-forge, and name its folder with --prefix. Only zlib needs no RPM"

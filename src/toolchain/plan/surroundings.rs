@@ -1,20 +1,20 @@
-//! What the planner is told about this machine.
-
-use std::collections::BTreeMap;
+//! What the planner is told about the host. The planner reads no file itself, so `cli` fills this in from `host`.
 
 use anyhow::Result;
 
-use crate::base::names::Name;
 use crate::base::version::Version;
-use crate::catalog::ToolkitNeed;
-use crate::toolchain::choices::{Addon, BazelPackage};
-use crate::toolchain::spec::{AddonPlace, CatalogPath};
+use crate::toolchain::choices::BazelPackage;
+use crate::toolchain::host::bazel_version::PinnedBazel;
+use crate::toolchain::host::toolkit::ToolkitFacts;
+use crate::toolchain::spec::CatalogPath;
 
 pub struct Surroundings {
+    /// What Bazel calls the toolchain's folder.
     pub package: BazelPackage,
-    /// With the file that pins it.
-    pub bazel_version: Option<(Version, &'static str)>,
+    /// The Bazel that the workspace pins.
+    pub bazel_version: Option<PinnedBazel>,
     pub catalogs: Vec<CatalogPath>,
+    /// Whether the workspace is a checkout of TensorFlow.
     pub in_tensorflow: bool,
     pub tensorflow_release: Option<Version>,
     pub toolkit: Option<ToolkitFacts>,
@@ -32,16 +32,4 @@ impl Surroundings {
             toolkit: None,
         })
     }
-}
-
-#[derive(Clone)]
-pub struct ToolkitFacts {
-    pub version: Version,
-    pub newest_gcc: Option<u32>,
-    /// Each shared library, with the glibc that it needs.
-    pub libraries: BTreeMap<String, Version>,
-    /// Those of `--cuda-libraries` that it has.
-    pub has: Vec<Name>,
-    pub addons: BTreeMap<Addon, AddonPlace>,
-    pub unmet_needs: Vec<ToolkitNeed>,
 }

@@ -4,6 +4,7 @@ use super::*;
 use crate::base::digest::Sha256;
 use crate::base::error;
 use crate::catalog::Gcc;
+use crate::toolchain::host::toolkit::ToolkitFacts;
 use crate::toolchain::lock::Lock;
 use crate::toolchain::spec::Payload;
 

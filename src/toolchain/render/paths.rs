@@ -1,11 +1,11 @@
-//! The folders of a payload and of a prefix. Templates name none themselves.
+//! The folders of a payload and of a prefix. Templates take every folder's name from here.
 
 use serde::Serialize;
 
 use crate::base::version::Version;
 use crate::toolchain::spec::Spec;
 
-/// From the payload's root.
+/// The payload's folders, from the payload's root. The recipe puts the files there.
 #[derive(Serialize)]
 pub struct PayloadPaths {
     pub sysroot: &'static str,
@@ -54,31 +54,43 @@ impl PayloadPaths {
     }
 }
 
-/// The folders of one `--prefix`, from the toolchain's. The first is a link to it.
+/// The folders of one `--prefix`, from the toolchain's folder.
 #[derive(Serialize)]
 pub struct PrefixPaths {
+    /// The link that leads to the prefix on this machine.
     pub folder: String,
     pub library_dirs: Vec<String>,
     pub pkg_config_dirs: Vec<String>,
 }
 
 impl PrefixPaths {
+    /// The paths for each `--prefix`, in the order of the flags.
     pub fn all(spec: &Spec) -> Vec<Self> {
-        let one = |index| {
-            let folder = format!("local/prefix/{index}");
-            // Meson installs into the last of these on Debian.
-            let library_dirs =
-                ["lib", "lib64", &format!("lib/{}-linux-gnu", spec.target.arch)].map(|dir| format!("{folder}/{dir}"));
-            let share = format!("{folder}/share");
-            let pkg_config_dirs = library_dirs.iter().chain([&share]).map(|dir| format!("{dir}/pkgconfig")).collect();
-            Self { folder, library_dirs: library_dirs.into(), pkg_config_dirs }
-        };
-        (0..spec.choices.prefixes.len()).map(one).collect()
+        (0..spec.choices.prefixes.len()).map(|index| Self::new(index, spec)).collect()
+    }
+
+    fn new(index: usize, spec: &Spec) -> Self {
+        let folder = format!("local/prefix/{index}");
+        let library_dirs = vec![
+            format!("{folder}/lib"),
+            format!("{folder}/lib64"),
+            // Meson installs into this folder on Debian.
+            format!("{folder}/lib/{}-linux-gnu", spec.target.arch),
+        ];
+        let mut pkg_config_dirs: Vec<String> = library_dirs.iter().map(|dir| format!("{dir}/pkgconfig")).collect();
+        pkg_config_dirs.push(format!("{folder}/share/pkgconfig"));
+        Self { folder, library_dirs, pkg_config_dirs }
     }
 }
 
-/// The folders of the prefixes' libraries and of CUDA's, from the toolchain's.
+/// The folders of the prefixes' libraries and of CUDA's libraries, from the toolchain's folder.
 pub fn shipped_library_dirs(spec: &Spec) -> Vec<String> {
-    let cuda = spec.cuda.iter().map(|_| format!("{}/lib64", spec.cuda_dir()));
-    PrefixPaths::all(spec).into_iter().flat_map(|prefix| prefix.library_dirs).chain(cuda).collect()
+    let mut dirs = Vec::new();
+    for prefix in PrefixPaths::all(spec) {
+        dirs.extend(prefix.library_dirs);
+    }
+    if spec.cuda.is_some() {
+        dirs.push(format!("{}/lib64", spec.cuda_dir()));
+    }
+    dirs
 }

@@ -1,11 +1,11 @@
-//! The templates, together with all that they may ask about one toolchain.
+//! The templates, together with the values that they may ask for about one toolchain.
 
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 use tera::{Context, Tera};
 
 use super::model::RenderModel;
-use super::{tables, templates};
+use super::templates;
 
 pub struct Renderer {
     templates: &'static Tera,
@@ -14,15 +14,15 @@ pub struct Renderer {
 
 impl Renderer {
     pub fn new(model: &RenderModel) -> Result<Self> {
-        let mut renderer = Self { templates: templates::parsed()?, context: Context::from_serialize(model)? };
-        tables::add(&mut renderer, &model.components)?;
-        Ok(renderer)
+        Ok(Self { templates: templates::parsed()?, context: Context::from_serialize(model)? })
     }
 
+    /// Gives every template that is rendered from now on one more value.
     pub fn set(&mut self, name: &'static str, value: &impl Serialize) {
         self.context.insert(name, value);
     }
 
+    /// Renders the file with this path in `templates/`.
     pub fn render(&self, template: &str) -> Result<String> {
         self.templates.render(template, &self.context).with_context(|| format!("cannot render {template}"))
     }

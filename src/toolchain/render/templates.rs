@@ -1,4 +1,4 @@
-//! The embedded templates.
+//! The files of `templates/`, which are embedded in the program, and what we add to their language, Tera.
 
 use std::sync::LazyLock;
 
@@ -6,43 +6,65 @@ use anyhow::{Result, anyhow};
 use include_dir::{Dir, include_dir};
 use tera::{Kwargs, State, Tera};
 
-static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
+use crate::catalog::components;
 
+pub static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
+
+pub struct Source {
+    /// From `templates/`.
+    pub path: &'static str,
+    pub text: &'static str,
+}
+
+/// Every template, parsed on first use.
 pub fn parsed() -> Result<&'static Tera> {
     static PARSED: LazyLock<Result<Tera, tera::Error>> = LazyLock::new(|| {
         let mut tera = Tera::default();
-        // Starlark and CROSSTOOL read JSON's strings.
-        tera.register_filter("quoted", |text: &str, _: Kwargs, _: &State| serde_json::Value::from(text).to_string());
-        tera.add_raw_templates(sources(&FOLDER).into_iter().map(|(name, source)| (name, without_tag_lines(source))))?;
+        tera.register_filter("quoted", quoted);
+        tera.register_function("has_component", has_component);
+        let templates = sources(&FOLDER).into_iter().map(|source| (source.path, without_tag_lines(source.text)));
+        tera.add_raw_templates(templates)?;
         Ok(tera)
     });
     PARSED.as_ref().map_err(|error| anyhow!("the built-in templates are invalid: {error}"))
 }
 
-/// Each file's path and text.
-fn sources(folder: &'static Dir) -> Vec<(&'static str, &'static str)> {
-    let here = folder.files().filter_map(|file| Some((file.path().to_str()?, file.contents_utf8()?)));
-    here.chain(folder.dirs().flat_map(sources)).collect()
+/// The filter `quoted` writes a JSON string, which Starlark and CROSSTOOL can both read.
+fn quoted(text: &str, _: Kwargs, _: &State) -> String {
+    serde_json::Value::from(text).to_string()
 }
 
-/// A line that starts and ends with a tag, and prints nothing itself, leaves no empty line behind.
-fn without_tag_lines(source: &str) -> String {
-    let is_tags = |line: &str| line.starts_with("{%") && line.ends_with("%}\n") && !line.contains("{{");
-    source.split_inclusive('\n').map(|line| if is_tags(line) { line.trim_end() } else { line }).collect()
-}
-
-/// Tera takes a name that it does not know for false.
-#[test]
-fn templates_ask_only_for_capabilities_that_exist() {
-    let table = include_str!("../../../sysroots/capabilities.toml");
-    let words = sources(&FOLDER)
-        .into_iter()
-        .flat_map(|(_, text)| text.split(|c: char| !c.is_alphanumeric() && !"_.?".contains(c)));
-    let asked: Vec<_> = words.filter_map(|word| word.split_once('.')).map(|(_, name)| name).collect();
-    let asked: Vec<_> =
-        asked.into_iter().filter(|name| name.starts_with("has_") || name.starts_with("needs_")).collect();
-    assert!(asked.len() > 30);
-    for name in asked {
-        assert!(table.contains(&format!("\n{name} = ")), "{name}");
+/// `has_component(name="fortran")` tells whether the toolchain has that row of `sysroots/components.toml`.
+fn has_component(arguments: Kwargs, state: &State) -> Result<bool, tera::Error> {
+    let name: &str = arguments.must_get("name")?;
+    if !components::exists(name) {
+        return Err(tera::Error::message(format!("there is no component {name}")));
     }
+    let present: Vec<String> = state.get("component_names")?.unwrap_or_default();
+    Ok(present.iter().any(|component| component == name))
+}
+
+/// The text files in a folder and in all its subfolders.
+pub fn sources(folder: &'static Dir) -> Vec<Source> {
+    let mut found = Vec::new();
+    for file in folder.files() {
+        if let (Some(path), Some(text)) = (file.path().to_str(), file.contents_utf8()) {
+            found.push(Source { path, text });
+        }
+    }
+    for subfolder in folder.dirs() {
+        found.extend(sources(subfolder));
+    }
+    found
+}
+
+/// Removes the line break after a line that starts and ends with a tag and prints no value, so that a line such as
+/// `{% endif %}` leaves no empty line in the rendered file.
+fn without_tag_lines(source: &str) -> String {
+    let mut trimmed = String::new();
+    for line in source.split_inclusive('\n') {
+        let is_only_tags = line.starts_with("{%") && line.ends_with("%}\n") && !line.contains("{{");
+        trimmed += if is_only_tags { line.trim_end() } else { line };
+    }
+    trimmed
 }

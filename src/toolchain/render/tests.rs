@@ -1,8 +1,9 @@
 //! Whole rendered toolchains, so that a change of a template is a diff that can be read.
 
 use crate::toolchain::choices::Addon;
+use crate::toolchain::host::toolkit::ToolkitFacts;
+use crate::toolchain::plan::Surroundings;
 use crate::toolchain::plan::tests::payload_for;
-use crate::toolchain::plan::{Surroundings, ToolkitFacts};
 use crate::toolchain::spec::AddonPlace;
 
 fn rendered(flags: &str, found: &Surroundings) -> String {
@@ -44,6 +45,7 @@ fn toolchains_of_each_bazel_era_match_their_snapshots() {
         ),
         ("bazel-7-cuda", "el7 --bazel 7.7 --cuda 12.4 --gpu-arch sm_80,compute_80", plain()),
         ("bazel-9-el7", "el7", plain()),
+        ("bazel-9-mold-prefix", "el7 --mold --prefix /opt/libraries --cuda 12.4", plain()),
     ];
     insta::with_settings!({ snapshot_path => "../../../tests/snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
         for (name, flags, found) in cases {

@@ -16,31 +16,44 @@ pub struct CatalogPath {
 }
 
 impl CatalogPath {
-    /// All three paths are real ones.
+    /// The three paths are absolute and hold no links.
     pub fn new(catalog: &Path, toolchain: &Path, workspace: &Path) -> Self {
-        let relative = |folder: &Path| {
-            let (up, shared) = toolchain.ancestors().enumerate().find(|(_, above)| folder.starts_with(above))?;
-            Some(std::iter::repeat_n(Path::new(".."), up).collect::<PathBuf>().join(folder.strip_prefix(shared).ok()?))
+        let name = ui::one_line(&catalog.file_name().unwrap_or_default().to_string_lossy());
+        let folder = match catalog.parent() {
+            Some(folder) if folder.starts_with(workspace) => relative_path(toolchain, folder),
+            _ => None,
         };
-        let folder = catalog.parent().filter(|folder| folder.starts_with(workspace)).and_then(relative);
-        Self {
-            name: ui::one_line(&catalog.file_name().unwrap_or_default().to_string_lossy()),
-            folder: folder.map(|path| path.components().collect::<PathBuf>()).filter(|path| path.to_str().is_some()),
-        }
+        // A lock is UTF-8, so it cannot hold any other path.
+        Self { name, folder: folder.filter(|folder| folder.to_str().is_some()) }
     }
 
     pub fn folder_from(&self, toolchain: &Path) -> Option<PathBuf> {
         Some(toolchain.join(self.folder.as_ref()?))
     }
 
-    /// The file, for a toolchain that is in this folder, or else its bare name.
+    /// The catalog's path, for a toolchain in this folder. It is only the file's name if the catalog's folder is
+    /// unknown.
     pub fn file_from(&self, toolchain: &Path) -> PathBuf {
         self.folder_from(toolchain).unwrap_or_default().join(&self.name)
     }
 
-    /// As the toolchain's own README spells it.
+    /// The file as the command in the toolchain's own README spells it.
     pub fn in_readme(&self) -> String {
         let prefix = if self.folder.is_some() { "<this folder>/" } else { "" };
-        format!("{prefix}{}", ui::one_line(&shell_word(self.file_from(Path::new("")).display())))
+        let file = shell_word(self.file_from(Path::new("")).display());
+        format!("{prefix}{}", ui::one_line(&file))
     }
+}
+
+/// The path that leads from one absolute folder to another, such as `../site`.
+fn relative_path(from: &Path, to: &Path) -> Option<PathBuf> {
+    let mut path = PathBuf::new();
+    for ancestor in from.ancestors() {
+        if let Ok(way_down) = to.strip_prefix(ancestor) {
+            path.extend(way_down.components());
+            return Some(path);
+        }
+        path.push("..");
+    }
+    None
 }

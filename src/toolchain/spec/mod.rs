@@ -1,8 +1,12 @@
-//! The values that the stages hand on. Each holds the one before it, and none changes once it is made.
+//! The values that the stages of `make` hand on.
+//!
+//! A `Spec` says what a toolchain is. A `Resolved` adds the archives and the recipe to the spec, and a `Payload` adds
+//! the digest of what was assembled. No value changes once it is made.
 
 mod catalog_path;
 mod parts;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub use catalog_path::CatalogPath;
@@ -11,10 +15,10 @@ pub use parts::{AddonPlace, Bazel, Compiler, Cuda, TensorFlow};
 use crate::base::digest::Sha256;
 use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
-use crate::catalog::components::{self, Component, Traits};
-use crate::catalog::{Target, cuda_libraries};
+use crate::catalog::components::{self, Component, Trait, Traits};
+use crate::catalog::{CxxAbi, Target, cuda_libraries};
 use crate::fetch::{Archive, Role};
-use crate::toolchain::choices::{Choices, CudaCompiler, CxxAbi};
+use crate::toolchain::choices::{Choices, CudaCompiler};
 
 /// What a toolchain is. The planner decides all of it.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,42 +66,65 @@ impl Resolved {
 
     pub fn components(&self) -> Vec<&'static Component> {
         let mut traits = self.spec.traits();
-        traits.extend(self.has_more_libraries().then_some("more-libraries"));
+        if self.has_more_libraries() {
+            traits.built_in.insert(Trait::MoreLibraries);
+        }
         components::having(&traits)
     }
 }
 
 impl Spec {
+    /// The traits that are known before the archives are. `Resolved::components` adds the remaining trait.
     pub fn traits(&self) -> Traits<'_> {
-        let Self { compiler, cuda, choices, .. } = self;
-        let has_current_glibc = self.target.glibc >= Version::new(2, 17);
-        let built_in = [
-            ("gcc", compiler.clang.is_none()),
-            ("clang", compiler.clang.is_some()),
-            ("gold", compiler.gold),
-            ("devtoolset", compiler.devtoolset.is_some()),
-            ("private-runtime", compiler.devtoolset.is_none()),
-            ("shared-runtime", compiler.shared_runtime),
-            ("from-glibc-2.17", has_current_glibc),
-            ("before-glibc-2.17", !has_current_glibc),
-            ("prefix", !choices.prefixes.is_empty()),
-            ("cuda", cuda.is_some()),
-            ("nvcc", cuda.as_ref().is_some_and(|cuda| cuda.compiler == CudaCompiler::Nvcc)),
-            ("cuda-libraries", cuda.as_ref().is_some_and(|cuda| !cuda.libraries.is_empty())),
-            ("installed-cuda", self.installed_cuda().is_some()),
-            ("host-python", self.uses_host_python()),
+        let mut asked_for: BTreeSet<&str> = self.choices.switches.names().collect();
+        for package in &self.choices.packages {
+            if let Some(component) = self.pinned_package(package) {
+                asked_for.insert(&component.name);
+            }
+        }
+        Traits { built_in: self.built_in_traits(), asked_for }
+    }
+
+    fn built_in_traits(&self) -> BTreeSet<Trait> {
+        let compiler = &self.compiler;
+        let cuda = self.cuda.as_ref();
+        let glibc_2_17 = Version::new(2, 17);
+        let candidates = [
+            (Trait::Gcc, compiler.clang.is_none()),
+            (Trait::Clang, compiler.clang.is_some()),
+            (Trait::Gold, compiler.gold),
+            (Trait::Devtoolset, compiler.devtoolset.is_some()),
+            (Trait::PrivateRuntime, compiler.devtoolset.is_none()),
+            (Trait::SharedRuntime, compiler.shared_runtime),
+            (Trait::FromGlibc2_17, self.target.glibc >= glibc_2_17),
+            (Trait::BeforeGlibc2_17, self.target.glibc < glibc_2_17),
+            (Trait::Prefix, !self.choices.prefixes.is_empty()),
+            (Trait::Cuda, cuda.is_some()),
+            (Trait::Nvcc, cuda.is_some_and(|cuda| cuda.compiler == CudaCompiler::Nvcc)),
+            (Trait::CudaLibraries, cuda.is_some_and(|cuda| !cuda.libraries.is_empty())),
+            (Trait::InstalledCuda, self.installed_cuda().is_some()),
+            (Trait::HostPython, self.uses_host_python()),
         ];
-        let holding = built_in.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name);
-        let packages = choices.packages.iter().filter_map(|package| self.pinned_package(package));
-        holding.chain(choices.switches.names()).chain(packages.map(|component| component.name.as_str())).collect()
+        let mut traits = BTreeSet::new();
+        for (candidate, holds) in candidates {
+            if holds {
+                traits.insert(candidate);
+            }
+        }
+        traits
     }
 
-    /// The component that stands for this `--package`. With a devtoolset, every package is an RPM.
+    /// The component that supplies this `--package`. With a devtoolset there is none: every package is an RPM.
     pub fn pinned_package(&self, name: &str) -> Option<&'static Component> {
-        let stands_for = |component: &&Component| component.packages.iter().any(|own| own.eq_ignore_ascii_case(name));
-        components::all().iter().find(stands_for).filter(|_| self.compiler.devtoolset.is_none())
+        if self.compiler.devtoolset.is_some() {
+            return None;
+        }
+        let supplies_package =
+            |component: &&Component| component.packages.iter().any(|own| own.eq_ignore_ascii_case(name));
+        components::all().iter().find(supplies_package)
     }
 
+    /// The `--package` names that no component supplies, and that must therefore be RPMs.
     pub fn rpm_packages(&self) -> Vec<Name> {
         self.choices.packages.iter().filter(|package| self.pinned_package(package).is_none()).cloned().collect()
     }
@@ -114,7 +141,8 @@ impl Spec {
         if self.compiler.devtoolset.is_some() || self.compiler.old_strings { CxxAbi::Old } else { CxxAbi::New }
     }
 
-    /// Two runtimes with one name are interchangeable, so separate products can meet in a process.
+    /// The file name of the shared C++ library. Two libraries with the same name are interchangeable, so separately
+    /// built products can meet in one process.
     pub fn shared_runtime_name(&self) -> String {
         format!("libstdc++-gcc{}-glibc{}.so", self.compiler.gcc, self.target.glibc)
     }
@@ -128,12 +156,12 @@ impl Spec {
         if self.installed_cuda().is_some() { "local/cuda" } else { "payload/cuda" }
     }
 
-    /// The release, if the workspace is TensorFlow itself.
+    /// The TensorFlow release, if the workspace is TensorFlow itself and not a project that builds against a wheel.
     pub fn tensorflow_fork(&self) -> Option<&TensorFlow> {
         self.tensorflow.as_ref().filter(|tensorflow| tensorflow.fork)
     }
 
-    /// Whether a release that would download NVIDIA's libraries is given the payload's instead.
+    /// Whether a TensorFlow release that would download NVIDIA's libraries is given the payload's libraries instead.
     pub fn hands_payload_cuda_to_tensorflow(&self) -> bool {
         let (Some(tensorflow), Some(cuda)) = (self.tensorflow_fork(), &self.cuda) else { return false };
         let mut needed = cuda_libraries::all().iter().filter(|library| library.tensorflow);
@@ -144,27 +172,46 @@ impl Spec {
         self.choices.host_python || self.tensorflow.is_some()
     }
 
-    /// The folders of its catalogs, where the site's own archives may lie.
+    /// The folders of the toolchain's catalog files, where the site's own archives may lie.
     pub fn site_folders(&self, toolchain: &Path) -> Vec<PathBuf> {
         self.catalogs.iter().filter_map(|catalog| catalog.folder_from(toolchain)).collect()
     }
 
-    /// The command that makes this target with these choices, less `--out`. `catalogs` are shell words.
+    /// The command that makes this target with these choices, less `--out`. `catalogs` are quoted for a shell already.
     pub fn make_command(&self, target: &str, catalogs: impl Iterator<Item = String>) -> String {
-        let flags = self.choices.flags().into_iter().chain(catalogs.map(|catalog| format!("--catalog {catalog}")));
-        [format!("sysroot-forge make {target}")].into_iter().chain(flags).collect::<Vec<_>>().join(" ")
+        let mut command = format!("sysroot-forge make {target}");
+        for flag in self.choices.flags() {
+            command += &format!(" {flag}");
+        }
+        for catalog in catalogs {
+            command += &format!(" --catalog {catalog}");
+        }
+        command
     }
 
     /// Such as `CentOS 7 (glibc 2.17, x86_64), GCC 12.3.0`.
     pub fn summary(&self) -> String {
         let Self { target, compiler, .. } = self;
         let mut parts = vec![format!("{} (glibc {}, {})", target.title, target.glibc, target.arch)];
-        parts.push(compiler.clang.map_or(format!("GCC {}", compiler.gcc), |clang| format!("Clang {clang}")));
-        parts.extend(compiler.devtoolset.map(|number| format!("devtoolset-{number}")));
-        parts.extend(compiler.shared_runtime.then(|| "shared C++ runtime".into()));
-        parts.extend(compiler.old_strings.then(|| "old string ABI".into()));
-        parts.extend(self.cuda.as_ref().map(|cuda| format!("CUDA {}", cuda.version.series())));
-        parts.extend(self.tensorflow.as_ref().map(|preset| format!("TensorFlow {}", preset.version)));
+        match compiler.clang {
+            Some(clang) => parts.push(format!("Clang {clang}")),
+            None => parts.push(format!("GCC {}", compiler.gcc)),
+        }
+        if let Some(number) = compiler.devtoolset {
+            parts.push(format!("devtoolset-{number}"));
+        }
+        if compiler.shared_runtime {
+            parts.push("shared C++ runtime".into());
+        }
+        if compiler.old_strings {
+            parts.push("old string ABI".into());
+        }
+        if let Some(cuda) = &self.cuda {
+            parts.push(format!("CUDA {}", cuda.version.series()));
+        }
+        if let Some(tensorflow) = &self.tensorflow {
+            parts.push(format!("TensorFlow {}", tensorflow.version));
+        }
         parts.join(", ")
     }
 }

@@ -1,12 +1,13 @@
-//! The libraries that NVIDIA installs apart from the toolkit.
+//! The libraries that NVIDIA installs apart from the toolkit: cuDNN, NCCL, and the cuBLAS of CUDA 10.1 and 10.2.
+//! Their files are found here, and join the toolkit's own parts.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::layout::{holder, library_holder};
-use super::{Toolkit, parts_in, plain_real_path};
+use super::search::{folder_with, folder_with_library};
+use super::{Parts, Toolkit, parts_in, plain_real_path};
 use crate::base::error::Hint;
 use crate::base::version::Version;
 use crate::toolchain::choices::Addon;
@@ -18,8 +19,8 @@ const SYSTEM: &str = "/usr";
 impl Toolkit {
     /// Takes the library from this folder, instead of any copy in the toolkit.
     pub fn add(&mut self, addon: Addon, path: &Path) -> Result<()> {
-        let (root, parts) = self
-            .addon_parts(addon, path)
+        let Installed { root, parts } = self
+            .find_addon(addon, path)
             .with_context(|| format!("cannot use {} at {}", addon.title(), path.display()))
             .hint(format!("name the folder that holds include/{} and its lib or lib64", addon.header()))?;
         let prefixes = [format!("include/{addon}"), format!("lib64/lib{addon}")];
@@ -29,60 +30,89 @@ impl Toolkit {
         Ok(())
     }
 
-    /// Looks where TensorFlow would for the libraries that it needs and the toolkit lacks.
+    /// Looks where TensorFlow would look for the libraries that TensorFlow needs and the toolkit lacks.
     pub fn complete_for_tensorflow(&mut self) {
         let listed = std::env::var("TF_CUDA_PATHS").unwrap_or_default();
-        let listed = listed.split(',').filter(|folder| !folder.is_empty());
-        let folders: Vec<_> =
-            listed.chain([self.root.to_str().unwrap_or_default(), SYSTEM]).map(PathBuf::from).collect();
+        let mut folders: Vec<_> = listed.split(',').filter(|folder| !folder.is_empty()).map(PathBuf::from).collect();
+        folders.push(self.root.clone());
+        folders.push(SYSTEM.into());
+
+        self.add_if_missing(Addon::Cudnn, &folders);
         // With any other CUDA, a cuBLAS from elsewhere would belong to another toolkit.
         let cublas_is_apart = (Version::new(10, 1)..Version::new(11, 0)).contains(&self.version);
-        for addon in [Some(Addon::Cudnn), cublas_is_apart.then_some(Addon::Cublas)].into_iter().flatten() {
-            let fits = |parts: &Parts| addon != Addon::Cublas || major(addon, parts) == Some(self.version.major());
-            let has_it = |folder: &&PathBuf| self.addon_parts(addon, folder).is_ok_and(|(_, parts)| fits(&parts));
-            if let Some(folder) = folders.iter().find(has_it).filter(|_| self.addon_major(addon).is_none()) {
-                // It was found a moment ago. If it has gone, it is reported as missing.
+        if cublas_is_apart {
+            self.add_if_missing(Addon::Cublas, &folders);
+        }
+    }
+
+    /// Unless the toolkit has the add-on, takes it from the first folder that has a copy for this toolkit.
+    fn add_if_missing(&mut self, addon: Addon, folders: &[PathBuf]) {
+        if self.addon_major(addon).is_some() {
+            return;
+        }
+        for folder in folders {
+            let Ok(installed) = self.find_addon(addon, folder) else { continue };
+            let fits = addon != Addon::Cublas || major(addon, &installed.parts) == Some(self.version.major());
+            if fits {
+                // The add-on was found a moment ago. If it has gone since, the planner reports it as missing.
                 let _ = self.add(addon, folder);
+                return;
             }
         }
     }
 
+    /// The add-on's major version, if the toolkit has both its header and its library.
     pub fn addon_major(&self, addon: Addon) -> Option<u32> {
-        major(addon, &self.parts).filter(|_| self.parts.contains_key(&format!("include/{}", addon.header())))
+        let has_header = self.parts.contains_key(&format!("include/{}", addon.header()));
+        if has_header { major(addon, &self.parts) } else { None }
     }
 
-    /// What a lock records. TensorFlow builds its own NCCL unless one is asked for.
+    /// The add-ons that a lock records: each that was added, and cuDNN if the toolkit itself has it. An NCCL in the
+    /// toolkit does not count, because TensorFlow builds its own NCCL unless the user asks for another.
     pub(super) fn addons(&self) -> BTreeMap<Addon, AddonPlace> {
-        let used = self.addon_folders.keys().copied().chain([Addon::Cudnn]);
-        let place =
-            |addon| Some(AddonPlace { major: self.addon_major(addon)?, path: self.addon_folders.get(&addon).cloned() });
-        used.filter_map(|addon| Some((addon, place(addon)?))).collect()
+        let mut places = BTreeMap::new();
+        for addon in self.addon_folders.keys().copied().chain([Addon::Cudnn]) {
+            if let Some(major) = self.addon_major(addon) {
+                places.insert(addon, AddonPlace { major, path: self.addon_folders.get(&addon).cloned() });
+            }
+        }
+        places
     }
 
-    fn addon_parts(&self, addon: Addon, path: &Path) -> Result<(PathBuf, Parts)> {
+    fn find_addon(&self, addon: Addon, path: &Path) -> Result<Installed> {
         // TensorFlow's variables may also name the library's own folder, such as /usr/lib/x86_64-linux-gnu.
         let path = plain_real_path(path)?;
-        let depth =
-            self.layout.library_dirs.iter().filter(|dir| path.ends_with(dir)).map(|dir| dir.iter().count()).max();
-        let root = path.ancestors().nth(depth.unwrap_or(0)).unwrap_or(&path);
+        let matching_dirs = self.search.library_dirs.iter().filter(|dir| path.ends_with(dir));
+        let levels_below_root = matching_dirs.map(|dir| dir.iter().count()).max().unwrap_or(0);
+        let root = path.ancestors().nth(levels_below_root).unwrap_or(&path);
 
-        let include = holder(root, &self.layout.include_dirs, addon.header())?;
-        let libraries = library_holder(root, &self.layout.library_dirs, &addon.to_string());
+        let include = folder_with(root, &self.search.include_dirs, addon.header())?;
+        let libraries = folder_with_library(root, &self.search.library_dirs, addon.name());
         let libraries = libraries.with_context(|| format!("it has no lib{addon}.so.N"))?;
-        let mut parts = Parts::from_iter(parts_in("include", &include, &format!("{addon}*.h"))?);
+        let mut parts = parts_in("include", &include, &format!("{addon}*.h"))?;
         parts.extend(parts_in("lib64", &libraries, &format!("lib{addon}*"))?);
+
         // NVIDIA's Python packages leave out the name that the linker looks for.
-        let versioned = major(addon, &parts).and_then(|major| parts.get(&format!("lib64/lib{addon}.so.{major}")));
-        if let Some(library) = versioned.cloned() {
+        if let Some(major) = major(addon, &parts)
+            && let Some(library) = parts.get(&format!("lib64/lib{addon}.so.{major}")).cloned()
+        {
             parts.entry(format!("lib64/lib{addon}.so")).or_insert(library);
         }
-        Ok((root.to_owned(), parts))
+        Ok(Installed { root: root.to_owned(), parts })
     }
 }
 
-type Parts = BTreeMap<String, PathBuf>;
+/// A copy of an add-on that was found on the host.
+struct Installed {
+    /// The folder that holds the add-on's `include` and `lib`.
+    root: PathBuf,
+    parts: Parts,
+}
 
+/// The highest N among the parts that are named `libADDON.so.N` or `libADDON.so.N.MORE`.
 fn major(addon: Addon, parts: &Parts) -> Option<u32> {
     let prefix = format!("lib64/lib{addon}.so.");
-    parts.keys().filter_map(|place| place.strip_prefix(&prefix)?.split('.').next()?.parse().ok()).max()
+    let versions = parts.keys().filter_map(|place| place.strip_prefix(&prefix));
+    let majors = versions.filter_map(|version| version.split('.').next());
+    majors.filter_map(|major| major.parse().ok()).max()
 }

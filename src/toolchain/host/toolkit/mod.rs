@@ -1,7 +1,12 @@
-//! An installed CUDA toolkit, in NVIDIA's, conda's or a distribution's layout. It is read, never run.
+//! An installed CUDA toolkit, in NVIDIA's, conda's or a distribution's layout. The toolkit is read, and never run.
+//!
+//! Each layout scatters the files differently, so a `Toolkit` is a map of parts: from the place that a file has in
+//! NVIDIA's layout to where the file really is. `search` says where to look, `addons` adds the libraries that are
+//! installed apart, and `facts` sums the toolkit up for the planner.
 
 mod addons;
-mod layout;
+mod facts;
+mod search;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,22 +17,21 @@ use crate::base::error::Hint;
 use crate::base::paths::entries;
 use crate::base::text;
 use crate::base::version::Version;
-use crate::catalog::cuda_libraries;
-use crate::catalog::{SymbolVersion, ToolkitNeed};
-use crate::elf::dynamic::Loadable;
-use crate::elf::source::FileSource;
+use crate::catalog::ToolkitNeed;
 use crate::toolchain::choices::Addon;
-use crate::toolchain::plan::ToolkitFacts;
-use layout::{Layout, holder, library_holder, matcher};
+pub use facts::ToolkitFacts;
+use search::{ToolkitSearch, folder_with, folder_with_library, matcher};
+
+/// The real path of each file or folder, by its place in NVIDIA's layout, such as `bin/nvcc`.
+type Parts = BTreeMap<String, PathBuf>;
 
 pub struct Toolkit {
     pub root: PathBuf,
     pub version: Version,
-    /// Its parts, by the paths that they have in NVIDIA's layout.
-    pub parts: BTreeMap<String, PathBuf>,
+    pub parts: Parts,
     /// The libraries that were taken from another folder, or asked for by name.
     pub addon_folders: BTreeMap<Addon, PathBuf>,
-    layout: Layout,
+    search: ToolkitSearch,
 }
 
 impl Toolkit {
@@ -38,86 +42,49 @@ impl Toolkit {
     }
 
     fn find_parts(path: &Path) -> Result<Self> {
-        // People also name bin/nvcc itself, or include/cuda.
+        // People also name bin/nvcc itself, or include/cuda. Both lie two levels below the toolkit's root.
         let path = plain_real_path(path)?;
         let is_part = path.is_file() || path.ends_with("include/cuda");
-        let root = path.ancestors().nth(if is_part { 2 } else { 0 }).unwrap_or(&path).to_owned();
-        let layout = Layout::load()?;
+        let levels_below_root = if is_part { 2 } else { 0 };
+        let root = path.ancestors().nth(levels_below_root).unwrap_or(&path).to_owned();
+        let search = ToolkitSearch::load()?;
 
-        let mut parts = BTreeMap::new();
-        for tool in &layout.required_tools {
-            parts.insert(format!("bin/{tool}"), holder(&root, &layout.tool_dirs, tool)?.join(tool));
-        }
-        for tool in &layout.optional_tools {
-            parts.extend(holder(&root, &layout.tool_dirs, tool).map(|dir| (format!("bin/{tool}"), dir.join(tool))));
-        }
-        parts.insert("nvvm/bin/cicc".into(), holder(&root, &layout.tool_dirs, "cicc")?.join("cicc"));
-        parts.extend(parts_in("nvvm/libdevice", &holder(&root, &layout.libdevice_dirs, "libdevice.10.bc")?, "*.bc")?);
+        let mut parts = compiler_parts(&root, &search)?;
+        let include = folder_with(&root, &search.include_dirs, "cuda_runtime_api.h")?;
+        let holds_only_cuda = include.ends_with("include/cuda");
+        let header_glob = if holds_only_cuda { "*" } else { &search.headers };
+        parts.extend(parts_in("include", &include, header_glob)?);
+        parts.extend(library_parts(&root, &search)?);
+        add_cupti(&mut parts, &root, &search)?;
 
-        let include = holder(&root, &layout.include_dirs, "cuda_runtime_api.h")?;
-        parts.extend(parts_in(
-            "include",
-            &include,
-            if include.ends_with("include/cuda") { "*" } else { &layout.headers },
-        )?);
-        let libraries = holder(&root, &layout.library_dirs, "libcudart_static.a")
-            .or_else(|_| holder(&root, &layout.library_dirs, "libcudart.so"))?;
-        parts.extend(parts_in("lib64", &libraries, &layout.libraries)?);
-        // Some distributions ship no stub, but the driver's own library links as well.
-        let driver = ["stubs/libcuda.so", "libcuda.so"]
-            .iter()
-            .find_map(|file| Some(holder(&root, &layout.library_dirs, file).ok()?.join(file)));
-        parts.extend(driver.map(|driver| ("lib64/stubs/libcuda.so".into(), driver)));
-
-        if let Ok(folder) = holder(&root, &layout.include_dirs, "cupti.h") {
-            parts.extend(parts_in("extras/CUPTI/include", &folder, &layout.cupti_headers)?);
-        }
-        if let Some(folder) = library_holder(&root, &layout.library_dirs, "cupti") {
-            parts.extend(parts_in("extras/CUPTI/lib64", &folder, &layout.cupti_libraries)?);
-        }
-        // Its label, and NVIDIA's newer layout, have it among the others too.
-        for (place, real) in parts.clone() {
-            if let Some(place) = place.strip_prefix("extras/CUPTI/") {
-                parts.entry(place.to_owned()).or_insert(real);
-            }
-        }
-
+        // The header writes CUDA 12.4 as 12040.
         let number = number_after(&include.join("cuda_runtime_api.h"), "#define CUDART_VERSION");
         let number = number.context("its cuda_runtime_api.h states no version")?;
         let version = Version::new(number / 1000, number % 1000 / 10);
-        Ok(Self { root, version, parts, addon_folders: BTreeMap::new(), layout })
+        Ok(Self { root, version, parts, addon_folders: BTreeMap::new(), search })
     }
 
-    pub fn facts(&self) -> ToolkitFacts {
-        let host_config = self.parts.get("include/crt").map(|crt| crt.join("host_config.h"));
-        let libraries = self.parts.iter().filter(|(place, _)| place.contains("lib64/lib") && place.contains(".so"));
-        let whole = cuda_libraries::all().iter().filter(|library| library.files.iter().all(|file| self.has(file)));
-        ToolkitFacts {
-            version: self.version,
-            newest_gcc: host_config.and_then(|header| number_after(&header, "#if __GNUC__ >")),
-            libraries: libraries.filter_map(|(_, path)| needed_glibc(path)).collect(),
-            has: whole.map(|library| library.name.clone()).collect(),
-            addons: self.addons(),
-            unmet_needs: self.unmet_needs(),
-        }
-    }
-
-    /// Older releases of TensorFlow miss a library's version if its `#define` is indented, as
-    /// cuSOLVER's is in CUDA 11.8. This is such a header without those indents.
+    /// Older releases of TensorFlow miss a library's version if its `#define` is indented, as cuSOLVER's is in
+    /// CUDA 11.8. Returns the header at `place` without such indents, or `None` if the header needs no change.
     pub fn mended_for_tensorflow(&self, place: &str) -> Option<String> {
-        let header =
-            self.parts.get(place).filter(|_| self.layout.version_headers.iter().any(|known| known == place))?;
-        let header = text::read(header).ok()?;
-        let is_version = |line: &str| line.trim_start().starts_with("#define CU") && line.contains("_VER_");
-        let mended: String =
-            header.split_inclusive('\n').map(|line| if is_version(line) { line.trim_start() } else { line }).collect();
-        (mended != header).then_some(mended)
+        if !self.search.version_headers.iter().any(|known| known == place) {
+            return None;
+        }
+        let header = text::read(self.parts.get(place)?).ok()?;
+        let mut mended = String::new();
+        for line in header.split_inclusive('\n') {
+            let defines_version = line.trim_start().starts_with("#define CU") && line.contains("_VER_");
+            mended += if defines_version { line.trim_start() } else { line };
+        }
+        if mended == header { None } else { Some(mended) }
     }
 
     /// What some GPU build of TensorFlow needs and this toolkit lacks, each with only its missing files.
     pub fn unmet_needs(&self) -> Vec<ToolkitNeed> {
-        let mut needs = self.layout.tensorflow_needs.clone();
-        needs.iter_mut().for_each(|need| need.files.retain(|file| !self.has(file)));
+        let mut needs = self.search.tensorflow_needs.clone();
+        for need in &mut needs {
+            need.files.retain(|file| !self.has(file));
+        }
         needs.retain(|need| !need.files.is_empty() && need.cuda_from.is_none_or(|from| self.version >= from));
         needs
     }
@@ -128,13 +95,70 @@ impl Toolkit {
     }
 }
 
-/// The folder's files that match, by the paths that they get below `place`.
-fn parts_in(place: &str, folder: &Path, pattern: &str) -> Result<Vec<(String, PathBuf)>> {
-    let pattern = matcher(pattern)?;
-    let wanted = entries(folder).into_iter().filter(|(name, path)| pattern.is_match(name) && path.exists());
-    Ok(wanted.map(|(name, path)| (format!("{place}/{name}"), path)).collect())
+/// nvcc, the programs that nvcc runs, and the bitcode of the device's maths library.
+fn compiler_parts(root: &Path, search: &ToolkitSearch) -> Result<Parts> {
+    let mut parts = Parts::new();
+    for tool in &search.required_tools {
+        let folder = folder_with(root, &search.tool_dirs, tool)?;
+        parts.insert(format!("bin/{tool}"), folder.join(tool));
+    }
+    for tool in &search.optional_tools {
+        if let Ok(folder) = folder_with(root, &search.tool_dirs, tool) {
+            parts.insert(format!("bin/{tool}"), folder.join(tool));
+        }
+    }
+    let cicc_folder = folder_with(root, &search.tool_dirs, "cicc")?;
+    parts.insert("nvvm/bin/cicc".into(), cicc_folder.join("cicc"));
+    let libdevice_folder = folder_with(root, &search.libdevice_dirs, "libdevice.10.bc")?;
+    parts.extend(parts_in("nvvm/libdevice", &libdevice_folder, "*.bc")?);
+    Ok(parts)
 }
 
+/// The libraries beside CUDA's runtime, and a library that lets programs link against the driver.
+fn library_parts(root: &Path, search: &ToolkitSearch) -> Result<Parts> {
+    let runtime_folder = folder_with(root, &search.library_dirs, "libcudart_static.a")
+        .or_else(|_| folder_with(root, &search.library_dirs, "libcudart.so"))?;
+    let mut parts = parts_in("lib64", &runtime_folder, &search.libraries)?;
+    // Some distributions ship no stub, but the driver's own library links as well.
+    for driver in ["stubs/libcuda.so", "libcuda.so"] {
+        if let Ok(folder) = folder_with(root, &search.library_dirs, driver) {
+            parts.insert("lib64/stubs/libcuda.so".into(), folder.join(driver));
+            break;
+        }
+    }
+    Ok(parts)
+}
+
+/// Adds NVIDIA's profiling library in two places. TensorFlow looks in `extras/CUPTI`, while the library's Bazel
+/// target and NVIDIA's newer layout have it among the other headers and libraries.
+fn add_cupti(parts: &mut Parts, root: &Path, search: &ToolkitSearch) -> Result<()> {
+    let mut cupti = Parts::new();
+    if let Ok(folder) = folder_with(root, &search.include_dirs, "cupti.h") {
+        cupti.extend(parts_in("include", &folder, &search.cupti_headers)?);
+    }
+    if let Some(folder) = folder_with_library(root, &search.library_dirs, "cupti") {
+        cupti.extend(parts_in("lib64", &folder, &search.cupti_libraries)?);
+    }
+    for (place, real) in cupti {
+        parts.insert(format!("extras/CUPTI/{place}"), real.clone());
+        parts.entry(place).or_insert(real);
+    }
+    Ok(())
+}
+
+/// The entries of `folder` that match the glob, as parts below `place`. A dangling link is left out.
+fn parts_in(place: &str, folder: &Path, glob: &str) -> Result<Parts> {
+    let glob = matcher(glob)?;
+    let mut parts = Parts::new();
+    for (name, path) in entries(folder) {
+        if glob.is_match(&name) && path.exists() {
+            parts.insert(format!("{place}/{name}"), path);
+        }
+    }
+    Ok(parts)
+}
+
+/// The path without links. A path that a lock or an rc file could not hold is refused.
 fn plain_real_path(path: &Path) -> Result<PathBuf> {
     let path = fs_err::canonicalize(path)?;
     ensure!(
@@ -147,12 +171,7 @@ fn plain_real_path(path: &Path) -> Result<PathBuf> {
 /// The largest number that follows `start` on a line of the header.
 fn number_after(header: &Path, start: &str) -> Option<u32> {
     let header = text::read(header).ok()?;
-    header.lines().filter_map(|line| line.trim().strip_prefix(start)?.split_whitespace().next()?.parse().ok()).max()
-}
-
-fn needed_glibc(library: &Path) -> Option<(String, Version)> {
-    let file = Loadable::read(&mut FileSource::open(library).ok()?).ok()?;
-    let needs = file.versions.values().filter_map(|version| SymbolVersion::parse(&version.name));
-    let glibc = needs.filter(|version| version.family == "GLIBC").filter_map(|version| version.number).max()?;
-    Some((file.soname.or_else(|| Some(library.file_name()?.to_str()?.to_owned()))?, glibc))
+    let rests = header.lines().filter_map(|line| line.trim().strip_prefix(start));
+    let next_words = rests.filter_map(|rest| rest.split_whitespace().next());
+    next_words.filter_map(|word| word.parse().ok()).max()
 }

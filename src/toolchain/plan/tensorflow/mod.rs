@@ -9,8 +9,8 @@ use super::{Notes, Question};
 use crate::base::error::refuse;
 use crate::base::text;
 use crate::base::version::Version;
-use crate::catalog::{Capabilities, CudaBuild, TensorFlowRelease, ToolkitNeed};
-use crate::toolchain::choices::{Choices, GpuArch, TensorFlowChoice};
+use crate::catalog::{Capabilities, CudaBuild, TensorFlowRelease};
+use crate::toolchain::choices::{Choices, TensorFlowChoice};
 use crate::toolchain::spec::{Cuda, TensorFlow};
 
 pub struct Preset<'a> {
@@ -21,6 +21,7 @@ pub struct Preset<'a> {
 }
 
 impl<'a> Preset<'a> {
+    /// The preset that `--tensorflow` asks for, if the flag was given.
     pub fn choose(question: &Question<'a>, notes: &mut Notes) -> Result<Option<Self>> {
         let Question { catalog, choices, found, .. } = *question;
         let wanted = match (choices.tensorflow, found.tensorflow_release) {
@@ -42,12 +43,12 @@ impl<'a> Preset<'a> {
                 stated
             }
         };
-        let table = catalog.tensorflow.as_ref().context("the catalog has no TensorFlow presets")?;
-        match table.each().find(|(version, _)| *version == wanted.series()) {
+        let presets = catalog.tensorflow.as_ref().context("the catalog has no TensorFlow presets")?;
+        match presets.each().into_iter().find(|(version, _)| *version == wanted.series()) {
             Some((version, release)) => Ok(Some(Self { version, release, fork: found.in_tensorflow })),
             None => refuse!(
                 "there is no preset for TensorFlow {wanted}";
-                "presets go up to {}, and `sysroot-forge list` shows them; name the nearest with --tensorflow", table.last
+                "presets go up to {}, and `sysroot-forge list` shows them; name the nearest with --tensorflow", presets.last
             ),
         }
     }
@@ -67,15 +68,16 @@ impl<'a> Preset<'a> {
     /// The Clang to take in place of GCC, if this nvcc cannot compile the release's headers with GCC.
     pub fn clang_in_place_of_gcc(&self, cuda: &Cuda) -> Option<u32> {
         let takes_gcc_from = self.release.nvcc_gcc_from?;
-        self.release.nvcc_clang.filter(|_| cuda.version < takes_gcc_from)
+        if cuda.version < takes_gcc_from { self.release.nvcc_clang } else { None }
     }
 
-    /// Each major version of cuDNN drops functions that the releases before it call.
+    /// Whether the release can use this build of a CUDA library. Only cuDNN matters: each major version of cuDNN
+    /// drops functions that earlier releases of TensorFlow call.
     pub fn suits(&self, build: &CudaBuild) -> bool {
         &*build.library != "cudnn" || self.release.cudnn.is_none_or(|major| major == build.version.major())
     }
 
-    /// Refuses what this release cannot use, and completes the list of GPUs as it would.
+    /// Refuses a toolkit or a GPU that this release cannot use, and completes the list of GPUs as TensorFlow would.
     pub fn fit_cuda(&self, question: &Question, cuda: &mut Cuda, warnings: &mut Vec<String>) -> Result<()> {
         self.check_toolkit(question, cuda, warnings)?;
         if !self.fork {
@@ -88,13 +90,15 @@ impl<'a> Preset<'a> {
             refuse!("TensorFlow {} does not know {arch}", self.version; "use --gpu-arch sm_{}", arch.number);
         }
         // TensorFlow has no way to ask for PTX alone, and NCCL's device link needs the machine code.
-        let machine_code: Vec<_> = cuda.gpu_archs.iter().map(|arch| GpuArch { ptx: false, ..*arch }).collect();
+        let machine_code: Vec<_> = cuda.gpu_archs.iter().map(|arch| arch.as_machine_code()).collect();
         cuda.gpu_archs.extend(machine_code);
         cuda.gpu_archs.sort();
         cuda.gpu_archs.dedup();
         Ok(())
     }
 
+    /// Checks an installed toolkit. A missing part stops a build of TensorFlow itself, and is only a warning for a
+    /// project that builds against a wheel.
     fn check_toolkit(&self, question: &Question, cuda: &Cuda, warnings: &mut Vec<String>) -> Result<()> {
         let Self { version, release, .. } = self;
         let Some(toolkit) = &question.found.toolkit else { return Ok(()) };
@@ -103,7 +107,7 @@ impl<'a> Preset<'a> {
             known.dedup();
             refuse!("TensorFlow {version} does not know CUDA {}", cuda.version; "install one of {}", text::list(known));
         }
-        let Some(lacks) = ToolkitNeed::list(&toolkit.unmet_needs, cuda, *version, release.hermetic_cuda) else {
+        let Some(lacks) = cuda.missing_for_tensorflow(&toolkit.unmet_needs, *version, release.hermetic_cuda) else {
             return Ok(());
         };
         if self.fork {
@@ -116,10 +120,15 @@ impl<'a> Preset<'a> {
         Ok(())
     }
 
-    /// An installed toolkit states only its series, and TensorFlow wants a release from its table.
+    /// The release under which TensorFlow knows an installed toolkit. Such a toolkit states only its series, such as
+    /// 12.4, and TensorFlow wants a full version from its own table.
     fn cuda_release(&self, cuda: &Cuda) -> Option<Version> {
+        let is_installed = cuda.path.is_some();
+        if !is_installed {
+            return None;
+        }
         let in_series = self.release.cuda_releases.iter().filter(|known| known.series() == cuda.version.series());
-        in_series.max().copied().filter(|_| cuda.path.is_some())
+        in_series.max().copied()
     }
 
     pub fn spec(&self, cuda: Option<&Cuda>) -> TensorFlow {

@@ -140,9 +140,12 @@ impl Preset<'_> {
     }
 
     fn own_downloads_that_do_not_load(&self, spec: &Spec, cuda: &Cuda, catalog: &Catalog) -> Vec<String> {
-        let Some(table) = catalog.tensorflow.as_ref().filter(|_| self.fork) else { return Vec::new() };
+        if !self.fork {
+            return Vec::new();
+        }
+        let Some(presets) = &catalog.tensorflow else { return Vec::new() };
         let mut doubts = Vec::new();
-        for download in &table.own_downloads {
+        for download in &presets.own_downloads {
             let is_replaced = download.library.as_ref().is_some_and(|library| cuda.has_addon(library));
             if self.version < download.from || is_replaced || spec.target.provides(&download.needs) {
                 continue;
