@@ -18,7 +18,8 @@ pub fn run(args: &CacheCommand, global: &Global) -> Result<Outcome> {
     match args {
         CacheCommand::Dir => ui::result(cache.root().display())?,
         CacheCommand::Clean => {
-            ui::result(format_args!("Freed {} MB in {}", cache.clean()? / 1_000_000, cache.root().display()))?
+            let megabytes = cache.clean()? / 1_000_000;
+            ui::result(format_args!("Freed {megabytes} MB in {}", cache.root().display()))?;
         }
     }
     Ok(Outcome::Fine)

@@ -9,7 +9,7 @@ use clap::builder::FalseyValueParser;
 use crate::base::ui::Verbosity;
 use crate::fetch::store::{Cache, Location, Sources, Store};
 
-// Addresses stay plain text here, because clap would print a bad one with its password.
+// Addresses stay plain text here, because clap would print a bad address with its password.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
@@ -66,7 +66,7 @@ impl Global {
         Cache::locate(chosen.map(Path::new), self.kept_payloads)
     }
 
-    /// `more_mirrors` are tried after the ones given as flags.
+    /// The store that these flags describe. The folders in `more_mirrors` are tried after the mirrors of `--mirror`.
     pub fn store(&self, more_mirrors: &[PathBuf]) -> Result<Store> {
         let mut mirrors = locations(&self.mirror)?;
         mirrors.extend(more_mirrors.iter().cloned().map(Location::Local));
@@ -81,7 +81,7 @@ impl Global {
     }
 }
 
-/// An empty variable means the same as an unset one.
+/// Reads the addresses that a flag was given. An empty variable means the same as an unset variable.
 fn locations(given: &[String]) -> Result<Vec<Location>> {
     given.iter().filter(|text| !text.is_empty()).map(|text| text.parse()).collect()
 }

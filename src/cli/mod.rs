@@ -13,7 +13,7 @@ mod run;
 mod sync;
 mod verify;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -82,7 +82,7 @@ enum Command {
     },
 }
 
-/// How a command that did its job ends.
+/// How a command ends. The numbers are the exit statuses.
 #[derive(Clone, Copy)]
 enum Outcome {
     Fine = 0,
@@ -110,10 +110,19 @@ pub fn main() -> ExitCode {
     ExitCode::from(outcome as u8)
 }
 
-/// clap's usage line repeats the flags that it has read, among them those of the environment.
+/// The error for the command line as the user typed it. clap's usage line repeats every flag that clap has read,
+/// even from the environment, so a mistaken command line is parsed again without the environment.
 fn as_typed(error: clap::Error) -> clap::Error {
-    let without_environment = Cli::command().mut_args(|flag| flag.env(None)).try_get_matches();
-    without_environment.err().filter(|_| error.use_stderr()).unwrap_or(error)
+    let is_help_or_version = !error.use_stderr();
+    if is_help_or_version {
+        return error;
+    }
+    let without_environment = Cli::command().mut_args(|flag| flag.env(None));
+    match without_environment.try_get_matches() {
+        Err(typed_error) => typed_error,
+        // The mistake is in a variable.
+        Ok(_) => error,
+    }
 }
 
 fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
@@ -128,16 +137,21 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
         Command::Mirror(args) => mirror::run(&args, global),
         Command::List(args) => list::run(&args),
         Command::Cache(args) => cache::run(&args, global),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "sysroot-forge", &mut script);
-            ui::result(String::from_utf8(script)?.trim_end()).map(|()| Outcome::Fine)
-        }
-        Command::Man { out } => {
-            let write = || clap_mangen::generate_to(Cli::command().disable_help_subcommand(true), &out);
-            let written = fs_err::create_dir_all(&out).and_then(|()| write());
-            written.context("cannot write the manual pages").hint("name a folder that you may write in")?;
-            Ok(Outcome::Fine)
-        }
+        Command::Completions { shell } => print_completions(shell),
+        Command::Man { out } => write_manual(&out),
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<Outcome> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sysroot-forge", &mut script);
+    ui::result(String::from_utf8(script)?.trim_end())?;
+    Ok(Outcome::Fine)
+}
+
+fn write_manual(folder: &Path) -> Result<Outcome> {
+    let command = Cli::command().disable_help_subcommand(true);
+    let written = fs_err::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder));
+    written.context("cannot write the manual pages").hint("name a folder that you may write in")?;
+    Ok(Outcome::Fine)
 }

@@ -53,9 +53,11 @@ pub fn run(args: &PackArgs) -> Result<Outcome> {
             "run: sysroot-forge sync {}", shell_word(args.dir.display())
         );
     }
-    for edited in checked_in::compare(&args.dir, &lock).iter().filter(|difference| difference.change == Change::Changed)
-    {
-        ui::warn(format_args!("{} differs from what `make` wrote, and is packed as it is now", edited.path.display()));
+    for difference in checked_in::compare(&args.dir, &lock) {
+        if difference.change == Change::Changed {
+            let path = difference.path.display();
+            ui::warn(format_args!("{path} differs from what `make` wrote, and is packed as it is now"));
+        }
     }
 
     ui::status(format_args!("Packing {} MB", manifest.size() / 1_000_000));
@@ -65,8 +67,8 @@ pub fn run(args: &PackArgs) -> Result<Outcome> {
     let name = args.out.file_name().unwrap_or_default().to_string_lossy();
     let url = args.url.clone().unwrap_or(format!("https://example.com/{name}"));
     let rc = text::read(&args.dir.join("toolchain.bazelrc"))?;
-    ui::result(
-        render::http_archive(&lock.payload, &rc, &ui::one_line(&name), &url, Sha256::of_file(&args.out)?)?.trim_end(),
-    )?;
+    let sha256 = Sha256::of_file(&args.out)?;
+    let instructions = render::http_archive(&lock.payload, &rc, &ui::one_line(&name), &url, sha256)?;
+    ui::result(instructions.trim_end())?;
     Ok(Outcome::Fine)
 }

@@ -38,10 +38,10 @@ pub struct SyncArgs {
 pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
     let folder = real_path(&args.dir)?;
     if Staging::scratch_for(&folder).exists() {
-        // Waits for a running `make`, or clears up after a killed one if this user may.
+        // Waits for a running `make`, or clears up after a killed `make` if this user may.
         drop(Staging::beside(&folder));
     }
-    let _no_make_meanwhile = folder.is_dir().then(|| staging::lock_folder(&folder)).transpose()?;
+    let _no_make_meanwhile = if folder.is_dir() { Some(staging::lock_folder(&folder)?) } else { None };
     let lock = Lock::read(&args.dir)?;
     let toolkit = toolkit::find(&folder, lock.spec(), args.cuda.as_deref(), &args.addons)?;
     if let Some(problem) = toolkit.as_ref().and_then(|found| toolkit::shortfall(lock.spec(), found)) {
@@ -52,11 +52,13 @@ pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
     let store = global.store(&lock.spec().site_folders(&folder))?;
     output::check_cache_is_outside(&store.cache, &folder.join(payload::FOLDER))?;
     modes::use_standard();
-    let restored = payload::restore(&folder, &lock, &store)?;
-    let changed = restored | LocalFiles::new(&lock, &folder, &folder, toolkit.as_ref(), &prefixes)?.write(&folder)?;
+    let payload_changed = payload::restore(&folder, &lock, &store)?;
+    let local_files = LocalFiles::new(&lock, &folder, &folder, toolkit.as_ref(), &prefixes)?;
+    let local_files_changed = local_files.write(&folder)?;
     script_dates::apply(&folder, &lock, &prefixes);
     for difference in checked_in::compare(&folder, &lock) {
-        let (path, change) = (args.dir.join(difference.path), difference.change);
+        let path = args.dir.join(difference.path);
+        let change = difference.change;
         let remedy = if change == Change::NotExecutable {
             "chmod +x it and commit that"
         } else {
@@ -67,7 +69,7 @@ pub fn run(args: &SyncArgs, global: &Global) -> Result<Outcome> {
     if lock.resolved().corrupts_debug_info() {
         old_recipe::warn_of_corrupt_debug_info(lock.resolved(), &args.dir);
     }
-    let state = if changed { "is restored" } else { "is up to date" };
+    let state = if payload_changed || local_files_changed { "is restored" } else { "is up to date" };
     ui::status(format_args!("{} {state}: {}", args.dir.display(), lock.spec().summary()));
     Ok(Outcome::Fine)
 }

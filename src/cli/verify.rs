@@ -1,4 +1,4 @@
-//! `verify`: the files against the lock, then a real build.
+//! `verify`: compares a toolchain's files with its lock, then builds a small program and audits it. It changes nothing.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,8 @@ pub struct VerifyArgs {
 
 pub fn run(args: &VerifyArgs) -> Result<Outcome> {
     let lock = Lock::read(&args.dir)?;
-    let (spec, folder) = (lock.spec(), real_path(&args.dir)?);
+    let spec = lock.spec();
+    let folder = real_path(&args.dir)?;
     let checked_in = checked_in::compare(&folder, &lock);
     let toolkit = toolkit::find(&folder, spec, None, &AddonFolders::default())?;
     let restorable = restorable_differences(&folder, &lock, toolkit.as_ref())?;
@@ -76,14 +77,17 @@ pub fn run(args: &VerifyArgs) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
+/// The GPUs that TensorFlow's `./configure` was given, if they are not the toolchain's GPUs.
 fn contrary_gpu_answer(folder: &Path, spec: &Spec) -> Option<String> {
-    let cuda = spec.tensorflow_fork().and(spec.cuda.as_ref())?;
+    let (Some(_), Some(cuda)) = (spec.tensorflow_fork(), &spec.cuda) else { return None };
     let answer = tensorflow::configured_gpus(Workspace::around(folder).root)?;
-    let answered: BTreeSet<_> =
-        answer.split(',').filter_map(|gpu| Some(gpu.parse::<GpuArch>().ok()?.model())).collect();
-    (answered != cuda.gpu_archs.iter().map(GpuArch::model).collect()).then_some(answer)
+    let answered_gpus = answer.split(',').filter_map(|gpu| gpu.parse::<GpuArch>().ok());
+    let answered: BTreeSet<String> = answered_gpus.map(|gpu| gpu.model()).collect();
+    let chosen: BTreeSet<String> = cuda.gpu_archs.iter().map(GpuArch::model).collect();
+    if answered == chosen { None } else { Some(answer) }
 }
 
+/// What `sync` would put right: the differences in the payload and in this machine's local files.
 fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>) -> Result<Vec<Difference>> {
     let payload = folder.join(payload::FOLDER);
     let mut differences = match Manifest::read(&payload, Some(lock.payload.digest)) {
@@ -96,9 +100,9 @@ fn restorable_differences(folder: &Path, lock: &Lock, toolkit: Option<&Toolkit>)
     for difference in &mut differences {
         difference.path = Path::new(payload::FOLDER).join(&difference.path);
     }
-    for path in
-        LocalFiles::new(lock, folder, folder, toolkit, &prefixes::find(folder, lock.spec(), &[])?)?.stale(folder)
-    {
+    let prefixes = prefixes::find(folder, lock.spec(), &[])?;
+    let local_files = LocalFiles::new(lock, folder, folder, toolkit, &prefixes)?;
+    for path in local_files.stale(folder) {
         let change = if folder.join(&path).exists() { Change::Changed } else { Change::Missing };
         differences.push(Difference { change, path: path.to_string().into() });
     }
@@ -113,7 +117,8 @@ fn build_and_check(folder: &Path, resolved: &Resolved, scratch: &Path) -> Result
     if !resolved.corrupts_debug_info() {
         trial.check_debug_info()?;
     }
-    let policy = Policy::new(spec.target.clone(), &Catalog::load(&[])?, &[spec.shared_runtime_name()])?;
+    let shipped_with_program = [spec.shared_runtime_name()];
+    let policy = Policy::new(spec.target.clone(), &Catalog::load(&[])?, &shipped_with_program)?;
     let report = audit::audit(&[trial.program], &policy)?;
     ensure!(report.verdict == Verdict::Pass, "what it builds fails the audit:\n{}", report.text(false));
     Ok(())

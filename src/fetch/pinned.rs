@@ -1,4 +1,4 @@
-//! One pinned archive, and where it comes from.
+//! An archive as a lock records it: its name, size and digest, its role in the payload, and where it comes from.
 
 use std::borrow::Cow;
 use std::fmt;

@@ -1,4 +1,8 @@
 //! `make`: each stage in turn, from flags to a lock.
+//!
+//! The new toolchain is written beside `--out`, and takes that folder's place only once it is whole. `surroundings`
+//! plans for this host, `replace` guards an earlier toolchain, `next_steps` says what to type next, and `check` is
+//! `make --check`.
 
 mod check;
 mod next_steps;
@@ -11,7 +15,7 @@ use anyhow::{Context, Result};
 
 use super::{Global, Outcome};
 use crate::base::error::Hint;
-use crate::base::names::Name;
+
 use crate::base::paths::real_path;
 use crate::base::staging::{self, Staging};
 use crate::base::{modes, text, ui};
@@ -29,7 +33,8 @@ use crate::toolchain::output::{self, checked_in, owner, payload, script_dates, u
 use crate::toolchain::plan::Plan;
 use crate::toolchain::render;
 use crate::toolchain::resolve;
-use crate::toolchain::spec::Payload;
+use crate::toolchain::spec::{Cuda, Payload, Spec};
+use surroundings::PlanForHost;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,6 +69,16 @@ pub struct MakeArgs {
     force: bool,
 }
 
+impl MakeArgs {
+    /// The files of `--catalog`. Without the flag, the files that the toolchain in `folder` was made with.
+    fn catalog_files(&self, spec: &Spec, folder: &Path) -> Vec<PathBuf> {
+        if !self.catalog.is_empty() {
+            return self.catalog.clone();
+        }
+        spec.catalogs.iter().map(|catalog| catalog.file_from(folder)).collect()
+    }
+}
+
 pub fn run(args: &MakeArgs, global: &Global) -> Result<Outcome> {
     let out = real_path(&args.out)?;
     if args.check {
@@ -75,7 +90,7 @@ pub fn run(args: &MakeArgs, global: &Global) -> Result<Outcome> {
     let store = global.store(&catalog.site_folders())?;
 
     replace::check_allowed(args, &out, &store.cache)?;
-    let (plan, toolkit) = surroundings::plan_here(&catalog, target, &args.choices, &out)?;
+    let PlanForHost { plan, toolkit } = surroundings::plan_here(&catalog, target, &args.choices, &out)?;
     if let Some(Server { title, glibc, .. }) = server {
         ui::status(format_args!(
             "{title} has glibc {glibc}, so the sysroot is {}'s, the newest that is not newer",
@@ -100,10 +115,12 @@ pub fn run(args: &MakeArgs, global: &Global) -> Result<Outcome> {
     install(args, staging, &out, &lock, &manifest, toolkit.as_ref())?;
     payload::remember_intact(&out, &lock, &store.cache);
     ui::status(format_args!("Wrote {} ({} MB)", args.out.display(), manifest.size() / 1_000_000));
-    ui::result(next_steps::after_make(&lock.payload, &args.out, Workspace::around(&out).exists)?)?;
+    let is_in_workspace = Workspace::around(&out).exists;
+    ui::result(next_steps::after_make(&lock.payload, &args.out, is_in_workspace)?)?;
     Ok(Outcome::Fine)
 }
 
+/// Says what will be made, before the downloads begin.
 fn announce(plan: &Plan, toolkit: Option<&Toolkit>) {
     let Plan { spec, bazel_chosen_by, notes, .. } = plan;
     ui::status(format_args!("Making {}: {}", spec.config_name(), spec.summary()));
@@ -112,21 +129,33 @@ fn announce(plan: &Plan, toolkit: Option<&Toolkit>) {
     for (addon, folder) in toolkit.iter().flat_map(|toolkit| &toolkit.addon_folders) {
         ui::status(format_args!("Using {} from {}", addon.title(), folder.display()));
     }
-    let libraries = spec.cuda.iter().flat_map(|cuda| &cuda.libraries);
-    let titled = |(name, version): (&Name, _)| Some(format!("{} {version}", cuda_libraries::named(name)?.title));
-    let libraries = text::list(libraries.filter_map(titled));
-    if !libraries.is_empty() {
-        ui::status(format_args!("Adding {libraries}"));
+    if let Some(cuda) = &spec.cuda {
+        announce_cuda_libraries(cuda);
     }
     for prefix in &spec.choices.prefixes {
         ui::status(format_args!("Using libraries from {}", prefix.display()));
     }
     notes.warnings.iter().for_each(ui::warn);
-    if spec.cuda.as_ref().is_some_and(|cuda| cuda.path.is_none() || !cuda.libraries.is_empty()) {
+    let downloads_from_nvidia =
+        spec.cuda.as_ref().is_some_and(|cuda| cuda.path.is_none() || !cuda.libraries.is_empty());
+    if downloads_from_nvidia {
         ui::warn("NVIDIA's licence applies to the CUDA files; it is in payload/licenses");
     }
 }
 
+fn announce_cuda_libraries(cuda: &Cuda) {
+    let mut titles = Vec::new();
+    for (name, version) in &cuda.libraries {
+        if let Some(library) = cuda_libraries::named(name) {
+            titles.push(format!("{} {version}", library.title));
+        }
+    }
+    if !titles.is_empty() {
+        ui::status(format_args!("Adding {}", text::list(titles)));
+    }
+}
+
+/// A sysroot that a site has packed itself may lack files, so a small program is built with it at once.
 fn try_site_sysroot(toolchain: &Path, lock: &Lock) -> Result<()> {
     if lock.resolved().has_site_sysroot() {
         Trial::build(toolchain, Language::Cxx, tempfile::tempdir()?.path())
@@ -136,7 +165,7 @@ fn try_site_sysroot(toolchain: &Path, lock: &Lock) -> Result<()> {
     Ok(())
 }
 
-/// Gives the staged toolchain the user's files and this machine's, and swaps it in.
+/// Gives the staged toolchain the user's own files and this machine's local files, and swaps it in for `out`.
 fn install(
     args: &MakeArgs,
     staging: Staging,
@@ -149,7 +178,7 @@ fn install(
     owner::give_tree(&new, out)?;
 
     // The folder is looked at again, because it may have changed during the downloads.
-    let _no_sync_meanwhile = out.is_dir().then(|| staging::lock_folder(out)).transpose()?;
+    let _no_sync_meanwhile = if out.is_dir() { Some(staging::lock_folder(out)?) } else { None };
     staging::check_replaceable(out)?;
     let mut displaced = Vec::new();
     if let Some(previous) = output::previous(out)? {
@@ -158,7 +187,8 @@ fn install(
         users_files::carry_over(out, &previous, lock, &new)?;
     }
     let set_aside = SetAside::new(out, displaced).copy_into(&new)?;
-    LocalFiles::new(lock, out, &new, toolkit, &args.choices.prefixes)?.write(&new)?;
+    let local_files = LocalFiles::new(lock, out, &new, toolkit, &args.choices.prefixes)?;
+    local_files.write(&new)?;
     staging.swap_in()?;
     set_aside.announce(&args.out);
     Ok(())

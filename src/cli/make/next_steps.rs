@@ -9,6 +9,8 @@ use crate::base::text::shell_word;
 use crate::toolchain::render;
 use crate::toolchain::spec::{Payload, Spec};
 
+/// How to use the new toolchain: with TensorFlow's build if it is in a checkout, and otherwise with and without
+/// Bazel.
 pub fn after_make(payload: &Payload, out: &Path, in_workspace: bool) -> Result<String> {
     let spec = &payload.resolved.spec;
     let path = |file: &str| shell_word(out.join(file).display());
@@ -34,10 +36,9 @@ pub fn after_make(payload: &Payload, out: &Path, in_workspace: bool) -> Result<S
     ))
 }
 
-/// The command for these choices, with the target and folder that were typed.
+/// The `make` command with the choices of `spec`, and with the target and the folder that the user typed.
 pub fn command_for(spec: &Spec, args: &MakeArgs) -> String {
-    let locked: Vec<_> = spec.catalogs.iter().map(|catalog| catalog.file_from(&args.out)).collect();
-    let catalogs = if args.catalog.is_empty() { &locked } else { &args.catalog };
+    let catalogs = args.catalog_files(spec, &args.out);
     let command = spec.make_command(&shell_word(&args.target), catalogs.iter().map(|file| shell_word(file.display())));
     format!("{command} --out {}", shell_word(args.out.display()))
 }

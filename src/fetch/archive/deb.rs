@@ -13,7 +13,9 @@ pub fn read(mut file: &File, visit: &mut Visitor) -> Result<()> {
     let headers = ReadCache::new(file);
     let package = ArchiveFile::parse(&headers).ok().context("it is not a Debian package")?;
     let data = package.members().map_while(Result::ok).find(|member| member.name().starts_with(b"data.tar"));
-    let (start, size) = data.context("it has no data.tar, so it is cut short or is not a Debian package")?.file_range();
+    let data = data.context("it has no data.tar, so it is cut short or is not a Debian package")?;
+    let (start, size) = data.file_range();
     file.seek(SeekFrom::Start(start))?;
-    tarball::read(decompress(BufReader::new(file.take(size)))?, visit)
+    let tar_stream = decompress(BufReader::new(file.take(size)))?;
+    tarball::read(tar_stream, visit)
 }

@@ -1,4 +1,7 @@
 //! Turns each archive format into one stream of entries, with paths that cannot escape.
+//!
+//! `read` picks the format's module, which calls a `Visitor` for each file and link. Nothing is written to disk here.
+//! This file also holds what the formats share: decompression, and the limits on an archive's size.
 
 mod deb;
 mod rpm;
@@ -26,13 +29,16 @@ pub enum Content<'a> {
     HardLink(InnerPath),
 }
 
+/// Is called with the path and the content of each entry. Folders are not entries.
 pub type Visitor<'a> = dyn FnMut(InnerPath, Content) -> Result<()> + 'a;
 
 /// Reads an archive from its start. Its `name` tells the format.
 pub fn read(mut file: &File, name: &str, visit: &mut Visitor) -> Result<()> {
     file.rewind()?;
     let buffered = BufReader::with_capacity(128 << 10, file);
-    match name.to_lowercase().rsplit('.').next() {
+    let name = name.to_lowercase();
+    let extension = name.rsplit('.').next();
+    match extension {
         Some("rpm") => rpm::read(buffered, visit),
         Some("conda") => zipped::read_conda(buffered, visit),
         Some("zip") => zipped::read(buffered, visit),
@@ -41,7 +47,7 @@ pub fn read(mut file: &File, name: &str, visit: &mut Visitor) -> Result<()> {
     }
 }
 
-/// `tar -P` keeps the first slash, which stands for the archive's own root.
+/// An entry's path, checked. `tar -P` keeps a path's first slash, which then stands for the archive's own root.
 fn entry_path(path: &str) -> Result<InnerPath> {
     path.trim_start_matches('/').parse()
 }
@@ -55,6 +61,7 @@ pub fn decompress<'a>(mut reader: impl BufRead + 'a) -> Result<Box<dyn Read + 'a
             let stream = xz2::stream::Stream::new_stream_decoder(MAX_WINDOW_BYTES, xz2::stream::CONCATENATED)?;
             Box::new(xz2::bufread::XzDecoder::new_stream(reader, stream))
         }
+        // A zstd stream starts with a frame of data, or with a frame that a reader skips.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             Box::new(zstd::Decoder::with_buffer(reader)?)
         }
@@ -63,14 +70,15 @@ pub fn decompress<'a>(mut reader: impl BufRead + 'a) -> Result<Box<dyn Read + 'a
     })
 }
 
-/// Counts entries by their headers, so an oversized archive is refused before its data is read.
+/// Adds up the entries' headers, so that an oversized archive is refused before its data is read.
 #[derive(Default)]
-struct Limits {
+struct Totals {
     entries: u64,
     bytes: u64,
 }
 
-impl Limits {
+impl Totals {
+    /// Counts one more entry of this size, and refuses the archive if a total is then over its limit.
     fn admit(&mut self, size: u64) -> Result<()> {
         self.entries += 1;
         self.bytes = self.bytes.saturating_add(size);
@@ -85,12 +93,12 @@ impl Limits {
 }
 
 /// Fails if `inner` ends before `left` bytes, which the format crates would let pass as a short file.
-struct Whole<R> {
+struct ExactLength<R> {
     inner: R,
     left: u64,
 }
 
-impl<R: Read> Read for Whole<R> {
+impl<R: Read> Read for ExactLength<R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let count = self.inner.read(buffer)?;
         self.left = self.left.saturating_sub(count as u64);

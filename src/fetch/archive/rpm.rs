@@ -1,11 +1,13 @@
-//! Entries of an RPM's cpio payload. Scriptlets are never looked at.
+//! Entries of an RPM. The scripts that an RPM runs when it is installed are never looked at.
+//!
+//! An RPM is a fixed lead, a header with the signatures, a header with the metadata, and a compressed cpio archive.
 
 use std::collections::HashMap;
 use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Content, Limits, Visitor, Whole, decompress};
+use super::{Content, ExactLength, Totals, Visitor, decompress};
 use crate::base::names::InnerPath;
 
 const MAX_HEADER_BYTES: u64 = 64 << 20;
@@ -15,48 +17,58 @@ const TYPE_MASK: u32 = 0o170_000;
 const REGULAR: u32 = 0o100_000;
 const SYMLINK: u32 = 0o120_000;
 
-/// Reads the lead and both headers, and leaves `file` at the payload.
+/// Reads the lead and both headers, and leaves `file` at the cpio archive.
 pub fn read_metadata(file: &mut impl BufRead) -> Result<rpm::PackageMetadata> {
-    let mut read = || -> Result<_> {
-        let lead = next_bytes(file, LEAD_BYTES)?;
-        let signature = checked_header(file)?;
-        let padding = next_bytes(file, (signature.len().next_multiple_of(8) - signature.len()) as u64)?;
-        let bytes = [lead, signature, padding, checked_header(file)?].concat();
-        Ok(rpm::PackageMetadata::parse(&mut bytes.as_slice())?)
-    };
-    read().context("it is cut short, or is not an RPM")
+    parse_metadata(file).context("it is cut short, or is not an RPM")
 }
 
-/// The `rpm` crate trusts a header's sizes and offsets, and panics on wrong ones. They are read before
-/// the signature can be checked.
+fn parse_metadata(file: &mut impl BufRead) -> Result<rpm::PackageMetadata> {
+    let lead = next_bytes(file, LEAD_BYTES)?;
+    let signature_header = checked_header(file)?;
+    let padding_bytes = signature_header.len().next_multiple_of(8) - signature_header.len();
+    let padding = next_bytes(file, padding_bytes as u64)?;
+    let main_header = checked_header(file)?;
+    let bytes = [lead, signature_header, padding, main_header].concat();
+    Ok(rpm::PackageMetadata::parse(&mut bytes.as_slice())?)
+}
+
+/// Reads the bytes of one header: an intro, an index, and the data into which the index points. The `rpm` crate
+/// trusts a header's sizes and offsets and panics on a wrong value, so they are checked here. No signature vouches
+/// for them yet.
 fn checked_header(file: &mut impl Read) -> Result<Vec<u8>> {
-    // The intro and each index entry are four big-endian numbers, of which the last two matter here.
-    let last_two = |record: &[u8]| {
-        let number = |at: usize| record[at..at + 4].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte));
-        (number(8), number(12))
-    };
     let intro = next_bytes(file, RECORD_BYTES)?;
-    let (entries, data_bytes) = last_two(&intro);
-    ensure!(entries * RECORD_BYTES + data_bytes <= MAX_HEADER_BYTES, "its header is over the limit of 64 MiB");
-    let index = next_bytes(file, entries * RECORD_BYTES)?;
+    let index_bytes = number_in_record(&intro, 2) * RECORD_BYTES;
+    let data_bytes = number_in_record(&intro, 3);
+    ensure!(index_bytes + data_bytes <= MAX_HEADER_BYTES, "its header is over the limit of 64 MiB");
+
+    let index = next_bytes(file, index_bytes)?;
     let mut all_items = 0;
-    for (offset, items) in index.chunks_exact(RECORD_BYTES as usize).map(last_two) {
+    for record in index.chunks_exact(RECORD_BYTES as usize) {
+        let offset = number_in_record(record, 2);
+        let items = number_in_record(record, 3);
         all_items += items;
         ensure!(offset + items <= data_bytes && all_items <= data_bytes, "its header points outside itself");
     }
-    Ok([intro, index, next_bytes(file, data_bytes)?].concat())
+    let data = next_bytes(file, data_bytes)?;
+    Ok([intro, index, data].concat())
+}
+
+/// The intro and each entry of the index are a record of four big-endian numbers. `position` counts from 0.
+fn number_in_record(record: &[u8], position: usize) -> u64 {
+    let (numbers, _) = record.as_chunks();
+    u32::from_be_bytes(numbers[position]).into()
 }
 
 fn next_bytes(file: &mut impl Read, count: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    Whole { inner: file.take(count), left: count }.read_to_end(&mut bytes)?;
+    ExactLength { inner: file.take(count), left: count }.read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 pub fn read(mut file: impl BufRead, visit: &mut Visitor) -> Result<()> {
     read_metadata(&mut file)?;
     let mut payload = decompress(file)?;
-    let mut limits = Limits::default();
+    let mut totals = Totals::default();
     // Of the names that share an inode, only the last carries the data.
     let mut earlier_names: HashMap<u32, Vec<InnerPath>> = HashMap::new();
     loop {
@@ -66,16 +78,18 @@ pub fn read(mut file: impl BufRead, visit: &mut Visitor) -> Result<()> {
         if entry.is_trailer() {
             return Ok(());
         }
-        limits.admit(entry.file_size().into())?;
-        let mut data = Whole { inner: &mut member, left: entry.file_size().into() };
+        totals.admit(entry.file_size().into())?;
+        let mut data = ExactLength { inner: &mut member, left: entry.file_size().into() };
         match entry.mode() & TYPE_MASK {
             REGULAR => {
                 let path: InnerPath = entry.name().parse()?;
                 let names = earlier_names.entry(entry.ino()).or_default();
-                if entry.file_size() == 0 && names.len() + 1 < entry.nlink() as usize {
+                let is_last_name = names.len() + 1 >= entry.nlink() as usize;
+                if entry.file_size() == 0 && !is_last_name {
                     names.push(path);
                 } else {
-                    visit(path.clone(), Content::File { data: &mut data, executable: entry.mode() & 0o100 != 0 })?;
+                    let executable = entry.mode() & 0o100 != 0;
+                    visit(path.clone(), Content::File { data: &mut data, executable })?;
                     for name in names.drain(..) {
                         visit(name, Content::HardLink(path.clone()))?;
                     }

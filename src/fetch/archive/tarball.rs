@@ -5,20 +5,20 @@ use std::io::Read;
 use anyhow::{Context, Result, ensure};
 use tar::EntryType;
 
-use super::{Content, Limits, Visitor, Whole, entry_path};
+use super::{Content, ExactLength, Totals, Visitor, entry_path};
 
 pub fn read(stream: impl Read, visit: &mut Visitor) -> Result<()> {
-    let mut limits = Limits::default();
+    let mut totals = Totals::default();
     for entry in tar::Archive::new(stream).entries()? {
         // The parser's own words would quote the bytes that it took for a header.
         let entry =
             entry.ok().context("it is cut short, or is not a tar archive (a .zip, .deb or .rpm needs that ending)")?;
-        limits.admit(entry.size())?;
+        totals.admit(entry.size())?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let link = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         let kind = entry.header().entry_type();
         let executable = entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0);
-        let mut data = Whole { left: entry.size(), inner: entry };
+        let mut data = ExactLength { left: entry.size(), inner: entry };
         let content = match kind {
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 Content::File { data: &mut data, executable }

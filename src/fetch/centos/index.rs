@@ -1,4 +1,8 @@
-//! A repository's repodata: `repomd.xml`, its signature, and the package list that it pins.
+//! A repository's list of packages.
+//!
+//! `repodata/repomd.xml` gives the address, size and digest of the list, which is called `primary`, and may have a
+//! signature beside it. A *base* is one address of the repository: each mirror of the vault gives one. The types whose
+//! names end in `Xml` follow the elements of the two files.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -24,20 +28,24 @@ pub struct Package {
     pub arch: String,
     pub version: rpm_version::Evr<'static>,
     pub size: u64,
+    /// The source package that this package was built from, such as `zlib-1.2.7-18.el7.src.rpm`.
     pub source_rpm: String,
+    /// The shared libraries that the package provides, such as `libz.so.1()(64bit)`.
     pub libraries: Vec<String>,
+    /// The shared libraries and the packages that this package needs.
     pub requires: Vec<String>,
     checksum: Checksum,
     location: Href,
 }
 
 impl Package {
+    /// The RPM's path below a base, and its digest.
     pub fn file(&self) -> Result<(InnerPath, Sha256)> {
         Ok((self.location.href.parse()?, self.checksum.sha256()?))
     }
 }
 
-/// The packages at the first place that has a good index. `None` if every place says it has no repository.
+/// The packages at the first base that has a good index. `None` if every base says that it has no repository.
 pub fn read(bases: &[Location], keys: &Keys, store: &Store) -> Result<Option<Vec<Package>>> {
     let mut failures = String::new();
     for base in bases {
@@ -60,32 +68,31 @@ pub fn read(bases: &[Location], keys: &Keys, store: &Store) -> Result<Option<Vec
     refuse!("cannot read the RPM repository from any of:{failures}"; "{first_step}, or pass --centos-mirror with another copy of the vault")
 }
 
+/// The packages that the `repomd.xml` at `base` lists. The list is pinned by digest, so it may come from any of
+/// `bases`.
 fn read_at(base: &Location, bases: &[Location], keys: &Keys, store: &Store) -> Result<Option<Vec<Package>>> {
-    let Some((repomd, signature)) = read_repomd(base, store)? else { return Ok(None) };
-    if let Some(signature) = signature {
+    let Some(repomd) = read_index_file(&base.join("repodata/repomd.xml"), store)? else { return Ok(None) };
+    if let Some(signature) = read_index_file(&base.join("repodata/repomd.xml.asc"), store)? {
         keys.verify_armoured(&signature, &repomd).context("the signature of repomd.xml is refused")?;
     }
     read_packages(&repomd, bases, store).map(Some)
 }
 
-type Repomd = (Vec<u8>, Option<Vec<u8>>);
-
-fn read_repomd(base: &Location, store: &Store) -> Result<Option<Repomd>> {
-    let read = |name: &str| -> Result<Option<Vec<u8>>> {
-        let location = base.join(name);
-        if matches!(location, Location::Local(_)) {
-            return store.read_small(&location, MAX_REPOMD_BYTES);
-        }
-        // An empty entry records that the server has no such file.
-        let remembered = store.cache.index(&location.to_string());
-        if let Some(bytes) = fs_err::read(&remembered).ok().filter(|_| store.is_offline()) {
-            return Ok(Some(bytes).filter(|bytes| !bytes.is_empty()));
-        }
-        let bytes = store.read_small(&location, MAX_REPOMD_BYTES)?;
-        store.cache.remember(&remembered, bytes.as_deref().unwrap_or_default());
-        Ok(bytes)
-    };
-    read("repodata/repomd.xml")?.map(|repomd| Ok((repomd, read("repodata/repomd.xml.asc")?))).transpose()
+/// A small file of a repository, or `None` if the repository lacks the file. The cache remembers a server's last
+/// answer for `--offline`, and an empty entry records that the server had no such file.
+fn read_index_file(location: &Location, store: &Store) -> Result<Option<Vec<u8>>> {
+    if matches!(location, Location::Local(_)) {
+        return store.read_small(location, MAX_REPOMD_BYTES);
+    }
+    let cache_entry = store.cache.index(&location.to_string());
+    if store.is_offline()
+        && let Ok(remembered) = fs_err::read(&cache_entry)
+    {
+        return Ok(if remembered.is_empty() { None } else { Some(remembered) });
+    }
+    let bytes = store.read_small(location, MAX_REPOMD_BYTES)?;
+    store.cache.remember(&cache_entry, bytes.as_deref().unwrap_or_default());
+    Ok(bytes)
 }
 
 fn read_packages(repomd: &[u8], bases: &[Location], store: &Store) -> Result<Vec<Package>> {
@@ -94,9 +101,9 @@ fn read_packages(repomd: &[u8], bases: &[Location], store: &Store) -> Result<Vec
     let path: InnerPath = primary.location.href.parse()?;
     let size = primary.size.context("repomd.xml gives no size for the package list")?;
     let origins: Vec<_> = bases.iter().map(|base| base.join(&path)).collect();
-    parse_primary(
-        &store.verified(&Wanted { name: path.file_name(), size, sha256: primary.checksum.sha256()? }, &origins)?,
-    )
+    let wanted = Wanted { name: path.file_name(), size, sha256: primary.checksum.sha256()? };
+    let file = store.verified(&wanted, &origins)?;
+    parse_primary(&file)
 }
 
 pub fn parse_primary(file: &File) -> Result<Vec<Package>> {
@@ -198,23 +205,32 @@ struct EntryXml {
     name: String,
 }
 
+impl EntriesXml {
+    /// A package may be named with its architecture, as in `zlib(x86-64)`, which is cut off here.
+    fn names(&self) -> Vec<String> {
+        self.entry.iter().map(|entry| entry.name.trim_end_matches("(x86-64)").to_owned()).collect()
+    }
+}
+
 impl From<PackageXml> for Package {
     fn from(xml: PackageXml) -> Self {
-        // Kernel packages list tens of thousands of entries, none of which matter for linking.
+        // Kernel packages list tens of thousands of entries, none of which matter for linking, so few are kept.
         let is_library = |name: &str| name.ends_with("()(64bit)");
-        let names = |entries: EntriesXml| {
-            entries.entry.into_iter().map(|entry| entry.name.trim_end_matches("(x86-64)").to_owned())
-        };
+        let is_package = |name: &str| !name.contains(['(', '/']);
+        let mut libraries = xml.format.provides.names();
+        libraries.retain(|name| is_library(name));
+        let mut requires = xml.format.requires.names();
+        requires.retain(|name| is_library(name) || is_package(name));
+        libraries.shrink_to_fit();
+        requires.shrink_to_fit();
         Self {
             name: xml.name,
             arch: xml.arch,
             version: rpm_version::Evr::new(xml.version.epoch, xml.version.version, xml.version.release),
             size: xml.size.package,
             source_rpm: xml.format.sourcerpm,
-            libraries: names(xml.format.provides).filter(|name| is_library(name)).collect(),
-            requires: names(xml.format.requires)
-                .filter(|name| is_library(name) || !name.contains(['(', '/']))
-                .collect(),
+            libraries,
+            requires,
             checksum: xml.checksum,
             location: xml.location,
         }

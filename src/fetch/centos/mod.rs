@@ -1,4 +1,7 @@
-//! Turns package names into pinned RPMs, each checked against its repository's keys.
+//! Turns package names into pinned RPMs.
+//!
+//! `index` reads each repository's list of packages, and `select` picks from the lists. Each picked RPM is then
+//! downloaded, and `signature` checks it against its repository's keys. Only then does it become an `Archive` of a lock.
 
 mod index;
 mod repository;
@@ -14,21 +17,21 @@ use anyhow::{Context, Result, ensure};
 use crate::base::error::{Hint, refuse};
 use crate::base::names::Name;
 use crate::base::{parallel, text, ui};
-use crate::fetch::store::{Location, Store, Wanted};
+use crate::fetch::store::{Location, PARALLEL_DOWNLOADS, Store, Wanted};
 use crate::fetch::{Archive, Origin, Role};
 use index::Package;
 pub use repository::{Repository, RepositoryPlace};
-use select::Index;
+use select::{Found, Index};
 use signature::Keys;
 
-/// A repository, with the places that may serve it.
+/// A repository that is ready to be read: `bases` are the addresses that may serve it.
 struct Served<'a> {
     repository: &'a Repository,
     bases: Vec<Location>,
     keys: Keys,
 }
 
-/// `base` is taken as it is; `extra` packages also bring what they need to link.
+/// The `base` packages are taken as they are. The `extra` packages also bring the packages that they need to link.
 pub fn resolve(repositories: &[Repository], base: &[Name], extra: &[Name], store: &Store) -> Result<Vec<Archive>> {
     ui::status("Reading the RPM repositories");
     let served = repositories.iter().map(|repository| Served::new(repository, store)).collect::<Result<Vec<_>>>()?;
@@ -37,30 +40,32 @@ pub fn resolve(repositories: &[Repository], base: &[Name], extra: &[Name], store
     let mut places = String::new();
     for (served, list) in served.iter().zip(&lists) {
         let bases = text::list(&served.bases);
-        places += &format!(
-            "\n  {bases} ({})",
-            list.as_ref().map_or("no repository there".into(), |list| text::count(list.len(), "package"))
-        );
-        if list.is_none() {
-            ui::warn(format_args!("there is no repository at {bases}, so any newer builds in it are not used"));
+        match list {
+            Some(packages) => places += &format!("\n  {bases} ({})", text::count(packages.len(), "package")),
+            None => {
+                places += &format!("\n  {bases} (no repository there)");
+                ui::warn(format_args!("there is no repository at {bases}, so any newer builds in it are not used"));
+            }
         }
     }
 
     let index = Index::new(lists.iter().map(|list| list.as_deref().unwrap_or_default()));
     if let Some(missing) = base.iter().chain(extra).find(|name| index.newest(name).is_none()) {
-        let nearest =
-            index.nearest_name(missing).map(|name| format!("did you mean `{name}`? Otherwise, ")).unwrap_or_default();
+        let nearest = match index.nearest_name(missing) {
+            Some(name) => format!("did you mean `{name}`? Otherwise, "),
+            None => String::new(),
+        };
         refuse!(
             "no x86_64 package named {missing} is in:{places}";
             "{nearest}check that --centos-mirror has the vault's layout, or add a repository with --catalog"
         );
     }
     let chosen = index.choose(base, extra);
-    for (_, package) in &chosen {
+    for Found { package, .. } in &chosen {
         ui::detail(format_args!("{} {}: the newest in the repositories", package.name, package.version));
     }
     select::mismatches(&chosen).iter().for_each(ui::warn);
-    parallel::try_map(&chosen, 4, |(repository, package)| served[*repository].pin(package, store))
+    parallel::try_map(&chosen, PARALLEL_DOWNLOADS, |found| served[found.repository].pin(found.package, store))
 }
 
 impl<'a> Served<'a> {
@@ -72,6 +77,7 @@ impl<'a> Served<'a> {
         Ok(Self { repository, bases, keys: Keys::parse(&repository.keys)? })
     }
 
+    /// Downloads the package, checks its signature, and describes it for the lock.
     fn pin(&self, package: &Package, store: &Store) -> Result<Archive> {
         let (path, sha256) =
             package.file().with_context(|| format!("the repository's entry for {} is unusable", package.name))?;
@@ -90,7 +96,8 @@ impl<'a> Served<'a> {
     }
 }
 
-/// An unsigned index could list any genuine RPM under this name, so the signed header must agree.
+/// Returns the fingerprint of the key that signed the RPM. An unsigned index could list any genuine RPM under this
+/// name, so the RPM's signed header must agree with the index.
 fn verify_rpm(file: &File, listed: &Package, keys: &Keys) -> Result<Name> {
     let (metadata, signer) = signature::verify_signed(file, keys)?;
     let (name, arch, version) = (metadata.get_name()?, metadata.get_arch()?, metadata.get_evr()?);

@@ -12,7 +12,7 @@ use crate::base::names::Name;
 use crate::base::text;
 use crate::fetch::archive::read_rpm_metadata;
 
-/// Expiry is not checked: CentOS 6's key expired after it signed its last package.
+/// The keys that a repository trusts. Expiry is not checked: CentOS 6's key expired after it signed its last package.
 pub struct Keys(Vec<SignedPublicKey>);
 
 impl Keys {
@@ -30,13 +30,15 @@ impl Keys {
         self.0.iter().map(fingerprint).collect()
     }
 
+    /// Checks a signature that is a text file of its own, such as `repomd.xml.asc`.
     pub fn verify_armoured(&self, signature: &[u8], data: &[u8]) -> Result<()> {
         let (signature, _) =
             DetachedSignature::from_reader_single(signature).context("it is not an OpenPGP signature")?;
         self.verify(&signature, || Ok(data)).map(drop)
     }
 
-    /// Returns the fingerprint of the key that made the signature.
+    /// Returns the fingerprint of the trusted key that made the signature, itself or with a subkey. `data` opens the
+    /// signed bytes.
     fn verify<R: Read>(&self, signature: &DetachedSignature, data: impl Fn() -> io::Result<R>) -> Result<Name> {
         for key in &self.0 {
             let by_subkey = || key.public_subkeys.iter().find_map(|subkey| verify_with(signature, &subkey.key, &data));
@@ -58,7 +60,7 @@ fn fingerprint(key: &SignedPublicKey) -> String {
     hex::encode_upper(key.fingerprint().as_bytes())
 }
 
-/// `None` if the signature names another key.
+/// Whether the signature matches the data. `None` if the signature was made with another key.
 fn verify_with<R: Read>(
     signature: &DetachedSignature,
     key: &impl VerifyingKey,
@@ -67,11 +69,17 @@ fn verify_with<R: Read>(
     let signature = &signature.signature;
     let is_issuer = signature.issuer_key_id().contains(&&key.legacy_key_id())
         || signature.issuer_fingerprint().contains(&&key.fingerprint());
-    is_issuer.then(|| Ok(signature.verify(key, data()?)?))
+    if !is_issuer {
+        return None;
+    }
+    Some(match data() {
+        Ok(signed) => signature.verify(key, signed).map_err(Into::into),
+        Err(unreadable) => Err(unreadable.into()),
+    })
 }
 
-/// Checks the signature over header and payload. The `rpm` crate's own check covers only the header
-/// of these packages, which holds no digest of the payload.
+/// Checks the signature over an RPM's header and files, and returns the header and the signing key's fingerprint. The
+/// `rpm` crate's own check covers only the header, and in CentOS's packages the header holds no digest of the files.
 pub fn verify_signed(file: &File, keys: &Keys) -> Result<(rpm::PackageMetadata, Name)> {
     let metadata = read_rpm_metadata(&mut BufReader::new(file))?;
     let tags = [IndexSignatureTag::RPMSIGTAG_PGP, IndexSignatureTag::RPMSIGTAG_GPG];

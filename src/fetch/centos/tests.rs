@@ -91,10 +91,10 @@ fn by_hand_real_repodata_gives_what_a_package_needs_to_link() {
     let base = ["glibc", "glibc-devel", "glibc-headers", "libgcc", "libstdc++"].map(|name| name.parse().unwrap());
     let choose = |name: &str| -> Vec<_> {
         let chosen = index.choose(&base, &[name.parse().unwrap()]);
-        assert!(chosen.iter().all(|(_, package)| package.arch != "i686" && package.file().is_ok()));
+        assert!(chosen.iter().all(|found| found.package.arch != "i686" && found.package.file().is_ok()));
         chosen
             .iter()
-            .map(|(_, package)| package.name.as_str())
+            .map(|found| found.package.name.as_str())
             .filter(|name| !base.iter().any(|base| **base == **name))
             .collect()
     };

@@ -1,5 +1,7 @@
-//! The layout of the cache that runs and users share. Everything in it is checked when it is read, so
-//! a damaged entry costs only time.
+//! The folders of the cache that runs and users share.
+//!
+//! An entry is the file `v1/KIND/DIGEST`. A writer locks and fills `DIGEST.part`, and then renames that file. Every
+//! entry is checked when it is read, so a damaged entry costs only time.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
@@ -13,9 +15,11 @@ use crate::base::error::refuse;
 use crate::base::user::User;
 use crate::base::{exclusive, modes, mounts};
 
-const LAYOUT: &str = "v1";
+const FORMAT_FOLDER: &str = "v1";
 const KINDS: [&str; 5] = ["archives", "payloads", "installs", "checked", "indexes"];
 
+/// The bit of a folder's mode that gives new files the folder's group.
+const SET_GROUP_ID: u32 = 0o2000;
 const TAG_FILE: &str = "CACHEDIR.TAG";
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# sysroot-forge can fetch all of this again.\n";
 
@@ -70,28 +74,33 @@ impl Cache {
         entry.with_extension("part")
     }
 
-    /// Opens and locks an entry's partial file, with what an earlier run left in it.
+    /// Opens and locks an entry's partial file, which keeps what an earlier run left in it. If another run holds the
+    /// lock, this run says that it waits for `what`.
     pub fn begin(&self, entry: &Path, what: &str) -> io::Result<File> {
         if !self.root.exists() {
             fs_err::create_dir_all(&self.root)?;
-            let inherited = fs_err::metadata(&self.root)?.mode() & 0o2000;
-            fs_err::set_permissions(&self.root, Permissions::from_mode(inherited | modes::users_own_for_folders()))?;
+            let inherited_bit = fs_err::metadata(&self.root)?.mode() & SET_GROUP_ID;
+            let mode = inherited_bit | modes::users_own_for_folders();
+            fs_err::set_permissions(&self.root, Permissions::from_mode(mode))?;
         }
-        let layout = self.root.join(LAYOUT);
-        for folder in [&layout, entry.parent().unwrap_or(entry)] {
+        let format_folder = self.root.join(FORMAT_FOLDER);
+        for folder in [&format_folder, entry.parent().unwrap_or(entry)] {
             fs_err::create_dir_all(folder)?;
-            self.share(folder, 0o2777);
+            self.share(folder, SET_GROUP_ID | 0o777);
         }
-        // The tag makes backups skip a folder, so it stays out of the one that the user named.
-        if !layout.join(TAG_FILE).exists() {
-            fs_err::write(layout.join(TAG_FILE), TAG)?;
+        // The tag makes backups skip a folder. The root may hold the user's own files, so the tag goes below the root.
+        let tag_file = format_folder.join(TAG_FILE);
+        if !tag_file.exists() {
+            fs_err::write(tag_file, TAG)?;
         }
-        let file = exclusive::acquire_file(&Self::partial(entry), what)?;
-        self.share(&Self::partial(entry), 0o666);
+        let partial = Self::partial(entry);
+        let file = exclusive::acquire_file(&partial, what)?;
+        self.share(&partial, 0o666);
         Ok(file)
     }
 
-    /// Whoever may write the cache's folder may write this too. What another user made stays as it is.
+    /// Gives `path` the owner of the cache's root, and the root's permissions among `mode_bits`, so that whoever may
+    /// write the root may write `path` too. This fails, harmlessly, for a path that another user made.
     fn share(&self, path: &Path, mode_bits: u32) {
         let Ok(root) = self.root.metadata() else { return };
         let _ = lchown(path, Some(root.uid()), Some(root.gid())).or_else(|_| lchown(path, None, Some(root.gid())));
@@ -102,38 +111,56 @@ impl Cache {
     pub fn remember(&self, entry: &Path, bytes: &[u8]) {
         let Ok(mut file) = self.begin(entry, "the cache") else { return };
         let partial = Self::partial(entry);
-        if file.set_len(0).and_then(|()| file.write_all(bytes)).and_then(|()| fs_err::rename(&partial, entry)).is_err()
-        {
+        let mut save = || {
+            file.set_len(0)?;
+            file.write_all(bytes)?;
+            fs_err::rename(&partial, entry)
+        };
+        if save().is_err() {
             let _ = fs_err::remove_file(partial);
         }
     }
 
-    /// Keeps only the payloads that were used last. Each is hundreds of megabytes, and saves about a second.
+    /// Keeps only the payloads that were used last. A payload takes hundreds of megabytes, and saves about a second.
     pub fn drop_old_payloads(&self) -> io::Result<()> {
-        let folder = self.root.canonicalize()?.join(LAYOUT).join("payloads");
-        let entries = fs_err::read_dir(&folder)?.flatten().filter(|_| mounts::find_within(&folder).is_none());
-        let whole = entries.filter(|entry| entry.file_name().to_string_lossy().parse::<Sha256>().is_ok());
-        let mut dated: Vec<_> =
-            whole.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
-        dated.sort();
-        dated.iter().rev().skip(self.kept_payloads).try_for_each(|(_, path)| fs_err::remove_file(path))
+        let folder = self.root.canonicalize()?.join(FORMAT_FOLDER).join("payloads");
+        if mounts::find_within(&folder).is_some() {
+            return Ok(());
+        }
+        let mut by_last_use = Vec::new();
+        for entry in fs_err::read_dir(&folder)?.flatten() {
+            let is_finished_entry = is_digest(&entry.file_name().to_string_lossy());
+            if is_finished_entry && let Ok(last_use) = entry.metadata().and_then(|found| found.modified()) {
+                by_last_use.push((last_use, entry.path()));
+            }
+        }
+        by_last_use.sort();
+        for (_, path) in by_last_use.iter().rev().skip(self.kept_payloads) {
+            fs_err::remove_file(path)?;
+        }
+        Ok(())
     }
 
-    /// Removes the cache's own entries, never anything else in its folder. Returns the bytes freed.
-    /// A run that is reading an entry holds it open, and one that is writing an entry keeps it.
+    /// Removes the cache's own entries, and never anything else in its folder. Returns the bytes freed. A run that is
+    /// reading an entry holds the file open, and an entry that a run is writing is not removed.
     pub fn clean(&self) -> Result<u64> {
-        let Ok(layout) = self.root.canonicalize().map(|root| root.join(LAYOUT)) else { return Ok(0) };
-        if let Some(mount) = mounts::find_within(&layout) {
+        let Ok(root) = self.root.canonicalize() else { return Ok(0) };
+        let format_folder = root.join(FORMAT_FOLDER);
+        if let Some(mount) = mounts::find_within(&format_folder) {
             refuse!(
                 "{} is a mount point inside the cache, so nothing was removed", mount.display();
                 "unmount it, or clean it where it belongs"
             );
         }
         let mut freed = 0;
-        for folder in KINDS.map(|kind| layout.join(kind)).iter().filter(|folder| folder.is_dir()) {
+        for kind in KINDS {
+            let folder = format_folder.join(kind);
+            if !folder.is_dir() {
+                continue;
+            }
             for entry in fs_err::read_dir(folder)? {
                 let entry = entry?;
-                if entry.file_name().to_string_lossy().trim_end_matches(".part").parse::<Sha256>().is_ok() {
+                if is_digest(entry.file_name().to_string_lossy().trim_end_matches(".part")) {
                     freed += remove_unless_busy(&entry.path())?;
                 }
             }
@@ -142,12 +169,13 @@ impl Cache {
     }
 
     fn entry(&self, kind: &str, key: Sha256) -> PathBuf {
-        self.root.join(LAYOUT).join(kind).join(key.to_string())
+        self.root.join(FORMAT_FOLDER).join(kind).join(key.to_string())
     }
 }
 
+/// Returns the bytes freed. An entry that a writer has locked, or that has gone already, frees none.
 fn remove_unless_busy(entry: &Path) -> io::Result<u64> {
-    let remove = || {
+    let remove = || -> io::Result<u64> {
         let file = fs_err::File::open(entry)?.into_file();
         if matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)) {
             return Ok(0);
@@ -155,7 +183,10 @@ fn remove_unless_busy(entry: &Path) -> io::Result<u64> {
         fs_err::remove_file(entry)?;
         Ok(file.metadata()?.len())
     };
-    remove().or_else(|error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(0) } else { Err(error) })
+    match remove() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
+        outcome => outcome,
+    }
 }
 
 /// `$XDG_CACHE_HOME`, or else `~/.cache`. The XDG specification says to ignore a relative path in the variable.
@@ -168,4 +199,8 @@ fn users_cache_folder() -> Result<PathBuf> {
         Some(home) => Ok(home.join(".cache")),
         None => refuse!("there is no home folder to keep a cache in"; "pass --cache-dir"),
     }
+}
+
+fn is_digest(name: &str) -> bool {
+    name.parse::<Sha256>().is_ok()
 }

@@ -1,4 +1,5 @@
-//! What servers and checkouts put in the place of a file.
+//! Recognises what servers and checkouts put in the place of a file: a login page, or a pointer of Git LFS.
+//! Naming the impostor helps the user more than a checksum mismatch does.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -10,18 +11,33 @@ pub fn of(file: &File) -> Option<&'static str> {
     of_text(&String::from_utf8_lossy(&start[..length]).to_lowercase())
 }
 
+/// `text` is in lowercase.
 fn of_text(text: &str) -> Option<&'static str> {
-    let mut rest = text.trim_start_matches('\u{feff}').trim_start();
-    if rest.starts_with("version https://git-lfs.") {
+    const PAGE_TAGS: [&str; 7] = ["<!doctype html", "<html", "<head", "<body", "<meta ", "<script", "<title"];
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    if text.starts_with("version https://git-lfs.") {
         return Some("a Git LFS pointer instead of the file: run `git lfs pull` where it is kept");
     }
-    while let Some((_, end)) = [("<!--", "-->"), ("<?", "?>")].into_iter().find(|(start, _)| rest.starts_with(start)) {
-        rest = rest.split_once(end)?.1.trim_start();
+    let first_element = skip_comments_and_declarations(text)?;
+    if PAGE_TAGS.iter().any(|tag| first_element.starts_with(tag)) {
+        return Some("a web page instead, as from a login screen or proxy");
     }
-    let is_page = ["<!doctype html", "<html", "<head", "<body", "<meta ", "<script", "<title"]
-        .iter()
-        .any(|tag| rest.starts_with(tag));
-    is_page.then_some("a web page instead, as from a login screen or proxy")
+    None
+}
+
+/// The text after any leading `<!-- -->` and `<? ?>`. `None` if such an item is never closed.
+fn skip_comments_and_declarations(mut text: &str) -> Option<&str> {
+    loop {
+        let closing = if text.starts_with("<!--") {
+            "-->"
+        } else if text.starts_with("<?") {
+            "?>"
+        } else {
+            return Some(text);
+        };
+        let (_, rest) = text.split_once(closing)?;
+        text = rest.trim_start();
+    }
 }
 
 #[test]

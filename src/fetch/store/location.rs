@@ -1,4 +1,4 @@
-//! A folder or a web address. Showing one never shows its secrets.
+//! A folder or a web address from which files are fetched. An address is always displayed without its secrets.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -31,6 +31,7 @@ impl Location {
         }
     }
 
+    /// Makes a relative folder start at `folder`. A web address stays as it is.
     pub fn relative_to(self, folder: &Path) -> Self {
         match self {
             Self::Local(path) => Self::Local(folder.join(path)),
@@ -84,10 +85,10 @@ impl fmt::Display for Location {
 #[test]
 fn no_secret_is_shown_wherever_it_stands() {
     for (given, shown) in [
-        ("http://me:secret@host/t/secret/channel?key=secret", "http://host/channel"),
-        ("http://host/conda/t/secret/channel/", "http://host/conda/channel/"),
-        ("http://host/conda/t/secret", "http://host/conda"),
-        ("http://host/os/Packages/t/tzdata.rpm", "http://host/os/Packages/t/tzdata.rpm"),
+        ("http://me:secret@server/t/secret/channel?key=secret", "http://server/channel"),
+        ("http://server/conda/t/secret/channel/", "http://server/conda/channel/"),
+        ("http://server/conda/t/secret", "http://server/conda"),
+        ("http://server/os/Packages/t/tzdata.rpm", "http://server/os/Packages/t/tzdata.rpm"),
     ] {
         assert_eq!(given.parse::<Location>().unwrap().to_string(), shown);
     }

@@ -1,4 +1,7 @@
 //! The only code that touches the network. It hands out archives only after checking their digest.
+//!
+//! A `Store` looks for a file in the `cache`, then in the user's mirrors, and then at the file's origins, which are
+//! the addresses that its publisher gives it. Each place is a `Location`, and `http` downloads from the web.
 
 mod cache;
 mod http;
@@ -24,10 +27,11 @@ use crate::fetch::{Archive, Origin};
 use http::{Http, Size};
 
 const MAX_ARCHIVE_BYTES: u64 = 4 << 30;
-const PARALLEL_DOWNLOADS: usize = 4;
+pub const PARALLEL_DOWNLOADS: usize = 4;
 const VAULT_MIRRORS: [&str; 3] =
     ["https://vault.centos.org", "https://archive.kernel.org/centos-vault", "https://linuxsoft.cern.ch/centos-vault"];
 
+/// Where files may be fetched from, as the global flags say.
 pub struct Sources {
     /// Flat folders of archives, tried first.
     pub mirrors: Vec<Location>,
@@ -76,7 +80,8 @@ impl Store {
     pub fn archives(&self, archives: &[Archive]) -> Result<Vec<File>> {
         let missing: Vec<_> = archives.iter().filter(|archive| !self.cache.archive(archive.sha256).exists()).collect();
         if !missing.is_empty() {
-            let megabytes = missing.iter().map(|archive| archive.size).fold(0, u64::saturating_add) / 1_000_000;
+            let bytes = missing.iter().map(|archive| archive.size).fold(0, u64::saturating_add);
+            let megabytes = bytes / 1_000_000;
             ui::status(format_args!("Fetching {} ({megabytes} MB)", text::count(missing.len(), "archive")));
         }
         parallel::try_map(archives, PARALLEL_DOWNLOADS, |archive| {
@@ -85,19 +90,16 @@ impl Store {
         })
     }
 
-    /// The cached copy of a file, fetched from the first mirror or origin that has the right bytes.
-    /// It is handed out open, so that `cache clean` cannot take it away.
+    /// The cached copy of a file, fetched from the first mirror or origin that has the right bytes. The file is
+    /// handed out open, so that `cache clean` cannot take it away.
     pub fn verified(&self, wanted: &Wanted, origins: &[Location]) -> Result<File> {
         let Wanted { name, size, sha256 } = *wanted;
         if size > MAX_ARCHIVE_BYTES {
             refuse!("{name} has {size} bytes, more than the limit of 4 GiB"; "split it, or leave out what a compiler does not need");
         }
         let path = self.cache.archive(sha256);
-        let open_if_intact = || {
-            let mut file = File::open(&path).ok()?;
-            (copy_hashed(&file, io::sink()).ok()?.0 == sha256 && file.rewind().is_ok()).then_some(file)
-        };
-        if let Some(file) = open_if_intact() {
+
+        if let Some(file) = open_if_intact(&path, sha256) {
             ui::detail(format_args!("{name} is in the cache"));
             return Ok(file);
         }
@@ -107,7 +109,7 @@ impl Store {
             .begin(&path, name)
             .context("cannot write to the cache")
             .hint("make it writable, or name another with --cache-dir")?;
-        if let Some(fetched_meanwhile) = open_if_intact() {
+        if let Some(fetched_meanwhile) = open_if_intact(&path, sha256) {
             fs_err::remove_file(&partial)?;
             return Ok(fetched_meanwhile);
         }
@@ -116,7 +118,7 @@ impl Store {
         }
 
         if let Err(failure) = self.fetch_into(&mut file, wanted, origins) {
-            // Anything else is the start of the file, which the next run resumes.
+            // A partial file that is not empty holds the start of the download, which the next run resumes.
             if file.metadata()?.len() == 0 {
                 fs_err::remove_file(&partial)?;
             }
@@ -128,7 +130,7 @@ impl Store {
         Ok(file)
     }
 
-    /// A small file that has no digest to go by. `None` if the place does not have it.
+    /// Fetches a file of at most `limit` bytes, whose digest is not known. `None` if the location has no such file.
     pub fn read_small(&self, location: &Location, limit: u64) -> Result<Option<Vec<u8>>> {
         let mut file = tempfile::tempfile().context("cannot create a temporary file")?;
         let found = match location {
@@ -141,13 +143,17 @@ impl Store {
         let mut bytes = Vec::new();
         file.rewind()?;
         file.read_to_end(&mut bytes)?;
-        Ok(found.then_some(bytes))
+        Ok(if found { Some(bytes) } else { None })
     }
 
+    /// The addresses of an archive outside the flat mirrors. A site's own archive may have none.
     fn origins(&self, archive: &Archive) -> Result<Vec<Location>> {
         Ok(match &archive.origin {
             Origin::Conda { channel, subdir } => {
-                let channel = self.sources.conda_channel.clone().map_or_else(|| channel_address(channel), Ok)?;
+                let channel = match &self.sources.conda_channel {
+                    Some(copy) => copy.clone(),
+                    None => channel_address(channel)?,
+                };
                 vec![channel.join(subdir).join(&archive.name)]
             }
             Origin::CentosVault { path } => self.vault_mirrors()?.iter().map(|mirror| mirror.join(path)).collect(),
@@ -155,22 +161,24 @@ impl Store {
         })
     }
 
+    /// Tries each mirror and then each origin until `file` is the wanted file. The error lists what each place did
+    /// wrong.
     fn fetch_into(&self, file: &mut File, wanted: &Wanted, origins: &[Location]) -> Result<()> {
         let mirrored = self.sources.mirrors.iter().map(|mirror| mirror.join(wanted.name));
         let mut report = format!("cannot get {}", wanted.name);
         let mut has_other_contents = false;
         for location in mirrored.chain(origins.iter().cloned()) {
-            let tried = self.try_location(&location, file, wanted);
-            ui::detail(format_args!(
-                "{location}: {}",
-                tried.as_ref().map_or_else(error::one_line, |()| "fetched".into())
-            ));
-            has_other_contents |= tried.is_err() && matches!(&location, Location::Local(path) if path.is_file());
-            match tried {
-                Ok(()) => return Ok(()),
-                Err(failure) if error::is_disk_full(&failure) => return Err(failure.context(report)),
-                Err(failure) => report += &format!("\n  {location}: {}", error::one_line(&failure)),
+            let Err(failure) = self.try_location(&location, file, wanted) else {
+                ui::detail(format_args!("{location}: fetched"));
+                return Ok(());
+            };
+            let problem = format!("{location}: {}", error::one_line(&failure));
+            ui::detail(&problem);
+            if error::is_disk_full(&failure) {
+                return Err(failure.context(report));
             }
+            report += &format!("\n  {problem}");
+            has_other_contents |= matches!(&location, Location::Local(path) if path.is_file());
         }
         let hint = if origins.is_empty() && has_other_contents {
             "if you packed it again, put its new size and sha256 in the catalog and run `make`; otherwise copy it again"
@@ -184,13 +192,15 @@ impl Store {
         Err(advise(anyhow!(report), hint))
     }
 
+    /// Fills `file` from one place. Wrong contents are an error, and leave the file empty.
     fn try_location(&self, location: &Location, file: &mut File, wanted: &Wanted) -> Result<()> {
         let resumed = matches!(location, Location::Web(_)) && file.metadata()?.len() > 0;
         let (sha256, size) = match location {
             Location::Local(path) => copy_local(path, file, wanted.size)?.context("not found")?,
             Location::Web(url) => {
                 let bar = ui::progress(wanted.name, wanted.size);
-                ensure!(self.online()?.download(url, file, Size::Exactly(wanted.size), &bar)?, "not found");
+                let is_found = self.online()?.download(url, file, Size::Exactly(wanted.size), &bar)?;
+                ensure!(is_found, "not found");
                 file.rewind()?;
                 copy_hashed(&*file, io::sink())?
             }
@@ -217,11 +227,14 @@ impl Store {
     }
 }
 
+/// Replaces the contents of `to`, and returns their digest and size. `None` if `from` does not exist.
 fn copy_local(from: &Path, to: &mut File, limit: u64) -> Result<Option<(Sha256, u64)>> {
-    let size = match fs_err::metadata(from) {
+    let metadata = match fs_err::metadata(from) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        other => other.map(|metadata| metadata.is_file().then_some(metadata.len()))?.context("not a file")?,
+        other => other?,
     };
+    ensure!(metadata.is_file(), "not a file");
+    let size = metadata.len();
     if size > limit
         && let Some(impostor) = impostor::of(fs_err::File::open(from)?.file())
     {
@@ -230,7 +243,16 @@ fn copy_local(from: &Path, to: &mut File, limit: u64) -> Result<Option<(Sha256, 
     ensure!(size <= limit, "it has {size} bytes, more than the {limit} expected");
     to.set_len(0)?;
     to.rewind()?;
-    Ok(Some(copy_hashed(fs_err::File::open(from)?.take(limit), to)?))
+    let source = fs_err::File::open(from)?.take(limit);
+    Ok(Some(copy_hashed(source, to)?))
+}
+
+/// The file, at its start, if it can be read and has this digest.
+fn open_if_intact(path: &Path, expected: Sha256) -> Option<File> {
+    let mut file = File::open(path).ok()?;
+    let (found, _) = copy_hashed(&file, io::sink()).ok()?;
+    file.rewind().ok()?;
+    if found == expected { Some(file) } else { None }
 }
 
 /// The conda ecosystem's default address for a channel name.

@@ -24,28 +24,46 @@ pub fn write(folder: &Path, files: &Files, lock: &Lock) -> Result<()> {
     Ok(())
 }
 
-/// Whether the file's text is no longer what the lock recorded. Line ends do not count.
+/// Whether something is at the file's path, and is not the text that the lock recorded. Line ends do not count.
 pub fn is_edited(folder: &Path, path: &InnerPath, recorded: Sha256) -> bool {
     let on_disk = folder.join(path);
-    on_disk.symlink_metadata().is_ok()
-        && !(on_disk.is_file() && text::read(&on_disk).is_ok_and(|text| lock::digest_of_file(path, &text) == recorded))
+    if on_disk.symlink_metadata().is_err() {
+        return false;
+    }
+    if !on_disk.is_file() {
+        return true;
+    }
+    match text::read(&on_disk) {
+        Ok(text) => lock::digest_of_file(path, &text) != recorded,
+        Err(_) => true,
+    }
 }
 
 /// The lock's files that are missing, edited, or saved in a way that stops them from working.
 pub fn compare(folder: &Path, lock: &Lock) -> Vec<Difference> {
-    let change = |path: &InnerPath, recorded| match fs_err::read(folder.join(path)) {
-        Err(_) => Some(Change::Missing),
-        Ok(_) if is_edited(folder, path, recorded) => Some(Change::Changed),
-        Ok(bytes) => {
-            let is_shell = path.folder() == "bin" || path.ends_with(".sh") || **path == *render::CONFIGURE_TENSORFLOW;
-            let is_runnable =
-                || folder.join(path).metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
-            if is_shell && Sha256::of(&bytes) != recorded {
-                return Some(Change::Changed);
-            }
-            (bytes.starts_with(b"#!") && !is_runnable()).then_some(Change::NotExecutable)
+    let mut differences = Vec::new();
+    for (path, recorded) in &lock.files {
+        if let Some(change) = change_of(folder, path, *recorded) {
+            differences.push(Difference { change, path: path.to_string().into() });
         }
-    };
-    let differences = lock.files.iter().filter_map(|(path, recorded)| Some((change(path, *recorded)?, path)));
-    differences.map(|(change, path)| Difference { change, path: path.to_string().into() }).collect()
+    }
+    differences
+}
+
+fn change_of(folder: &Path, path: &InnerPath, recorded: Sha256) -> Option<Change> {
+    let on_disk = folder.join(path);
+    let Ok(bytes) = fs_err::read(&on_disk) else { return Some(Change::Missing) };
+    if is_edited(folder, path, recorded) {
+        return Some(Change::Changed);
+    }
+    // A shell cannot read Windows line ends, so in a shell's file every byte counts.
+    let is_shell = path.folder() == "bin" || path.ends_with(".sh") || **path == *render::CONFIGURE_TENSORFLOW;
+    if is_shell && Sha256::of(&bytes) != recorded {
+        return Some(Change::Changed);
+    }
+    let is_executable = on_disk.metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
+    if bytes.starts_with(b"#!") && !is_executable {
+        return Some(Change::NotExecutable);
+    }
+    None
 }

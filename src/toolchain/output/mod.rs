@@ -1,4 +1,8 @@
 //! A toolchain's folder on disk. It is replaced whole or not at all, and nothing of the user's is lost.
+//!
+//! The folder holds four kinds of file: the `checked_in` files, the `payload`, this machine's `local` files, and the
+//! `users_files`. `toolkit` and `prefixes` find what the local files link to. `set_aside` keeps a copy of any user's
+//! file that has to be replaced, `trial` proves that the folder works, and `pack` makes one archive of the folder.
 
 pub mod checked_in;
 pub mod local;

@@ -10,7 +10,8 @@ use crate::toolchain::host::prefix;
 use crate::toolchain::render::PrefixPaths;
 use crate::toolchain::spec::Spec;
 
-/// Each folder is the one given, the one last used here, or the lock's own.
+/// For each prefix, takes the folder `given` on the command line, or else the folder that was last used on this
+/// machine, or else the folder in the lock.
 pub fn find(toolchain: &Path, spec: &Spec, given: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let locked = &spec.choices.prefixes;
     if !given.is_empty() && given.len() != locked.len() {
@@ -19,13 +20,18 @@ pub fn find(toolchain: &Path, spec: &Spec, given: &[PathBuf]) -> Result<Vec<Path
             "give one for each, in the same order, or run `make` again with these"
         );
     }
-    let choose = |(index, paths): (usize, &PrefixPaths)| {
-        let last_used = toolchain.join(&paths.folder).read_link().ok().filter(|folder| folder.is_dir());
-        let folder = given.get(index).cloned().or(last_used).unwrap_or_else(|| locked[index].clone());
+    let mut folders = Vec::new();
+    for (index, paths) in PrefixPaths::all(spec).iter().enumerate() {
+        let last_used = toolchain.join(&paths.folder).read_link();
+        let folder = match (given.get(index), last_used) {
+            (Some(given), _) => given.clone(),
+            (None, Ok(last_used)) if last_used.is_dir() => last_used,
+            (None, _) => locked[index].clone(),
+        };
         prefix::check(&folder)
             .context("this toolchain needs a prefix")
             .hint("point it at this machine's with `sysroot-forge sync DIR --prefix PATH`")?;
-        Ok(folder)
-    };
-    PrefixPaths::all(spec).iter().enumerate().map(choose).collect()
+        folders.push(folder);
+    }
+    Ok(folders)
 }

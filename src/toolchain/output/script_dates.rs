@@ -1,5 +1,5 @@
-//! By default ccache knows a compiler by its size and date. So the date of a script in `bin/` comes from
-//! what it is: the same in equal toolchains, and different in others.
+//! The dates of the scripts in `bin/`. By default ccache knows a compiler by its size and date. So a script's date is
+//! derived from the toolchain's contents: it is the same in equal toolchains, and differs between other toolchains.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -12,14 +12,20 @@ pub const ORDINARY: u64 = 946_684_800;
 /// About 17 years, so that every date lies in the past.
 const SPREAD: u64 = 1 << 29;
 
-/// In seconds since 1970. `prefixes` are this machine's, which may differ between clones of one lock.
+/// The date for the file at `path`, in seconds since 1970. `prefixes` are this machine's folders, which may differ
+/// between clones of one lock.
 pub fn of(lock: &Lock, prefixes: &[PathBuf], path: &str) -> u64 {
-    let Some(script) = lock.files.get(path).filter(|_| is_tool(path)) else { return ORDINARY };
+    let script_digest = match lock.files.get(path) {
+        Some(digest) if is_tool(path) => digest,
+        _ => return ORDINARY,
+    };
     let prefixes: String = prefixes.iter().map(|folder| format!("\n{}", folder.display())).collect();
-    ORDINARY + Sha256::of(format!("{script}{}{prefixes}", lock.payload.digest)).as_number() % SPREAD
+    let identity = Sha256::of(format!("{script_digest}{}{prefixes}", lock.payload.digest));
+    ORDINARY + identity.as_number() % SPREAD
 }
 
-/// A date that cannot be set stays as it is, which costs only cache hits.
+/// Gives each script that has not been edited its date. A date that cannot be set costs only ccache's hits, and is no
+/// error.
 pub fn apply(folder: &Path, lock: &Lock, prefixes: &[PathBuf]) {
     for (path, recorded) in lock.files.iter().filter(|(path, _)| is_tool(path)) {
         let script = folder.join(path);

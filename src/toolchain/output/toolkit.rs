@@ -7,48 +7,56 @@ use anyhow::{Context, Result};
 
 use super::payload;
 use crate::base::error::{Hint, refuse};
-use crate::base::names::InnerPath;
 
 use crate::toolchain::assemble::Manifest;
 use crate::toolchain::choices::{Addon, AddonFolders};
 use crate::toolchain::host::toolkit::Toolkit;
 use crate::toolchain::spec::{AddonPlace, Spec};
 
-/// The toolkit's version and folders. As an input of every compile, it makes Bazel notice a change.
+/// The file that records the toolkit. It is an input of every compile, so that Bazel notices a change of toolkit.
 pub const RECORD: &str = "local/cuda/TOOLKIT";
 
+/// The text of that file: a line with the version, a line with the toolkit's folder, and a line for each add-on's
+/// folder.
 pub fn record(toolkit: &Toolkit) -> String {
     let addons: String =
         toolkit.addon_folders.iter().map(|(addon, path)| format!("{addon} {}\n", path.display())).collect();
     format!("{}\n{}\n{addons}", toolkit.version, toolkit.root.display())
 }
 
-/// The payload's CUDA libraries, as links from their places in `local/cuda`.
+/// The payload's CUDA files. Each has its place below `local/cuda`, and the target for a link from that place.
 pub fn downloaded_parts(manifest: &Manifest) -> BTreeMap<String, PathBuf> {
-    let part = |path: &InnerPath| {
-        let place = path.strip_prefix("cuda/")?;
-        // A folder of headers is one link, as an installed toolkit's is.
-        let depth = place.split('/').position(|name| name == "include").map_or(usize::MAX, |at| at + 2);
-        let names: Vec<_> = place.split('/').take(depth).collect();
+    let mut parts = BTreeMap::new();
+    for path in manifest.entries.keys() {
+        let Some(in_cuda) = path.strip_prefix("cuda/") else { continue };
+        let mut names: Vec<&str> = in_cuda.split('/').collect();
+        // A subfolder of `include` gets a single link, as it does with an installed toolkit.
+        if let Some(include) = names.iter().position(|name| *name == "include") {
+            names.truncate(include + 2);
+        }
         let place = names.join("/");
-        let link = format!("{}{}/cuda/{place}", "../".repeat(names.len() + 1), payload::FOLDER);
-        Some((place, link.into()))
-    };
-    manifest.entries.keys().filter_map(part).collect()
+        let up_to_toolchain = "../".repeat(names.len() + 1);
+        let target = format!("{up_to_toolchain}{}/cuda/{place}", payload::FOLDER);
+        parts.insert(place, target.into());
+    }
+    parts
 }
 
-/// Each folder is the one given, the one last used here, or the lock's own.
+/// The installed toolkit of the toolchain in `folder`, if the toolchain uses an installed toolkit. The toolkit and
+/// each add-on are taken from the folder `given` on the command line, or else from the folder that was last used on
+/// this machine, or else from the folder in the lock.
 pub fn find(folder: &Path, spec: &Spec, given: Option<&Path>, given_addons: &AddonFolders) -> Result<Option<Toolkit>> {
-    let (Some(cuda), Some(default)) = (&spec.cuda, spec.installed_cuda()) else {
+    let (Some(cuda), Some(locked_root)) = (&spec.cuda, spec.installed_cuda()) else {
         if given.is_some() || !given_addons.is_empty() {
             refuse!("this toolchain uses no installed CUDA toolkit"; "drop --cuda, --cudnn and --nccl, or run `make` with --cuda PATH");
         }
         return Ok(None);
     };
     let record = fs_err::read_to_string(folder.join(RECORD)).unwrap_or_default();
+    // A record of another CUDA version is from an earlier lock, and is ignored.
     let record = record.strip_prefix(&format!("{}\n", cuda.version)).unwrap_or_default();
     let last_used = record.lines().next().map(Path::new).filter(|path| path.exists());
-    let mut toolkit = Toolkit::find(given.or(last_used).unwrap_or(default))
+    let mut toolkit = Toolkit::find(given.or(last_used).unwrap_or(locked_root))
         .with_context(|| format!("this toolchain needs CUDA {} installed", cuda.version))
         .hint("point it at this machine's with `sysroot-forge sync DIR --cuda PATH`")?;
     if toolkit.version != cuda.version {
@@ -59,7 +67,7 @@ pub fn find(folder: &Path, spec: &Spec, given: Option<&Path>, given_addons: &Add
     }
 
     for addon in [Addon::Cublas, Addon::Cudnn, Addon::Nccl] {
-        if cuda.downloads(&addon.to_string()) {
+        if cuda.downloads(addon.name()) {
             if given_addons.get(addon).is_some() {
                 refuse!("this toolchain downloads its {}", addon.title(); "drop --{addon}, or run `make` again with it");
             }
@@ -67,20 +75,28 @@ pub fn find(folder: &Path, spec: &Spec, given: Option<&Path>, given_addons: &Add
         }
         let locked = cuda.addons.get(&addon);
         let last_used = record.lines().find_map(|line| line.strip_prefix(&format!("{addon} "))).map(Path::new);
-        let mut remembered = last_used.into_iter().chain(locked.and_then(|place| place.path.as_deref()));
-        match given_addons.get(addon) {
-            Some(path) => toolkit.add(addon, path)?,
+        let locked_folder = locked.and_then(|place| place.path.as_deref());
+        if let Some(given_folder) = given_addons.get(addon) {
+            toolkit.add(addon, given_folder)?;
+        } else {
             // A folder that this machine lacks is no fault, if the library is somewhere else.
-            None => drop(remembered.find(|path| toolkit.add(addon, path).is_ok())),
+            for remembered in [last_used, locked_folder].into_iter().flatten() {
+                if toolkit.add(addon, remembered).is_ok() {
+                    break;
+                }
+            }
         }
-        locked.map_or(Ok(()), |place| check_addon(&toolkit, addon, place))?;
+        if let Some(locked) = locked {
+            check_addon(&toolkit, addon, locked)?;
+        }
     }
     Ok(Some(toolkit))
 }
 
+/// Refuses a toolkit that lacks the add-on, or that has another major version of it than the lock.
 fn check_addon(toolkit: &Toolkit, addon: Addon, locked: &AddonPlace) -> Result<()> {
     let (title, wanted) = (addon.title(), locked.major);
-    let flag = if addon == Addon::Cublas { "cuda".into() } else { addon.to_string() };
+    let flag = if addon == Addon::Cublas { "cuda" } else { addon.name() };
     match toolkit.addon_major(addon) {
         Some(found) if found == wanted => Ok(()),
         Some(found) => refuse!(
@@ -94,7 +110,7 @@ fn check_addon(toolkit: &Toolkit, addon: Addon, locked: &AddonPlace) -> Result<(
     }
 }
 
-/// What stops this toolkit from building the lock's TensorFlow fork.
+/// A message that names what stops this toolkit from building the lock's TensorFlow fork. `None` if nothing does.
 pub fn shortfall(spec: &Spec, toolkit: &Toolkit) -> Option<String> {
     let fork = spec.tensorflow_fork()?;
     let cuda = spec.cuda.as_ref()?;

@@ -42,7 +42,8 @@ impl<'a> Trial<'a> {
         Ok(trial)
     }
 
-    /// Fails if the program's debug info cannot be read to its end.
+    /// Fails if the program's debug info cannot be read to its end. Wrongly aligned debug sections do harm only after
+    /// a unit of odd length, so the program is also linked with such a unit added.
     pub fn check_debug_info(&self) -> Result<()> {
         let odd_unit = self.scratch.join("odd-unit.s");
         let longer_program = self.scratch.join("longer");
@@ -66,7 +67,8 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    /// The script is called by a relative path, as Bazel calls it, so that the folder's own name does not matter.
+    /// A command that runs a script of `bin/`. The script is called by a relative path, as Bazel calls it, so that
+    /// the name of the toolchain's folder does not matter.
     fn tool(&self, name: &str) -> Command {
         let mut command = Command::new("/bin/sh");
         command.arg(format!("bin/{name}")).current_dir(self.toolchain);
