@@ -1,4 +1,6 @@
-//! The list of a payload's files. Its SHA-256 is the payload's digest.
+//! The list of a payload's files, which is kept in the payload as `MANIFEST`. Its SHA-256 is the payload's digest.
+//!
+//! Each line holds, with tabs between them, either `PATH file|program SIZE SHA256` or `PATH link TARGET`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,7 +14,7 @@ use crate::base::digest::Sha256;
 use crate::base::names::InnerPath;
 use crate::base::parallel;
 
-/// With the digest, this names a file by which Bazel tells a current payload from a stale one.
+/// The stamp's name is this prefix and the payload's digest.
 pub const STAMP_PREFIX: &str = "sha256-";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,7 +24,7 @@ pub enum Entry {
         size: u64,
         executable: bool,
     },
-    /// To a file, by its path from the payload's root.
+    /// A link to a file, which is named by its path from the payload's root.
     Link(InnerPath),
 }
 
@@ -48,33 +50,29 @@ impl Manifest {
     pub const FILE_NAME: &str = "MANIFEST";
 
     pub fn new(entries: BTreeMap<InnerPath, Entry>) -> Self {
-        let line = |(path, entry): (&InnerPath, &Entry)| match entry {
-            Entry::File { sha256, size, executable } => {
-                format!("{path}\t{}\t{size}\t{sha256}\n", if *executable { "program" } else { "file" })
-            }
-            Entry::Link(target) => format!("{path}\tlink\t{target}\n"),
-        };
-        Self { text: entries.iter().map(line).collect(), entries }
+        let text = entries.iter().map(|(path, entry)| write_line(path, entry)).collect();
+        Self { entries, text }
     }
 
     pub fn parse(text: String) -> Result<Self> {
-        let parse_line = |line: &str| match line.split('\t').collect::<Vec<_>>()[..] {
-            [path, "link", target] => Ok((path.parse()?, Entry::Link(target.parse()?))),
-            [path, kind, size, sha256] => Ok((
-                path.parse()?,
-                Entry::File { sha256: sha256.parse()?, size: size.parse()?, executable: kind == "program" },
-            )),
-            _ => bail!("the manifest is damaged"),
-        };
-        Ok(Self { entries: text.lines().map(parse_line).collect::<Result<_>>()?, text })
+        let entries = text.lines().map(parse_line).collect::<Result<_>>()?;
+        Ok(Self { entries, text })
     }
 
-    /// The manifest in a payload, if it is the one with this digest.
+    /// The manifest in a payload. `None` if it is missing or damaged, or if a `digest` is given and the manifest has
+    /// another.
     pub fn read(payload: &Path, digest: Option<Sha256>) -> Option<Self> {
         let path = payload.join(Self::FILE_NAME);
-        let is_expected =
-            path.is_file() && digest.is_none_or(|digest| Sha256::of_file(&path).is_ok_and(|found| found == digest));
-        is_expected.then(|| Self::parse(fs_err::read_to_string(path).ok()?).ok())?
+        if !path.is_file() {
+            return None;
+        }
+        if let Some(expected) = digest
+            && Sha256::of_file(&path).ok()? != expected
+        {
+            return None;
+        }
+        let text = fs_err::read_to_string(path).ok()?;
+        Self::parse(text).ok()
     }
 
     pub fn text(&self) -> &str {
@@ -89,22 +87,27 @@ impl Manifest {
         self.entries.values().map(|entry| if let Entry::File { size, .. } = entry { *size } else { 0 }).sum()
     }
 
-    /// The two files that describe the payload, and so cannot be listed in it.
+    /// The name and the text of the two files that describe the payload, and so cannot be listed in the manifest.
     pub fn own_files(&self) -> [(String, String); 2] {
         [(Self::FILE_NAME.to_owned(), self.text.clone()), (self.stamp(), format!("{}\n", self.digest()))]
     }
 
+    /// The name of the file by which Bazel tells a current payload from a stale payload.
     pub fn stamp(&self) -> String {
         format!("{STAMP_PREFIX}{}", self.digest())
     }
 
+    /// Completes a payload whose regular files are on disk already.
     pub fn write_links_and_self(&self, payload: &Path) -> Result<()> {
         for (path, entry) in &self.entries {
             if let Entry::Link(target) = entry {
                 fs_err::os::unix::fs::symlink(link_text(path, target), payload.join(path))?;
             }
         }
-        self.own_files().iter().try_for_each(|(name, text)| Ok(fs_err::write(payload.join(name), text)?))
+        for (name, text) in self.own_files() {
+            fs_err::write(payload.join(name), text)?;
+        }
+        Ok(())
     }
 
     /// Reads every file of the payload, and lists what is not as it should be.
@@ -128,15 +131,41 @@ impl Manifest {
                 }
             }
         }
-        differences
-            .extend(expected.keys().map(|path| Difference { change: Change::Missing, path: path.to_string().into() }));
-        let changed = parallel::try_map(&present, parallel::cores(), |(path, entry)| {
-            Ok((!is_intact(payload, path, entry))
-                .then(|| Difference { change: Change::Changed, path: path.to_string().into() }))
-        })?;
-        differences.extend(changed.into_iter().flatten());
+        // What is still expected was not found on disk.
+        for path in expected.keys() {
+            differences.push(Difference { change: Change::Missing, path: path.to_string().into() });
+        }
+        let verdicts =
+            parallel::try_map(&present, parallel::cores(), |(path, entry)| Ok(is_intact(payload, path, entry)))?;
+        for ((path, _), is_intact) in present.iter().zip(verdicts) {
+            if !is_intact {
+                differences.push(Difference { change: Change::Changed, path: path.to_string().into() });
+            }
+        }
         differences.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(differences)
+    }
+}
+
+fn write_line(path: &InnerPath, entry: &Entry) -> String {
+    match entry {
+        Entry::File { sha256, size, executable } => {
+            let kind = if *executable { "program" } else { "file" };
+            format!("{path}\t{kind}\t{size}\t{sha256}\n")
+        }
+        Entry::Link(target) => format!("{path}\tlink\t{target}\n"),
+    }
+}
+
+fn parse_line(line: &str) -> Result<(InnerPath, Entry)> {
+    let fields: Vec<&str> = line.split('\t').collect();
+    match fields[..] {
+        [path, "link", target] => Ok((path.parse()?, Entry::Link(target.parse()?))),
+        [path, kind, size, sha256] => {
+            let entry = Entry::File { sha256: sha256.parse()?, size: size.parse()?, executable: kind == "program" };
+            Ok((path.parse()?, entry))
+        }
+        _ => bail!("the manifest is damaged"),
     }
 }
 
@@ -145,13 +174,17 @@ fn is_intact(payload: &Path, path: &InnerPath, entry: &Entry) -> bool {
     match entry {
         Entry::Link(target) => on_disk.read_link().is_ok_and(|found| found == Path::new(&link_text(path, target))),
         Entry::File { sha256, size, executable } => {
-            on_disk.symlink_metadata().is_ok_and(|found| {
-                found.is_file() && found.len() == *size && (found.mode() & 0o100 != 0) == *executable
-            }) && Sha256::of_file(&on_disk).is_ok_and(|found| found == *sha256)
+            let Ok(found) = on_disk.symlink_metadata() else { return false };
+            let is_executable = found.mode() & 0o100 != 0;
+            if !found.is_file() || found.len() != *size || is_executable != *executable {
+                return false;
+            }
+            Sha256::of_file(&on_disk).is_ok_and(|digest| digest == *sha256)
         }
     }
 }
 
+/// What the link at `path` holds on disk: the relative path from the link's folder to `target`.
 fn link_text(path: &InnerPath, target: &InnerPath) -> String {
     let from: Vec<_> = path.folder().split_terminator('/').collect();
     let to: Vec<_> = target.split('/').collect();

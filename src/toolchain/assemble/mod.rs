@@ -1,4 +1,8 @@
-//! From resolved archives to their payload: keep what the recipe names, repair it, and add the runtime.
+//! From resolved archives to their payload.
+//!
+//! The `recipe` says which files to keep and which `steps` to take. The steps write through a `tree`, which ends as a
+//! `manifest`, and the manifest's digest goes into the lock. A `snapshot` in the cache spares the next run all of that.
+//! `minimal_install` uses the same parts to assemble the shell and utilities that `run` adds.
 
 mod manifest;
 pub mod minimal_install;
@@ -22,7 +26,8 @@ use crate::toolchain::spec::Resolved;
 use recipe::Recipe;
 use tree::Tree;
 
-/// Creates `folder` with the payload. With the digest that a lock `expected`, any other result is refused.
+/// Creates `folder` with the payload. If a lock gives an `expected` digest, a payload with any other digest is
+/// refused.
 pub fn assemble(resolved: &Resolved, expected: Option<Sha256>, store: &Store, folder: &Path) -> Result<Manifest> {
     let recipe = Recipe::filled_in(resolved)?;
     let snapshot = store.cache.payload(inputs_digest(resolved)?);
@@ -48,10 +53,12 @@ pub fn assemble(resolved: &Resolved, expected: Option<Sha256>, store: &Store, fo
     Ok(manifest)
 }
 
-/// The same value gives the same payload.
+/// A digest of everything that decides the payload's bytes. It names the payload's snapshot in the cache.
 pub fn inputs_digest(resolved: &Resolved) -> Result<Sha256> {
     let Resolved { spec, recipe, archives } = resolved;
+    // Where an archive comes from does not change the payload, so its origin is left out.
     let archives: Vec<_> =
         archives.iter().map(|archive| (&archive.name, &archive.role, archive.sha256, &archive.root)).collect();
-    Ok(Sha256::of(serde_json::to_vec(&(recipe::text(*recipe)?, &spec.target, &spec.compiler, archives))?))
+    let inputs = serde_json::to_vec(&(recipe::text(*recipe)?, &spec.target, &spec.compiler, archives))?;
+    Ok(Sha256::of(inputs))
 }

@@ -1,4 +1,7 @@
-//! The versioned recipes of `sysroots/recipes/`, filled in for one toolchain.
+//! The versioned recipes of `sysroots/recipes/`, filled in for one toolchain. Those files explain each field.
+//!
+//! A recipe has `Rule`s, which say where each file of an archive goes, and `Step`s, which follow the unpacking.
+//! Its other fields are the settings of those steps. A lock names its recipe by number, and a released recipe never changes.
 
 use std::collections::BTreeMap;
 
@@ -59,7 +62,7 @@ pub struct Recipe {
     pub supply: Vec<Supply>,
     #[serde(default)]
     pub stub: Vec<Stub>,
-    /// The names that each release added, apart by blanks.
+    /// The names of the functions that each release of glibc added, with blanks between the names.
     #[serde(default)]
     pub newer_glibc: BTreeMap<Version, String>,
     pub files: BTreeMap<String, BTreeMap<InnerPath, String>>,
@@ -68,7 +71,7 @@ pub struct Recipe {
     pub rules: BTreeMap<Role, Vec<Rule>>,
 }
 
-/// What follows unpacking. The code of each is in `steps/`.
+/// What follows unpacking. The code of each step is in `steps/`.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
@@ -87,6 +90,8 @@ pub enum Step {
     LayOutCuda,
 }
 
+/// How to fit the compiler's libraries to a range of glibc versions: the macros of `c++config.h` to undefine, and the
+/// functions to supply.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fit {
@@ -97,6 +102,7 @@ pub struct Fit {
     pub forward: Vec<Forward>,
 }
 
+/// A function `from` that the target lacks, and that is supplied as a call of the target's function `to`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Forward {
@@ -106,6 +112,7 @@ pub struct Forward {
     pub drop_first_argument: bool,
 }
 
+/// Replaces each `old` text in the matching headers by `new`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Patch {
@@ -116,6 +123,7 @@ pub struct Patch {
     pub new: String,
 }
 
+/// A file to write if the payload has a file that matches `needs`, and no file that matches `unless`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Supply {
@@ -125,6 +133,7 @@ pub struct Supply {
     pub text: String,
 }
 
+/// A library with no code, to write on the same conditions as a `Supply`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Stub {
@@ -135,6 +144,7 @@ pub struct Stub {
     pub glibc_functions: Option<String>,
 }
 
+/// Moves the files below `under` that match `keep` and do not match `drop` to the payload's folder `to`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
@@ -161,9 +171,22 @@ pub enum Cut {
 pub struct Rules<'a> {
     package: &'a str,
     stripping: Stripping,
-    rules: Vec<(&'a Rule, GlobSet, GlobSet)>,
+    rules: Vec<CompiledRule<'a>>,
 }
 
+struct CompiledRule<'a> {
+    rule: &'a Rule,
+    keep: GlobSet,
+    drop: GlobSet,
+}
+
+/// Where a kept file goes in the payload, and what is cut from the file.
+pub struct Placement {
+    pub path: InnerPath,
+    pub cut: Cut,
+}
+
+/// The text of the recipe with this number, with its placeholders still in it.
 pub fn text(number: u32) -> Result<&'static str> {
     match (number as usize).checked_sub(1).and_then(|index| RECIPES.get(index)) {
         Some(text) => Ok(text),
@@ -179,19 +202,22 @@ pub fn check_recipe(resolved: &Resolved) -> Result<()> {
     text(resolved.recipe).map(drop)
 }
 
-/// An installed toolkit is given the same layout as a downloaded one, and so the same profile.
+/// The `nvcc.profile` for an installed toolkit, which is given the layout of a downloaded toolkit and so the same
+/// profile.
 pub fn nvcc_profile(resolved: &Resolved, has_cccl: bool) -> Result<String> {
     let files = Recipe::filled_in(resolved)?.files.remove("cuda");
     let profile = files.and_then(|mut files| files.remove("cuda/bin/nvcc.profile"));
     Ok(profile_for(&profile.context("the recipe has no nvcc.profile")?, has_cccl))
 }
 
-/// `include/cccl` came with CUDA 13, and CMake refuses a profile that names a missing folder.
+/// The profile without its line for `include/cccl`, unless the toolkit has that folder. The folder came with CUDA 13,
+/// and CMake refuses a profile that names a missing folder.
 pub fn profile_for(profile: &str, has_cccl: bool) -> String {
     profile.split_inclusive('\n').filter(|line| has_cccl || !line.contains("/include/cccl")).collect()
 }
 
 impl Recipe {
+    /// The toolchain's recipe, with its placeholders replaced, and with only the fits and patches that apply.
     pub fn filled_in(resolved: &Resolved) -> Result<Self> {
         let spec @ Spec { target, compiler, .. } = &resolved.spec;
         let library_dirs: Vec<&str> = target.library_dirs.iter().map(|dir| &**dir).collect();
@@ -208,8 +234,10 @@ impl Recipe {
             ("{clang_major}", compiler.clang.map_or(0, Version::major).to_string()),
             ("{cxx_headers}", compiler.cxx_headers.to_string()),
         ];
-        let filled =
-            values.iter().fold(text(resolved.recipe)?.to_owned(), |text, (name, value)| text.replace(name, value));
+        let mut filled = text(resolved.recipe)?.to_owned();
+        for (placeholder, value) in values {
+            filled = filled.replace(placeholder, &value);
+        }
         let mut recipe: Self = toml::from_str(&filled).context("the built-in recipe is invalid")?;
         recipe.fit.retain(|fit| {
             fit.glibc_from.is_none_or(|from| target.glibc >= from)
@@ -217,7 +245,7 @@ impl Recipe {
         });
         recipe.patch.retain(|patch| {
             patch.glibc_below.is_none_or(|below| target.glibc < below)
-                && patch.with_role.as_ref().is_none_or(|role| resolved.archives.iter().any(|one| one.role == *role))
+                && patch.with_role.as_ref().is_none_or(|role| resolved.has_role(role))
         });
         Ok(recipe)
     }
@@ -229,42 +257,60 @@ impl Recipe {
                 "if the lock was edited, restore it from version control; otherwise install a newer sysroot-forge"
             );
         };
-        let rules = own.iter().chain(&self.common).map(|rule| Ok((rule, globs(&rule.keep)?, globs(&rule.drop)?)));
-        let rules = rules.collect::<Result<_>>()?;
+        let mut rules = Vec::new();
+        for rule in own.iter().chain(&self.common) {
+            rules.push(CompiledRule { rule, keep: globs(&rule.keep)?, drop: globs(&rule.drop)? });
+        }
         Ok(Rules { package: archive.package(), stripping: self.debug_stripping, rules })
     }
 }
 
-/// The N of the target's zlib 1.2.N, which its newest symbol version tells.
+/// The N of the target's zlib 1.2.N, which the target's newest symbol version of zlib tells.
 fn zlib_revision(target: &Target) -> u32 {
-    let releases = [("ZLIB_1.2.9", 11), ("ZLIB_1.2.5.2", 7)];
-    releases.into_iter().find(|(version, _)| target.provides(version)).map_or(3, |(_, revision)| revision)
-}
-
-impl Rules<'_> {
-    /// Where a file goes and what is cut from it, or `None` if it is left out.
-    pub fn place(&self, path: &InnerPath) -> Option<(InnerPath, Cut)> {
-        if !is_usable(path) {
-            return None;
-        }
-        self.rules.iter().find_map(|(rule, keep, drop)| {
-            let rest = path.strip_prefix(&rule.under).filter(|rest| keep.is_match(rest) && !drop.is_match(rest))?;
-            let cut = match rule {
-                Rule { trim: true, .. } => Cut::AllButSegments,
-                Rule { strip_debug: true, .. } if self.stripping.applies_to(rest) => Cut::DebugInfo,
-                _ => Cut::Nothing,
-            };
-            Some((format!("{}{rest}", rule.to.replace("{package}", self.package)).parse().ok()?, cut))
-        })
+    if target.provides("ZLIB_1.2.9") {
+        11
+    } else if target.provides("ZLIB_1.2.5.2") {
+        7
+    } else {
+        3
     }
 }
 
-/// Other names would be fatal in a Bazel glob, or would hide their folder from it.
+impl Rules<'_> {
+    /// What the first matching rule does with a file of the archive. `None` if the file is left out.
+    pub fn place(&self, path: &InnerPath) -> Option<Placement> {
+        if !is_usable(path) {
+            return None;
+        }
+        for CompiledRule { rule, keep, drop } in &self.rules {
+            let Some(rest) = path.strip_prefix(&rule.under) else { continue };
+            if !keep.is_match(rest) || drop.is_match(rest) {
+                continue;
+            }
+            let cut = if rule.trim {
+                Cut::AllButSegments
+            } else if rule.strip_debug && self.stripping.applies_to(rest) {
+                Cut::DebugInfo
+            } else {
+                Cut::Nothing
+            };
+            let folder = rule.to.replace("{package}", self.package);
+            if let Ok(path) = format!("{folder}{rest}").parse() {
+                return Some(Placement { path, cut });
+            }
+        }
+        None
+    }
+}
+
+/// Whether a payload may hold this path. Some characters are fatal in a Bazel glob, and a BUILD file would hide its
+/// folder from the glob.
 pub fn is_usable(path: &InnerPath) -> bool {
     !path.contains(|c: char| c.is_control() || c == ':' || c == '\\')
         && !matches!(path.file_name(), "BUILD" | "BUILD.bazel")
 }
 
+/// Compiles patterns in which `*` does not match a slash.
 pub fn globs(patterns: &[String]) -> Result<GlobSet> {
     let mut set = GlobSet::builder();
     for pattern in patterns {

@@ -27,63 +27,69 @@ const BATCH_BYTES: u64 = 4 << 20;
 const BUFFER_BYTES: usize = 256 << 10;
 const CRC_BYTES: u64 = 4;
 
-/// Neighbouring files, which one thread handles: they are one read, and threads do not contend for a folder.
+/// Neighbouring files, which one thread handles. They are one read of the snapshot, and threads do not contend for a
+/// folder.
 struct Batch<'a> {
+    /// The position of the first file in the snapshot.
     start: u64,
-    files: Vec<Stored<'a>>,
+    files: Vec<StoredFile<'a>>,
 }
 
-struct Stored<'a> {
+struct StoredFile<'a> {
     path: &'a InnerPath,
     sha256: Sha256,
     size: u64,
     executable: bool,
 }
 
+/// Writes the folder `payload` to the cache entry `snapshot`, and drops the payloads that the cache no longer keeps.
 pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path) -> Result<()> {
     if manifest.size() > MAX_SAVED_BYTES {
         return Ok(());
     }
-    let partial = Cache::partial(snapshot);
-    let mut file = cache.begin(snapshot, "the cache")?;
-    let mut write = || -> Result<()> {
-        let head = format!("{} {}\n{}", manifest.digest(), manifest.text().len(), manifest.text());
-        file.set_len(0)?;
-        // Only a hint: writing into reserved space is quicker.
-        let _ = fallocate(&file, FallocateFlags::KEEP_SIZE, 0, manifest.size());
-        file.write_all(head.as_bytes())?;
-        parallel::try_map(&batches(manifest, head.len() as u64), parallel::cores(), |batch| {
-            let mut writer = BufWriter::with_capacity(BUFFER_BYTES, OpenOptions::new().write(true).open(&partial)?);
-            writer.seek(SeekFrom::Start(batch.start))?;
-            for stored in &batch.files {
-                let data = BufReader::with_capacity(BUFFER_BYTES, fs_err::File::open(payload.join(stored.path))?);
-                let mut summed = Summed { writer: &mut writer, crc: Hasher::new() };
-                copy_buffered(data, &mut summed)?;
-                let crc = summed.crc.finalize();
-                writer.write_all(&crc.to_le_bytes())?;
-            }
-            Ok(writer.flush()?)
-        })?;
-        Ok(fs_err::rename(&partial, snapshot)?)
-    };
-    write().inspect_err(|_| drop(fs_err::remove_file(&partial)))?;
+    let mut locked_file = cache.begin(snapshot, "the cache")?;
+    if let Err(failure) = write_snapshot(&mut locked_file, snapshot, manifest, payload) {
+        let _ = fs_err::remove_file(Cache::partial(snapshot));
+        return Err(failure);
+    }
     Ok(cache.drop_old_payloads()?)
 }
 
-/// `None`, with nothing left at `payload`, if there is no intact snapshot with this digest.
+/// Fills `file`, which is the snapshot's partial file, and renames it into place.
+fn write_snapshot(file: &mut std::fs::File, snapshot: &Path, manifest: &Manifest, payload: &Path) -> Result<()> {
+    let partial = Cache::partial(snapshot);
+    let head = format!("{} {}\n{}", manifest.digest(), manifest.text().len(), manifest.text());
+    file.set_len(0)?;
+    // Writing into reserved space is quicker, but not every file system can reserve it.
+    let _ = fallocate(&*file, FallocateFlags::KEEP_SIZE, 0, manifest.size());
+    file.write_all(head.as_bytes())?;
+    let batches = batches(manifest, head.len() as u64);
+    parallel::try_map(&batches, parallel::cores(), |batch| write_batch(batch, payload, &partial))?;
+    Ok(fs_err::rename(&partial, snapshot)?)
+}
+
+fn write_batch(batch: &Batch, payload: &Path, partial: &Path) -> Result<()> {
+    let mut writer = BufWriter::with_capacity(BUFFER_BYTES, OpenOptions::new().write(true).open(partial)?);
+    writer.seek(SeekFrom::Start(batch.start))?;
+    for stored in &batch.files {
+        let data = BufReader::with_capacity(BUFFER_BYTES, fs_err::File::open(payload.join(stored.path))?);
+        let mut summing = CrcWriter { writer: &mut writer, crc: Hasher::new() };
+        copy_buffered(data, &mut summing)?;
+        let crc = summing.crc.finalize();
+        writer.write_all(&crc.to_le_bytes())?;
+    }
+    Ok(writer.flush()?)
+}
+
+/// Creates the folder `payload` from the snapshot. Returns `None`, with nothing left at `payload`, if the snapshot is
+/// missing or damaged, or if a `digest` is given and the snapshot has another.
 pub fn restore(snapshot: &Path, digest: Option<Sha256>, payload: &Path) -> Result<Option<Manifest>> {
     if !snapshot.is_file() {
         return Ok(None);
     }
     // The cache drops payloads by this date. A read-only cache drops none.
     let _ = std::fs::File::open(snapshot).and_then(|file| file.set_modified(SystemTime::now()));
-    let restored = read_manifest(snapshot).and_then(|(manifest, start)| {
-        let is_wanted = digest.is_none_or(|digest| digest == manifest.digest());
-        is_wanted
-            .then(|| copy_out(snapshot, &manifest, start, digest.is_some(), payload).map(|()| manifest))
-            .transpose()
-    });
-    match restored {
+    match copy_out_if_wanted(snapshot, digest, payload) {
         Err(failure) if !error::is_disk_full(&failure) => {
             ui::warn(format_args!("a cached payload is unusable ({}); assembling it again", error::one_line(&failure)));
             if payload.exists() {
@@ -95,6 +101,17 @@ pub fn restore(snapshot: &Path, digest: Option<Sha256>, payload: &Path) -> Resul
     }
 }
 
+fn copy_out_if_wanted(snapshot: &Path, digest: Option<Sha256>, payload: &Path) -> Result<Option<Manifest>> {
+    let (manifest, files_start) = read_manifest(snapshot)?;
+    if digest.is_some_and(|digest| digest != manifest.digest()) {
+        return Ok(None);
+    }
+    let is_locked = digest.is_some();
+    copy_out(snapshot, &manifest, files_start, is_locked, payload)?;
+    Ok(Some(manifest))
+}
+
+/// The snapshot's manifest, and the position in the snapshot at which the files start.
 fn read_manifest(snapshot: &Path) -> Result<(Manifest, u64)> {
     let mut file = BufReader::new(fs_err::File::open(snapshot)?);
     let (mut head, mut text) = (String::new(), String::new());
@@ -106,20 +123,24 @@ fn read_manifest(snapshot: &Path) -> Result<(Manifest, u64)> {
     Ok((Manifest::parse(text)?, start))
 }
 
-/// A lock's digest vouches for each file's SHA-256, so that is checked if there is one. Without it the
-/// snapshot only vouches for itself, and the CRC finds damage in a fraction of the time.
+/// Writes the payload's files. If a lock has named the manifest's digest, the lock vouches for each file's SHA-256,
+/// so that is checked. Otherwise the snapshot only vouches for itself, and the CRC finds damage in a fraction of the
+/// time.
 fn copy_out(snapshot: &Path, manifest: &Manifest, start: u64, is_locked: bool, payload: &Path) -> Result<()> {
     let folders: BTreeSet<_> = manifest.entries.keys().map(|path| path.folder()).collect();
-    folders.iter().try_for_each(|folder| fs_err::create_dir_all(payload.join(folder)))?;
+    for folder in folders {
+        fs_err::create_dir_all(payload.join(folder))?;
+    }
     parallel::try_map(&batches(manifest, start), parallel::cores(), |batch| {
         let mut reader = BufReader::with_capacity(BUFFER_BYTES, fs_err::File::open(snapshot)?);
         reader.seek(SeekFrom::Start(batch.start))?;
         for stored in &batch.files {
             let data = (&mut reader).take(stored.size);
             let mut file =
-                Summed { writer: create_file(&payload.join(stored.path), stored.executable)?, crc: Hasher::new() };
+                CrcWriter { writer: create_file(&payload.join(stored.path), stored.executable)?, crc: Hasher::new() };
             if is_locked {
-                ensure!(copy_hashed(data, &mut file)?.0 == stored.sha256, "it is damaged");
+                let (sha256, _) = copy_hashed(data, &mut file)?;
+                ensure!(sha256 == stored.sha256, "it is damaged");
             } else {
                 copy_buffered(data, &mut file)?;
             }
@@ -133,14 +154,16 @@ fn copy_out(snapshot: &Path, manifest: &Manifest, start: u64, is_locked: bool, p
 }
 
 /// Keeps the CRC of what is written.
-struct Summed<W> {
+struct CrcWriter<W> {
     writer: W,
     crc: Hasher,
 }
 
-impl<W: Write> Write for Summed<W> {
+impl<W: Write> Write for CrcWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.writer.write(bytes).inspect(|count| self.crc.update(&bytes[..*count]))
+        let count = self.writer.write(bytes)?;
+        self.crc.update(&bytes[..count]);
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -158,11 +181,12 @@ fn copy_buffered(mut from: impl BufRead, to: &mut impl Write) -> io::Result<()> 
     Ok(())
 }
 
+/// Groups the manifest's files, of which the first is at `start` in the snapshot. A large file starts a new batch.
 fn batches(manifest: &Manifest, mut start: u64) -> Vec<Batch<'_>> {
     let mut batches: Vec<Batch> = Vec::new();
     for (path, entry) in &manifest.entries {
         let Entry::File { sha256, size, executable } = *entry else { continue };
-        let stored = Stored { path, sha256, size, executable };
+        let stored = StoredFile { path, sha256, size, executable };
         match batches.last_mut().filter(|batch| start - batch.start < BATCH_BYTES && size < BATCH_BYTES) {
             Some(batch) => batch.files.push(stored),
             None => batches.push(Batch { start, files: vec![stored] }),

@@ -1,5 +1,8 @@
-//! The one writer of payload files. It stays inside its folder because paths are `InnerPath`s and
-//! because no link exists on disk until every file has been written.
+//! The only writer of payload files. Unpacking calls `add` from several threads, and the later steps `put`, `link` and
+//! `remove` entries.
+//!
+//! A tree cannot write outside its folder, because its paths are `InnerPath`s, and because no link exists on disk
+//! until `finish`.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
@@ -20,12 +23,20 @@ pub struct Tree {
 
 #[derive(Default)]
 struct State {
-    /// Each entry, with the rank of the archive that it came from.
-    entries: BTreeMap<InnerPath, (usize, Entry)>,
+    entries: BTreeMap<InnerPath, RankedEntry>,
+    /// The paths that some thread has begun to write.
     claimed: HashSet<String>,
+    /// The folders that exist on disk.
     folders: HashSet<String>,
+    /// How many scratch names have been handed out.
     conflicts_seen: usize,
     conflicts: Vec<Conflict>,
+}
+
+struct RankedEntry {
+    /// The position in the lock of the archive that the entry came from. It matters only until conflicts are settled.
+    rank: usize,
+    entry: Entry,
 }
 
 /// A second file for one path, kept under a scratch name until all archives are unpacked.
@@ -42,33 +53,40 @@ impl Tree {
         Ok(Self { root: root.to_owned(), state: Mutex::default() })
     }
 
-    /// Adds a file from the archive with this rank. Several threads may call it.
+    /// Adds a file from the archive with this rank. Several threads may add files at once.
     pub fn add(&self, rank: usize, path: &InnerPath, data: &mut dyn Read, executable: bool) -> Result<()> {
         self.make_folder(path)?;
-        let scratch = {
-            let mut state = self.state();
-            (!state.claimed.insert(path.to_string())).then(|| {
-                state.conflicts_seen += 1;
-                self.root.join(format!("conflict-{}", state.conflicts_seen))
-            })
-        };
-        let entry = write_file(scratch.as_ref().unwrap_or(&self.root.join(path)), data, executable)?;
-        match scratch {
-            Some(scratch) => self.state().conflicts.push(Conflict { rank, path: path.clone(), scratch, entry }),
-            None => drop(self.state().entries.insert(path.clone(), (rank, entry))),
+        if self.claim(path) {
+            let entry = write_file(&self.root.join(path), data, executable)?;
+            self.state().entries.insert(path.clone(), RankedEntry { rank, entry });
+        } else {
+            let scratch = self.next_scratch_path();
+            let entry = write_file(&scratch, data, executable)?;
+            self.state().conflicts.push(Conflict { rank, path: path.clone(), scratch, entry });
         }
         Ok(())
     }
 
-    /// The later archive wins, whichever thread came first.
+    /// True only for the first caller that names this path.
+    fn claim(&self, path: &InnerPath) -> bool {
+        self.state().claimed.insert(path.to_string())
+    }
+
+    fn next_scratch_path(&self) -> PathBuf {
+        let mut state = self.state();
+        state.conflicts_seen += 1;
+        self.root.join(format!("conflict-{}", state.conflicts_seen))
+    }
+
+    /// Where two archives had the same path, keeps the file of the later archive, whichever thread came first.
     pub fn settle_conflicts(&mut self) -> Result<()> {
         let mut state = self.state();
         for Conflict { rank, path, scratch, entry } in std::mem::take(&mut state.conflicts) {
-            if state.entries.get(&path).is_some_and(|(owner, _)| *owner > rank) {
+            if state.entries.get(&path).is_some_and(|present| present.rank > rank) {
                 fs_err::remove_file(scratch)?;
             } else {
                 fs_err::rename(scratch, self.root.join(&path))?;
-                state.entries.insert(path, (rank, entry));
+                state.entries.insert(path, RankedEntry { rank, entry });
             }
         }
         Ok(())
@@ -83,7 +101,7 @@ impl Tree {
     }
 
     pub fn entry(&self, path: &str) -> Option<Entry> {
-        self.state().entries.get(path).map(|(_, entry)| entry.clone())
+        self.state().entries.get(path).map(|ranked| ranked.entry.clone())
     }
 
     /// Where a file's bytes are now, also if `path` is a link to it.
@@ -104,7 +122,7 @@ impl Tree {
         self.remove(&path)?;
         self.make_folder(&path)?;
         let entry = write_file(&self.root.join(&path), &mut bytes, executable)?;
-        self.state().entries.insert(path, (0, entry));
+        self.state().entries.insert(path, RankedEntry { rank: 0, entry });
         Ok(())
     }
 
@@ -117,20 +135,21 @@ impl Tree {
         };
         let path: InnerPath = path.parse()?;
         self.make_folder(&path)?;
-        self.state().entries.entry(path).or_insert((0, Entry::Link(target)));
+        self.state().entries.entry(path).or_insert(RankedEntry { rank: 0, entry: Entry::Link(target) });
         Ok(())
     }
 
     pub fn remove(&mut self, path: &str) -> Result<()> {
-        if let Some((_, Entry::File { .. })) = self.state().entries.remove(path) {
+        if let Some(RankedEntry { entry: Entry::File { .. }, .. }) = self.state().entries.remove(path) {
             fs_err::remove_file(self.root.join(path))?;
         }
         Ok(())
     }
 
+    /// Writes the links and the manifest.
     pub fn finish(self) -> Result<Manifest> {
         let entries = std::mem::take(&mut self.state().entries);
-        let manifest = Manifest::new(entries.into_iter().map(|(path, (_, entry))| (path, entry)).collect());
+        let manifest = Manifest::new(entries.into_iter().map(|(path, ranked)| (path, ranked.entry)).collect());
         manifest.write_links_and_self(&self.root)?;
         Ok(manifest)
     }

@@ -48,8 +48,13 @@ pub struct Payload {
 }
 
 impl Resolved {
+    /// Whether any archive has this role.
+    pub fn has_role(&self, role: &Role) -> bool {
+        self.archives.iter().any(|archive| archive.role == *role)
+    }
+
     pub fn has_site_sysroot(&self) -> bool {
-        self.archives.iter().any(|archive| archive.role == Role::SITE_SYSROOT)
+        self.has_role(&Role::SITE_SYSROOT)
     }
 
     /// Recipe 2 left the alignment of the debug sections that it emptied, which makes the linker pad a

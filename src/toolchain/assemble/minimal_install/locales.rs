@@ -1,4 +1,7 @@
-//! Replaces glibc's archive of all locales by folders for a few. Its format is glibc's `locarchive.h`.
+//! Replaces glibc's archive of all locales, which is very large, by a folder for each of a few locales.
+//!
+//! glibc's `locarchive.h` defines the format. A header points at a hash table of names, and each slot of that table
+//! points at a name and at a locale's record. A record gives the start and the length of each category's data.
 
 use std::collections::HashMap;
 
@@ -24,27 +27,36 @@ const CATEGORIES: [&str; 13] = [
     "IDENTIFICATION",
 ];
 
+const MAX_NAME_BYTES: u64 = 64;
+
 pub fn unpack(tree: &mut Tree, wanted: &[String]) -> Result<()> {
-    // Locales share most of their data, and links keep that so.
-    let mut written: HashMap<u64, String> = HashMap::new();
+    // Locales share most of their data. The file that was written for each start lets later locales link to it.
+    let mut file_by_start: HashMap<u64, String> = HashMap::new();
     for path in tree.paths_where(|path| path.starts_with("locale/locale-archive")) {
         let mut archive = FileSource::open(&tree.on_disk(&path)?)?;
-        let head = words(&mut archive, 0, 5)?;
-        let (names_at, slots) = (head[2], head[4]);
-        for [_hash, name_at, record_at] in words(&mut archive, names_at, slots * 3)?.as_chunks().0 {
-            let name = archive.peek(*name_at, 64)?;
-            let name = name.split(|byte| *byte == 0).next();
+        let header = words(&mut archive, 0, 5)?;
+        let hash_table_at = header[2];
+        let slot_count = header[4];
+        let hash_table = words(&mut archive, hash_table_at, slot_count * 3)?;
+        let (slots, _) = hash_table.as_chunks();
+        for [_hash, name_at, record_at] in slots {
+            let from_name_on = archive.peek(*name_at, MAX_NAME_BYTES)?;
+            let name = from_name_on.split(|byte| *byte == 0).next();
             let Some(locale) = wanted.iter().find(|locale| Some(locale.as_bytes()) == name) else { continue };
+
+            // A record's first word counts the names that refer to the record.
             let record = words(&mut archive, record_at + 4, 2 * CATEGORIES.len() as u64)?;
-            for (category, [start, length]) in CATEGORIES.into_iter().zip(record.as_chunks().0) {
+            let (extents, _) = record.as_chunks();
+            for (category, [start, length]) in CATEGORIES.into_iter().zip(extents) {
+                if category == "ALL" {
+                    continue;
+                }
                 let file = format!("locale/{locale}/LC_{category}");
-                match written.get(start) {
-                    _ if category == "ALL" => {}
-                    Some(same) => tree.link(&file, same)?,
-                    None => {
-                        tree.put(&file, &archive.table(*start, *length)?, false)?;
-                        written.insert(*start, file);
-                    }
+                if let Some(same_data) = file_by_start.get(start) {
+                    tree.link(&file, same_data)?;
+                } else {
+                    tree.put(&file, &archive.table(*start, *length)?, false)?;
+                    file_by_start.insert(*start, file);
                 }
             }
         }
@@ -53,6 +65,9 @@ pub fn unpack(tree: &mut Tree, wanted: &[String]) -> Result<()> {
     Ok(())
 }
 
+/// Reads `count` little-endian numbers of four bytes each.
 fn words(archive: &mut FileSource, offset: u64, count: u64) -> Result<Vec<u64>> {
-    Ok(archive.table(offset, count * 4)?.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word).into()).collect())
+    let bytes = archive.table(offset, count * 4)?;
+    let (words, _) = bytes.as_chunks();
+    Ok(words.iter().map(|word| u32::from_le_bytes(*word).into()).collect())
 }

@@ -1,4 +1,7 @@
-//! The shell, utilities and data that `run` adds. `sysroots/minimal-install.toml` lists them.
+//! The shell, utilities and data that `run` adds to the target's libraries.
+//!
+//! `sysroots/minimal-install.toml` lists the archives and says which of their files to keep. They are unpacked and
+//! cached like a payload, with a recipe that only recreates their links.
 
 mod locales;
 
@@ -14,16 +17,16 @@ use super::{Manifest, snapshot, steps};
 use crate::base::digest::Sha256;
 use crate::base::names::{Arch, InnerPath, Name};
 use crate::base::version::Version;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Target};
 use crate::fetch::store::Store;
 use crate::fetch::{Archive, Role};
 use crate::toolchain::spec::Resolved;
 
-const TABLE: &str = include_str!("../../../../sysroots/minimal-install.toml");
+const FILE_TEXT: &str = include_str!("../../../../sysroots/minimal-install.toml");
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Table {
+struct MinimalInstallFile {
     locales: Vec<String>,
     part: Vec<Part>,
     rules: BTreeMap<Role, Vec<Rule>>,
@@ -40,43 +43,60 @@ struct Part {
     archives: Vec<Name>,
 }
 
-fn table(toolchain: &Resolved) -> Result<Table> {
-    let text = TABLE.replace("{triple}", &toolchain.spec.target.triple());
+fn read_file(toolchain: &Resolved) -> Result<MinimalInstallFile> {
+    let text = FILE_TEXT.replace("{triple}", &toolchain.spec.target.triple());
     toml::from_str(&text).context("the built-in minimal install is invalid")
 }
 
-pub fn archives(toolchain: &Resolved) -> Result<Vec<Archive>> {
-    let (target, catalog) = (&toolchain.spec.target, Catalog::load(&[])?);
-    // glibc's modules and data fit only their own release, as Red Hat lays it out.
-    let same_glibc = catalog.targets.iter().find(|known| known.glibc == target.glibc && !toolchain.has_site_sysroot());
-    let sysroot = same_glibc.and_then(|known| known.arch.get(&target.arch)?.sysroot.first());
-    let mut archives = Vec::from_iter(sysroot.map(|name| catalog.archive(name, Role::SYSROOT)));
-    for part in table(toolchain)?.part {
-        if part.arch.is_none_or(|arch| arch == target.arch)
-            && part.glibc_from.is_none_or(|from| target.glibc >= from)
-            && part.glibc_below.is_none_or(|below| target.glibc < below)
-        {
-            archives.extend(part.archives.iter().map(|name| catalog.archive(name, part.role.clone())));
-        }
+impl Part {
+    fn is_for(&self, target: &Target) -> bool {
+        self.arch.is_none_or(|arch| arch == target.arch)
+            && self.glibc_from.is_none_or(|from| target.glibc >= from)
+            && self.glibc_below.is_none_or(|below| target.glibc < below)
     }
-    archives.into_iter().collect()
 }
 
-/// Creates `folder` with it.
+/// The archives of the minimal install for this toolchain's target.
+pub fn archives(toolchain: &Resolved) -> Result<Vec<Archive>> {
+    let target = &toolchain.spec.target;
+    let catalog = Catalog::load(&[])?;
+    let mut archives = Vec::new();
+    // glibc's modules and data fit only their own release of glibc, as Red Hat lays it out.
+    if !toolchain.has_site_sysroot()
+        && let Some(same_glibc) = catalog.targets.iter().find(|known| known.glibc == target.glibc)
+        && let Some(for_arch) = same_glibc.arch.get(&target.arch)
+        && let Some(name) = for_arch.sysroot.first()
+    {
+        archives.push(catalog.archive(name, Role::SYSROOT)?);
+    }
+    for part in read_file(toolchain)?.part {
+        if part.is_for(target) {
+            for name in &part.archives {
+                archives.push(catalog.archive(name, part.role.clone())?);
+            }
+        }
+    }
+    Ok(archives)
+}
+
+/// Creates `folder` with the minimal install for this toolchain's target.
 pub fn assemble(toolchain: &Resolved, store: &Store, folder: &Path) -> Result<Manifest> {
     let archives = archives(toolchain)?;
     let digests: Vec<_> = archives.iter().map(|archive| archive.sha256).collect();
-    let snapshot = store.cache.install(Sha256::of(serde_json::to_vec(&(TABLE, digests))?));
+    let inputs = serde_json::to_vec(&(FILE_TEXT, digests))?;
+    let snapshot = store.cache.install(Sha256::of(inputs));
     if let Some(manifest) = snapshot::restore(&snapshot, None, folder)? {
         return Ok(manifest);
     }
-    let Table { locales, rules, links, .. } = table(toolchain)?;
+    let MinimalInstallFile { locales, rules, links, .. } = read_file(toolchain)?;
     let recipe =
         Recipe { steps: vec![Step::RecreateLinks], rules, common: Vec::new(), ..Recipe::filled_in(toolchain)? };
     let files = store.archives(&archives)?;
     let mut tree = Tree::create(folder)?;
     steps::run(&Resolved { archives, ..toolchain.clone() }, &recipe, &files, &mut tree)?;
-    links.iter().try_for_each(|(path, target)| tree.link(path, target))?;
+    for (path, target) in &links {
+        tree.link(path, target)?;
+    }
     locales::unpack(&mut tree, &locales)?;
     let manifest = tree.finish()?;
     // Without a snapshot the next run is only slower.

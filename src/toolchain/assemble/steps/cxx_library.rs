@@ -1,4 +1,8 @@
 //! Makes the compiler's C++ library private: hidden in each binary, or shared under a name of its own.
+//!
+//! A little of the library must exist only once in a process, and so still comes from the target's `libstdc++.so.6`:
+//! the recipe's `shared_state_symbols`, and with the old string ABI the empty strings. Programs link against a stub of
+//! the target's library that offers only those symbols.
 
 use anyhow::Result;
 
@@ -11,12 +15,12 @@ use crate::toolchain::assemble::recipe::Recipe;
 use crate::toolchain::assemble::tree::Tree;
 use crate::toolchain::spec::Spec;
 
-/// A length, a capacity, a count of references and one character.
+/// The size of the old ABI's empty string: a length, a capacity, a count of references and one character.
 const EMPTY_STRING_BYTES: u64 = 32;
 
 pub fn add(tree: &mut Tree, spec: &Spec, recipe: &Recipe) -> Result<()> {
     if spec.compiler.devtoolset.is_some() {
-        // The RPMs have brought all of it.
+        // The RPMs bring the whole C++ library, so it is only checked that the library's three files have come.
         library_dir(tree, &spec.target, "libstdc++.so.6")?;
         library_dir(tree, &spec.target, "libgcc_s.so.1")?;
         return tree.on_disk("runtime/lib/libstdc++_nonshared.a").map(drop);
@@ -27,18 +31,25 @@ pub fn add(tree: &mut Tree, spec: &Spec, recipe: &Recipe) -> Result<()> {
     let is_among = |names: &[String], name: &[u8]| names.iter().any(|listed| listed.as_bytes() == name);
     stubs::add_for_runtime(tree, &spec.target, "libgcc_s.so.1", &|symbol| symbol)?;
     stubs::add_for_runtime(tree, &spec.target, "libstdc++.so.6", &|mut symbol| {
-        symbol.variable_bytes = is_among(empty_strings, symbol.name).then_some(EMPTY_STRING_BYTES);
-        symbol.linkable &= symbol.variable_bytes.is_some() || is_among(&recipe.shared_state_symbols, symbol.name);
+        let is_empty_string = is_among(empty_strings, symbol.name);
+        if is_empty_string {
+            symbol.variable_bytes = Some(EMPTY_STRING_BYTES);
+        }
+        symbol.linkable &= is_empty_string || is_among(&recipe.shared_state_symbols, symbol.name);
         symbol
     })?;
     rewrite_archives(tree, spec, recipe, empty_strings)?;
     configure_headers(tree, spec, recipe)
 }
 
+/// Hides the symbols of each static C++ library. `libstdc++.a` itself is split in two: the process's shared state,
+/// and all the rest.
 fn rewrite_archives(tree: &mut Tree, spec: &Spec, recipe: &Recipe, empty_strings: &[String]) -> Result<()> {
     for path in tree.paths().iter().filter(|path| path.starts_with("runtime/lib/libstdc++") && path.ends_with(".a")) {
         let mut members = members_of(tree, path)?;
-        members.iter_mut().try_for_each(|member| undefine(&mut member.bytes, empty_strings))?;
+        for member in &mut members {
+            undefine(&mut member.bytes, empty_strings)?;
+        }
         if path.file_name() != "libstdc++.a" {
             put_hidden(tree, path, members, recipe)?;
             continue;
@@ -59,11 +70,15 @@ fn rewrite_archives(tree: &mut Tree, spec: &Spec, recipe: &Recipe, empty_strings
     Ok(())
 }
 
+/// Writes a static library whose symbols no binary will export.
 fn put_hidden(tree: &mut Tree, path: &str, mut members: Vec<Member>, recipe: &Recipe) -> Result<()> {
-    members.iter_mut().try_for_each(|member| hide_definitions(&mut member.bytes))?;
+    for member in &mut members {
+        hide_definitions(&mut member.bytes)?;
+    }
     put_library(tree, path, &members, recipe)
 }
 
+/// Edits `c++config.h`: turns off what the target's glibc lacks, and sets the string ABI.
 fn configure_headers(tree: &mut Tree, spec: &Spec, recipe: &Recipe) -> Result<()> {
     let path = format!("gcc/{}/{}/bits/c++config.h", spec.compiler.cxx_headers, spec.target.triple());
     let mut config = String::from_utf8(tree.read(&path)?)?;

@@ -1,5 +1,8 @@
-//! Rebuilds the archives' links. Each ends up relative and pointing straight at a kept file, so a
-//! payload has no link that is absolute, dangling, looping or to a folder.
+//! Rebuilds the archives' links. Each link ends up relative and pointing straight at a kept file, so a payload has no
+//! link that is absolute, dangling, looping or to a folder.
+//!
+//! Links are only noted while archives are unpacked. Paths here are the paths in the archives, and `kept_as` is the
+//! path that an entry has in the payload.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,8 +15,8 @@ use crate::toolchain::assemble::tree::Tree;
 
 const MAX_COPIED_BYTES: u64 = 1 << 30;
 
-/// What some archives held, and where the kept entries went in the payload. A link may lead into
-/// another archive of its role, as glibc-devel's lead into glibc, so those are joined.
+/// What some archives held, and where the kept entries went in the payload. A link may lead into another archive of
+/// the same role, as glibc-devel's links lead into glibc, so the archives of one role are joined.
 #[derive(Default)]
 pub struct Unpacked {
     namespace: Namespace,
@@ -27,31 +30,31 @@ struct ArchivedLink {
 }
 
 impl Unpacked {
-    pub fn file(&mut self, path: &InnerPath, kept_as: InnerPath) {
+    pub fn add_kept_file(&mut self, path: &InnerPath, kept_as: InnerPath) {
         self.namespace.files.insert(path.to_string());
         self.kept_files.insert(path.to_string(), kept_as);
     }
 
-    /// A file that no rule keeps, but that a link may lead to.
-    pub fn spare_file(&mut self, path: &InnerPath) {
+    /// Notes a file that no rule keeps, but that a link may lead to.
+    pub fn add_spare_file(&mut self, path: &InnerPath) {
         self.namespace.files.insert(path.to_string());
     }
 
-    pub fn symlink(&mut self, path: &InnerPath, target: String, kept_as: Option<InnerPath>) {
+    pub fn add_symlink(&mut self, path: &InnerPath, target: String, kept_as: Option<InnerPath>) {
         self.namespace.links.insert(path.to_string(), target);
         self.links.insert(path.to_string(), ArchivedLink { kept_as, hard: false });
     }
 
-    pub fn hard_link(&mut self, path: &InnerPath, target: &InnerPath, kept_as: Option<InnerPath>) {
+    pub fn add_hard_link(&mut self, path: &InnerPath, target: &InnerPath, kept_as: Option<InnerPath>) {
         self.namespace.links.insert(path.to_string(), format!("/{target}"));
         self.links.insert(path.to_string(), ArchivedLink { kept_as, hard: true });
     }
 
-    pub fn kept(&self) -> usize {
+    pub fn kept_file_count(&self) -> usize {
         self.kept_files.len()
     }
 
-    /// The later archive's entries win.
+    /// Adds the entries of a later archive, which replace entries with the same paths.
     pub fn join(&mut self, later: Self) {
         self.namespace.files.extend(later.namespace.files);
         self.namespace.links.extend(later.namespace.links);
@@ -59,8 +62,8 @@ impl Unpacked {
         self.links.extend(later.links);
     }
 
-    /// Mends what links it can, and returns the files that kept links lead to and no rule keeps.
-    pub fn follow_links(&mut self) -> BTreeSet<String> {
+    /// Mends the links that can be mended, and returns the files that kept links lead to and that no rule keeps.
+    pub fn spare_link_targets(&mut self) -> BTreeSet<String> {
         self.namespace.complete();
         let kept_links = self.links.iter().filter(|(_, link)| link.kept_as.is_some());
         let targets = kept_links.filter_map(|(path, _)| self.namespace.resolve(path));
@@ -68,39 +71,54 @@ impl Unpacked {
         targets.filter(is_spare).collect()
     }
 
-    /// Returns the kept links that lead nowhere, each with its text.
+    /// Adds each kept link to the tree. Returns the links that lead to nothing, each as `PATH -> TEXT`.
     pub fn recreate_links(&self, tree: &mut Tree) -> Result<Vec<String>> {
-        let (mut copied, mut dangling) = (0, Vec::new());
+        let mut copied = 0;
+        let mut dangling = Vec::new();
         for (path, link) in &self.links {
             let Some(kept_as) = &link.kept_as else { continue };
-            let target = self.namespace.resolve(path).unwrap_or_else(|| path.clone());
-            if let Some(file) = self.kept_files.get(&target).filter(|_| target != *path) {
-                place(tree, kept_as, file, &mut copied)?;
+            let describe = || format!("{path} -> {}", self.namespace.links[path]);
+            let target = match self.namespace.resolve(path) {
+                Some(target) if target != *path => target,
+                // The link is part of a loop.
+                _ => {
+                    dangling.push(describe());
+                    continue;
+                }
+            };
+            if let Some(file) = self.kept_files.get(&target) {
+                link_or_copy(tree, kept_as, file, &mut copied)?;
                 continue;
             }
             ensure!(
-                !link.hard || target == *path,
+                !link.hard,
                 "{path} is a hard link to {target}, which a toolchain does not keep; pack it with --hard-dereference"
             );
-            if path.starts_with(&format!("{target}/")) {
+            let leads_to_own_ancestor = path.starts_with(&format!("{target}/"));
+            if leads_to_own_ancestor {
                 continue;
             }
-            let inside = self.namespace.files_below(&target).filter(|_| target != *path);
-            let inside: Vec<_> = inside.filter_map(|file| Some((file, self.kept_files.get(file)?))).collect();
-            for (file, kept_file) in &inside {
-                place(tree, &format!("{kept_as}{}", &file[target.len()..]), kept_file, &mut copied)?;
+
+            // A link to a folder becomes a folder, with a link for each kept file.
+            let mut has_kept_file = false;
+            for file in self.namespace.files_below(&target) {
+                let Some(kept_file) = self.kept_files.get(file) else { continue };
+                let below_target = &file[target.len()..];
+                link_or_copy(tree, &format!("{kept_as}{below_target}"), kept_file, &mut copied)?;
+                has_kept_file = true;
             }
-            if inside.is_empty() {
-                dangling.push(format!("{path} -> {}", self.namespace.links[path]));
+            if !has_kept_file {
+                dangling.push(describe());
             }
         }
         Ok(dangling)
     }
 }
 
-/// A link, or among headers a copy. `copied` counts the bytes of those.
-pub fn place(tree: &mut Tree, path: &str, file: &str, copied: &mut u64) -> Result<()> {
-    // Bazel gets header folders as whole inputs, and remote execution rejects links inside those.
+/// Makes `path` a link to `file`, or a copy of `file` if `path` is among headers. `copied` adds up the bytes of the
+/// copies.
+pub fn link_or_copy(tree: &mut Tree, path: &str, file: &str, copied: &mut u64) -> Result<()> {
+    // Bazel gets header folders as whole inputs, and remote execution rejects links inside such an input.
     if path.contains("/include/") && tree.entry(path).is_none() {
         let Entry::File { size, executable, .. } = tree.entry(file).context("a kept file has vanished")? else {
             return Ok(());

@@ -10,8 +10,12 @@ use crate::toolchain::assemble::tree::Tree;
 pub fn patch_headers(tree: &mut Tree, recipe: &Recipe) -> Result<()> {
     for patch in &recipe.patch {
         for path in matching(tree, &patch.files)? {
-            let apply = |text: String, old: &String| text.replace(old, &patch.new.replace("{old}", old));
-            edit(tree, &path, |text| patch.old.iter().fold(text, apply))?;
+            edit(tree, &path, |mut text| {
+                for old in &patch.old {
+                    text = text.replace(old, &patch.new.replace("{old}", old));
+                }
+                text
+            })?;
         }
     }
     Ok(())
@@ -30,26 +34,37 @@ pub fn supply_files(tree: &mut Tree, recipe: &Recipe) -> Result<()> {
     Ok(())
 }
 
-/// pkg-config's own sysroot setting would also be put before the paths of a prefix.
+/// Makes the paths in the sysroot's `.pc` files relative to those files. pkg-config's own setting for a sysroot is of
+/// no use, because pkg-config would put that sysroot before the paths of a prefix too.
 pub fn relocate_pkg_config(tree: &mut Tree) -> Result<()> {
     for path in matching(tree, &["sysroot/**/*.pc".into()])? {
-        let sysroot = format!("${{pcfiledir}}{}", "/..".repeat(path.folder().matches('/').count()));
+        let levels_below_sysroot = path.folder().matches('/').count();
+        let sysroot = format!("${{pcfiledir}}{}", "/..".repeat(levels_below_sysroot));
         edit(tree, &path, |text| with_paths_below(&text, &sysroot))?;
     }
     Ok(())
 }
 
+/// Puts `sysroot` before each path in `/usr` or `/lib`, also where the path follows `-I` or `-L`.
 fn with_paths_below(pc_file: &str, sysroot: &str) -> String {
-    let relocate = |word: &str| {
-        let (flag, path) = word.split_at(if word.starts_with("-I") || word.starts_with("-L") { 2 } else { 0 });
-        let is_systems = path.starts_with("/usr") || path.starts_with("/lib");
-        format!("{flag}{}{path}", if is_systems { sysroot } else { "" })
-    };
-    pc_file.split_inclusive(|c: char| c.is_whitespace() || c == '=').map(relocate).collect()
+    let mut relocated = String::new();
+    for word in pc_file.split_inclusive(|c: char| c.is_whitespace() || c == '=') {
+        let flag_length = if word.starts_with("-I") || word.starts_with("-L") { 2 } else { 0 };
+        let (flag, path) = word.split_at(flag_length);
+        relocated += flag;
+        if path.starts_with("/usr") || path.starts_with("/lib") {
+            relocated += sysroot;
+        }
+        relocated += path;
+    }
+    relocated
 }
 
+/// Whether the tree has a path that matches the glob `needs`, and no path that matches the glob `unless`.
 pub fn is_wanted(tree: &Tree, needs: &str, unless: &str) -> Result<bool> {
-    Ok(!matching(tree, &[needs.into()])?.is_empty() && matching(tree, &[unless.into()])?.is_empty())
+    let has_needed = !matching(tree, &[needs.into()])?.is_empty();
+    let has_excluding = !matching(tree, &[unless.into()])?.is_empty();
+    Ok(has_needed && !has_excluding)
 }
 
 pub fn matching(tree: &Tree, patterns: &[String]) -> Result<Vec<InnerPath>> {
@@ -57,7 +72,8 @@ pub fn matching(tree: &Tree, patterns: &[String]) -> Result<Vec<InnerPath>> {
     Ok(tree.paths_where(|path| set.is_match(path)))
 }
 
-/// A link is left to its file, and a file that is not UTF-8 is left alone.
+/// Replaces a file's text. A link is skipped, since its file is edited under its own path, and so is a file that is
+/// not UTF-8.
 pub fn edit(tree: &mut Tree, path: &str, change: impl Fn(String) -> String) -> Result<()> {
     match (tree.entry(path), String::from_utf8(tree.read(path)?)) {
         (Some(Entry::File { executable, .. }), Ok(text)) => tree.put(path, change(text).as_bytes(), executable),

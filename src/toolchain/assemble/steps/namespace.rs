@@ -16,6 +16,7 @@ pub struct Namespace {
 impl Namespace {
     /// Follows links as the kernel would in that root, where `..` cannot leave. `None` for a loop.
     pub fn resolve(&self, path: &str) -> Option<String> {
+        // `ahead` is a stack of the parts that are still to be walked, with the next part on top.
         let mut reached: Vec<&str> = Vec::new();
         let mut ahead: Vec<&str> = path.rsplit('/').collect();
         let mut hops = 0;
@@ -30,7 +31,11 @@ impl Namespace {
                 if hops > MAX_HOPS {
                     return None;
                 }
-                reached.truncate(if target.starts_with('/') { 0 } else { reached.len() - 1 });
+                if target.starts_with('/') {
+                    reached.clear();
+                } else {
+                    reached.pop();
+                }
                 ahead.extend(target.rsplit('/'));
             }
         }
@@ -42,35 +47,50 @@ impl Namespace {
         self.files.range(prefix.clone()..).take_while(move |path| path.starts_with(&prefix))
     }
 
-    /// Supplies the links that a system has and a hand-made archive of it lacks: `/lib` where `/usr`
-    /// is merged, and those of `/etc/alternatives` where only one file can be meant.
+    /// Mends the links that lead through a link which a real system has and a hand-made archive of that system lacks:
+    /// `/lib` where `/usr` is merged, and a link in `/etc/alternatives` where only one file can be meant.
     pub fn complete(&mut self) {
-        for (path, target) in self.links.clone() {
-            let Some(lost) = self.resolve(&path).filter(|end| !self.holds(end)) else { continue };
-            let found = if lost.starts_with(ALTERNATIVES) {
-                self.only_alternative(&path)
-            } else {
-                let is_merged = MERGED_FOLDERS.iter().any(|folder| lost.split('/').next() == Some(folder));
-                is_merged
-                    .then(|| format!("usr/{lost}"))
-                    .filter(|moved| self.resolve(moved).is_some_and(|end| self.holds(&end)))
-            };
-            self.links.insert(path, found.map_or(target, |file| format!("/{file}")));
+        let paths: Vec<String> = self.links.keys().cloned().collect();
+        for path in paths {
+            let Some(end) = self.resolve(&path) else { continue };
+            if self.holds(&end) {
+                continue;
+            }
+            let meant =
+                if end.starts_with(ALTERNATIVES) { self.only_alternative(&path) } else { self.moved_to_usr(&end) };
+            if let Some(file) = meant {
+                self.links.insert(path, format!("/{file}"));
+            }
         }
     }
 
+    /// `usr/lib/x` for `lib/x`, if the path below `usr` leads to something.
+    fn moved_to_usr(&self, path: &str) -> Option<String> {
+        let top_folder = path.split('/').next()?;
+        if !MERGED_FOLDERS.contains(&top_folder) {
+            return None;
+        }
+        let moved = format!("usr/{path}");
+        let end = self.resolve(&moved)?;
+        if self.holds(&end) { Some(moved) } else { None }
+    }
+
+    /// Whether the path is a file, or a folder with a file in it.
     fn holds(&self, path: &str) -> bool {
         self.files.contains(path) || self.files_below(path).next().is_some()
     }
 
-    /// Debian keeps each alternative for `FOLDER/NAME` as `FOLDER/PROVIDER/NAME`.
+    /// The file that a link into `/etc/alternatives` must mean, if there is only one candidate. Debian keeps each
+    /// alternative for `FOLDER/NAME` as `FOLDER/PROVIDER/NAME`.
     fn only_alternative(&self, link: &str) -> Option<String> {
         let (folder, name) = link.rsplit_once('/')?;
         let is_candidate = |path: &&String| {
             let below = path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/'));
             below.and_then(|rest| rest.split_once('/')).is_some_and(|(_, file)| file == name)
         };
-        match self.files.iter().chain(self.links.keys()).filter(is_candidate).collect::<Vec<_>>()[..] {
+        let all_paths = self.files.iter().chain(self.links.keys());
+        let candidates: Vec<&String> = all_paths.filter(is_candidate).collect();
+        match candidates[..] {
             [only] => Some(only.clone()),
             _ => None,
         }

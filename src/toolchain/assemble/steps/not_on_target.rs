@@ -5,9 +5,10 @@
 
 use anyhow::Result;
 
+use super::runtime::put_library;
 use super::stubs;
 use crate::elf::generate;
-use crate::elf::static_library::{self, Member};
+use crate::elf::static_library::Member;
 use crate::fetch::Role;
 use crate::toolchain::assemble::recipe::Recipe;
 use crate::toolchain::assemble::tree::Tree;
@@ -15,7 +16,9 @@ use crate::toolchain::spec::Resolved;
 
 pub fn add(tree: &mut Tree, resolved: &Resolved, recipe: &Recipe) -> Result<()> {
     let target = &resolved.spec.target;
-    let is_for_mold = resolved.archives.iter().any(|archive| archive.role == Role::named("mold"));
+    // mold needs these members in another form. Released recipes have no setting for that, and their payloads cannot
+    // change, so this step looks at the archives' roles.
+    let is_for_mold = resolved.has_role(&Role::named("mold"));
     let mut members = Vec::new();
     let mut refuse = |name: &str, needs: &str| {
         let message = format!("{name}, which needs {needs} and is not on {}", target.name);
@@ -25,18 +28,21 @@ pub fn add(tree: &mut Tree, resolved: &Resolved, recipe: &Recipe) -> Result<()> 
         });
     };
     for (release, names) in recipe.newer_glibc.iter().filter(|(release, _)| **release > target.glibc) {
-        names.split_whitespace().for_each(|name| refuse(name, &format!("glibc {release}")));
+        for name in names.split_whitespace() {
+            refuse(name, &format!("glibc {release}"));
+        }
     }
-    // zlib's header is newer than its stub.
+    // zlib's header is newer than the target's zlib, so the header declares functions that the target lacks.
     if tree.entry("sysroot/usr/include/zlib.h").is_some() {
         for symbol in stubs::stand_in(tree, "libz.so.1")?.symbols() {
             let symbol = symbol?;
-            if let Some(version) =
-                symbol.version.filter(|version| !symbol.is_import() && !target.provides(&version.name))
+            if let Some(version) = symbol.version
+                && !symbol.is_import()
+                && !target.provides(&version.name)
             {
                 refuse(&String::from_utf8_lossy(symbol.name), &version.name);
             }
         }
     }
-    tree.put("runtime/lib/libnot-on-target.a", &static_library::write(&members, recipe.index_padding)?, false)
+    put_library(tree, "runtime/lib/libnot-on-target.a", &members, recipe)
 }

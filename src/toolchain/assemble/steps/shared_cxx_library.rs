@@ -14,29 +14,43 @@ use crate::toolchain::spec::Spec;
 const FLAGS: &str = "-shared -nostdlib --strip-all --build-id --eh-frame-hdr --hash-style=gnu \
                      -z defs -z relro -z noexecstack -z nodelete";
 
+/// Links the `members` of the static C++ library into one shared library, and adds that library to the tree.
 pub fn link(tree: &mut Tree, spec: &Spec, members: &[Member]) -> Result<()> {
-    let (name, scratch) = (spec.shared_runtime_name(), tempfile::tempdir()?);
+    let name = spec.shared_runtime_name();
+    let scratch = tempfile::tempdir()?;
     let mut members = members.to_vec();
-    members.iter_mut().try_for_each(|member| weaken_unique(&mut member.bytes))?;
+    for member in &mut members {
+        weaken_unique(&mut member.bytes)?;
+    }
     fs_err::write(scratch.path().join("whole.a"), static_library::write(&members, IndexPadding::Inside)?)?;
     // A version of its own keeps each symbol apart from the system's, whichever is loaded first.
     let version = format!("PRIVATE_CXX_GCC{}_GLIBC{}", spec.compiler.gcc, spec.target.glibc);
     fs_err::write(scratch.path().join("versions"), format!("{version} {{ global: *; }};"))?;
 
-    let (triple, target) = (spec.target.triple(), &spec.target);
-    let ours = |path: &str| Ok::<_, anyhow::Error>(std::path::absolute(tree.on_disk(path)?)?);
-    let gccs = |file: &str| ours(&format!("gcc/lib/gcc/{triple}/{}/{file}", spec.compiler.gcc));
-    let systems = |file: &str| ours(&format!("{}/{file}", library_dir(tree, target, file)?));
+    let target = &spec.target;
+    let triple = target.triple();
+    // The linker runs in the scratch folder, so each input is named by its absolute path.
+    let in_payload = |path: &str| Ok::<_, anyhow::Error>(std::path::absolute(tree.on_disk(path)?)?);
+    let of_gcc = |file: &str| in_payload(&format!("gcc/lib/gcc/{triple}/{}/{file}", spec.compiler.gcc));
+    let in_sysroot = |file: &str| in_payload(&format!("{}/{file}", library_dir(tree, target, file)?));
     let loader = target.loader().rsplit('/').next().unwrap_or_default();
 
-    let mut linker = Command::new(ours(&format!("gcc/{triple}/bin/ld.bfd"))?);
+    let mut linker = Command::new(in_payload(&format!("gcc/{triple}/bin/ld.bfd"))?);
     linker.env_clear().current_dir(&scratch).args(FLAGS.split_whitespace());
     linker.args(["--version-script=versions", "-soname", &name, "-o", "out"]);
-    linker.args([systems("crti.o")?, gccs("crtbeginS.o")?]).args(["--whole-archive", "whole.a", "--no-whole-archive"]);
-    linker.args([ours("runtime/lib/libstdc++.so.6")?, ours("runtime/lib/libgcc_s.so.1")?, gccs("libgcc.a")?]);
-    linker.args([systems("libm.so.6")?, systems("libpthread.so.0")?, systems("libc.so.6")?]);
-    linker.arg("--as-needed").args([systems("librt.so.1")?, systems("libdl.so.2")?, systems(loader)?]);
-    linker.args([systems("libc_nonshared.a")?, gccs("crtendS.o")?, systems("crtn.o")?]);
+    linker.args([in_sysroot("crti.o")?, of_gcc("crtbeginS.o")?]).args([
+        "--whole-archive",
+        "whole.a",
+        "--no-whole-archive",
+    ]);
+    linker.args([
+        in_payload("runtime/lib/libstdc++.so.6")?,
+        in_payload("runtime/lib/libgcc_s.so.1")?,
+        of_gcc("libgcc.a")?,
+    ]);
+    linker.args([in_sysroot("libm.so.6")?, in_sysroot("libpthread.so.0")?, in_sysroot("libc.so.6")?]);
+    linker.arg("--as-needed").args([in_sysroot("librt.so.1")?, in_sysroot("libdl.so.2")?, in_sysroot(loader)?]);
+    linker.args([in_sysroot("libc_nonshared.a")?, of_gcc("crtendS.o")?, in_sysroot("crtn.o")?]);
 
     let ran = linker.output().context("the toolchain's linker does not start");
     let ran = ran.hint("put the toolchain on a disk from which programs may run")?;

@@ -1,4 +1,7 @@
-//! Libraries with no code, to link against in place of those that only the target has.
+//! Stubs: libraries with no code, to link against in place of the libraries that only the target has.
+//!
+//! A stub's symbols come from a stand-in, which is a newer build of the library, less the versions that the target
+//! lacks. The recipe may instead list the functions of a stub itself.
 
 use anyhow::Result;
 use object::elf::{STB_GLOBAL, STT_FUNC, SymbolInfo};
@@ -12,6 +15,7 @@ use crate::elf::source::FileSource;
 use crate::toolchain::assemble::recipe::{Recipe, Stub};
 use crate::toolchain::assemble::tree::Tree;
 
+/// Writes a stub in `runtime/lib`. `adjust` may change each symbol before the symbol is written.
 pub fn add_for_runtime(
     tree: &mut Tree,
     target: &Target,
@@ -23,6 +27,7 @@ pub fn add_for_runtime(
     tree.put(&format!("runtime/lib/{soname}"), &generate::link_stub(target.arch, soname, &symbols), false)
 }
 
+/// Writes each stub that the recipe lists and that this payload needs.
 pub fn add_listed(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()> {
     for Stub { path, soname, needs, unless, glibc_functions } in &recipe.stub {
         if !is_wanted(tree, needs, unless)? {
@@ -34,7 +39,9 @@ pub fn add_listed(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<(
                 generate::link_stub(target.arch, soname, &symbols.collect::<Vec<_>>())
             }
             None => {
-                generate::link_stub(target.arch, soname, &on_target(&stand_in(tree, soname)?, target, Some(soname))?)
+                let stand_in = stand_in(tree, soname)?;
+                let symbols = on_target(&stand_in, target, Some(soname))?;
+                generate::link_stub(target.arch, soname, &symbols)
             }
         };
         tree.put(path, &stub, false)?;
@@ -43,11 +50,12 @@ pub fn add_listed(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<(
 }
 
 pub fn stand_in(tree: &Tree, soname: &str) -> Result<Loadable> {
-    Loadable::read(&mut FileSource::open(&tree.on_disk(&format!("stand-ins/{soname}"))?)?)
+    let path = tree.on_disk(&format!("stand-ins/{soname}"))?;
+    Loadable::read(&mut FileSource::open(&path)?)
 }
 
-/// The stand-in's symbols, cut down to the versions that the target has. Those with no version are
-/// kept only if there is a `base_version` to give them.
+/// The stand-in's definitions whose versions the target has. A definition with no version is kept only if there is a
+/// `base_version` to give it.
 fn on_target<'a>(
     stand_in: &'a Loadable,
     target: &Target,
@@ -60,7 +68,10 @@ fn on_target<'a>(
             Some(version) => Some(version.name.as_str()).filter(|name| target.provides(name)),
             None => base_version,
         };
-        if let Some(version) = version.filter(|version| !symbol.is_import() && symbol.name != version.as_bytes()) {
+        let Some(version) = version else { continue };
+        // A library has a symbol for the name of each of its versions, which is no function and no variable.
+        let names_the_version = symbol.name == version.as_bytes();
+        if !symbol.is_import() && !names_the_version {
             let linkable = !symbol.compatibility_only;
             symbols.push(StubSymbol { name: symbol.name, version, info: symbol.info, linkable, variable_bytes: None });
         }
@@ -68,6 +79,7 @@ fn on_target<'a>(
     Ok(symbols)
 }
 
+/// A function with the oldest version that glibc has on this architecture.
 fn glibc_function(name: &str, arch: Arch) -> StubSymbol<'_> {
     let version = match arch {
         Arch::X86_64 => "GLIBC_2.2.5",

@@ -9,13 +9,12 @@ use crate::toolchain::assemble::tree::Tree;
 
 const MAX_SCRIPT_BYTES: u64 = 4096;
 
-/// Turns `/lib64/libc.so.6` into `libc.so.6`. The linker puts the sysroot before an absolute path
-/// only if the script's real path is inside that sysroot, which it is not in Bazel's sandbox.
+/// Turns `/lib64/libc.so.6` into `libc.so.6` in each library that is really a linker script. The linker puts the
+/// sysroot before an absolute path only if the script's real path is inside that sysroot, and in Bazel's sandbox the
+/// real path is outside.
 pub fn bare_linker_scripts(tree: &mut Tree) -> Result<()> {
-    let libraries = tree
-        .paths()
-        .into_iter()
-        .filter(|path| path.starts_with("sysroot/") && (path.ends_with(".so") || path.ends_with(".a")));
+    let libraries =
+        tree.paths_where(|path| path.starts_with("sysroot/") && (path.ends_with(".so") || path.ends_with(".a")));
     for path in libraries {
         if !matches!(tree.entry(&path), Some(Entry::File { size: ..MAX_SCRIPT_BYTES, .. })) {
             continue;
@@ -34,14 +33,16 @@ fn with_bare_names(script: &str) -> String {
     words.map(|word| if is_path(word) { word.rsplit('/').next().unwrap_or(word) } else { word }).collect()
 }
 
-/// A sysroot that is newer than its target says would build programs that fail only on the server.
+/// Refuses a sysroot whose glibc is not the target's. A newer glibc would build programs that fail only on the
+/// server.
 pub fn check_glibc(tree: &Tree, target: &Target) -> Result<()> {
     let header = tree
         .read("sysroot/usr/include/features.h")
         .map_err(|_| anyhow!("the sysroot's archives hold no usr/include/features.h"))
         .hint("a sysroot needs glibc's headers; if its archive has a top folder, name it with `root` in the pin")?;
     let header = String::from_utf8_lossy(&header);
-    let minor = header.lines().find_map(|line| line.strip_prefix("#define")?.trim().strip_prefix("__GLIBC_MINOR__"));
+    let mut definitions = header.lines().filter_map(|line| line.strip_prefix("#define"));
+    let minor = definitions.find_map(|definition| definition.trim().strip_prefix("__GLIBC_MINOR__"));
     let minor = minor.unwrap_or("?").trim();
     if minor != target.glibc.minor().to_string() {
         refuse!(
