@@ -73,7 +73,7 @@ fn glibc_minor_after(prefix: &str, name: &str) -> Option<u32> {
 }
 
 impl Server {
-    /// Any system with this glibc. Its limits are those of the newest manylinux tag that the glibc allows, because a
+    /// Any system with this glibc. It gets the limits of the newest manylinux tag that the glibc allows, because a
     /// tag's limits are what every common system with that glibc has.
     fn with_glibc(name: &str, glibc: Version, arch: Arch) -> Result<Self> {
         let Some(WheelTag { mut ceilings, named_versions, .. }) = WheelTag::up_to(glibc, arch)?.pop() else {

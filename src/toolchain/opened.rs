@@ -1,4 +1,4 @@
-//! A finished toolchain on disk, for the commands that use one: `run`, `repair` and `audit`.
+//! A finished toolchain on disk, for the commands that use a toolchain: `run`, `repair` and `audit`.
 //! They ask this type for the toolchain's target, folders and libraries, and build none of its paths themselves.
 
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub struct OpenedToolchain {
     paths: PayloadPaths,
 }
 
-/// A payload that is on disk and is the one that the lock names.
+/// A payload that is on disk and has the digest that the lock names.
 pub struct PresentPayload {
     /// A real path.
     pub folder: PathBuf,

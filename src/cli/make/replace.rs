@@ -34,7 +34,7 @@ pub fn check_allowed(args: &MakeArgs, out: &Path, cache: &Cache) -> Result<()> {
     let Some(previous) = previous else {
         return output::check_cache_is_outside(cache, out);
     };
-    // A cache among the user's own files is carried over with those files, so only the payload is closed to it.
+    // A cache among the user's own files is carried over with them, so it only has to lie outside the payload.
     output::check_cache_is_outside(cache, &out.join(payload::FOLDER))?;
     files_in_the_way(args, out, &previous, [])?;
     check_dropped_flags(args, &previous)

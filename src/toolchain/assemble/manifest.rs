@@ -83,8 +83,13 @@ impl Manifest {
         Sha256::of(&self.text)
     }
 
+    /// The bytes of all the payload's files.
     pub fn size(&self) -> u64 {
-        self.entries.values().map(|entry| if let Entry::File { size, .. } = entry { *size } else { 0 }).sum()
+        let sizes = self.entries.values().map(|entry| match entry {
+            Entry::File { size, .. } => *size,
+            Entry::Link(_) => 0,
+        });
+        sizes.sum()
     }
 
     /// The name and the text of the two files that describe the payload, and so cannot be listed in the manifest.

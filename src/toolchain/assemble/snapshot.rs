@@ -1,7 +1,7 @@
 //! An assembled payload as one file in the cache, so that a second toolchain needs no unpacking.
 //! It is copied out, never hard-linked: damage to an output must not reach the cache.
 //!
-//! Layout: a line with the manifest's SHA-256 and length, the manifest, then each file in its order,
+//! The file holds a line with the manifest's SHA-256 and length, the manifest, then each file in its order,
 //! followed by its CRC-32.
 
 use std::collections::BTreeSet;
@@ -187,9 +187,9 @@ fn batches(manifest: &Manifest, mut start: u64) -> Vec<Batch<'_>> {
     for (path, entry) in &manifest.entries {
         let Entry::File { sha256, size, executable } = *entry else { continue };
         let stored = StoredFile { path, sha256, size, executable };
-        match batches.last_mut().filter(|batch| start - batch.start < BATCH_BYTES && size < BATCH_BYTES) {
-            Some(batch) => batch.files.push(stored),
-            None => batches.push(Batch { start, files: vec![stored] }),
+        match batches.last_mut() {
+            Some(batch) if start - batch.start < BATCH_BYTES && size < BATCH_BYTES => batch.files.push(stored),
+            _ => batches.push(Batch { start, files: vec![stored] }),
         }
         start = start.saturating_add(size).saturating_add(CRC_BYTES);
     }

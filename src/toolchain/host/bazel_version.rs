@@ -13,7 +13,7 @@ use crate::base::version::Version;
 const WRAPPERS: [&str; 3] = ["buildbuddy-io", "aspect", "aspect-build"];
 const MOVING: [&str; 5] = ["latest", "last_green", "last_downstream_green", "last_rc", "rolling"];
 
-/// The version, and the file that names it. `None` also for a moving one, such as `latest`.
+/// The version of Bazel that a workspace asks for.
 pub struct PinnedBazel {
     pub version: Version,
     /// The name of the file that states the version.

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::base::names::Arch;
 use crate::base::paths::entries;
 
-/// Each header's path as `pyconfig.h` includes it, with its bytes.
+/// A copy of a header of the host's.
 pub struct Header {
     /// The path by which `pyconfig.h` includes this header.
     pub path: String,

@@ -21,6 +21,7 @@ pub struct SetAside {
 }
 
 impl SetAside {
+    /// `paths` are relative to the toolchain. The copies will go to the first `set-aside/N` that does not exist yet.
     pub fn new(toolchain: &Path, paths: Vec<PathBuf>) -> Self {
         let mut folders = (1_u32..).map(|number| Path::new(SET_ASIDE).join(number.to_string()));
         let folder = folders.find(|folder| !toolchain.join(folder).exists()).unwrap_or_default();
@@ -39,8 +40,10 @@ impl SetAside {
                     copy.set_extension("edited");
                 }
                 duplicate(entry.path(), &copy)?;
-                let made_for_it = copy.ancestors().skip(1).take_while(|folder| *folder != toolchain);
-                made_for_it.for_each(|folder| owner::give(folder, &like_the_toolchain));
+                let folders_of_copy = copy.ancestors().skip(1).take_while(|folder| *folder != toolchain);
+                for folder in folders_of_copy {
+                    owner::give(folder, &like_the_toolchain);
+                }
             }
         }
         Ok(self)
@@ -66,24 +69,33 @@ impl SetAside {
     }
 }
 
-/// Copies one file, link or empty folder. It prefers a hard link, which keeps the owner and the dates.
+/// Copies one file, link or empty folder. A hard link is preferred, because it keeps the owner and the dates.
 pub fn duplicate(from: &Path, to: &Path) -> Result<()> {
-    let copy = || {
-        let found = fs_err::symlink_metadata(from)?;
-        fs_err::create_dir_all(to.parent().unwrap_or(to))?;
-        if found.is_dir() {
-            fs_err::create_dir_all(to)?;
-            owner::give(to, &found);
-            return fs_err::set_permissions(to, Permissions::from_mode(found.permissions().mode() | 0o700));
-        }
-        match fs_err::hard_link(from, to) {
-            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Err(error),
-            Err(_) if found.is_symlink() => fs_err::os::unix::fs::symlink(fs_err::read_link(from)?, to),
-            Err(_) if found.is_file() => fs_err::copy(from, to).map(drop),
-            other => return other,
-        }?;
-        owner::give(to, &found);
-        Ok(())
-    };
-    copy().with_context(|| format!("cannot keep {}", from.display())).hint("move it out of the toolchain's folder")
+    link_or_copy(from, to)
+        .with_context(|| format!("cannot keep {}", from.display()))
+        .hint("move it out of the toolchain's folder")
+}
+
+fn link_or_copy(from: &Path, to: &Path) -> std::io::Result<()> {
+    let original = fs_err::symlink_metadata(from)?;
+    fs_err::create_dir_all(to.parent().unwrap_or(to))?;
+    if original.is_dir() {
+        fs_err::create_dir_all(to)?;
+        owner::give(to, &original);
+        // The folder's own entries have yet to be copied into it, so its owner must be able to write.
+        return fs_err::set_permissions(to, Permissions::from_mode(original.permissions().mode() | 0o700));
+    }
+    let Err(failure) = fs_err::hard_link(from, to) else { return Ok(()) };
+    if failure.kind() == std::io::ErrorKind::AlreadyExists {
+        return Err(failure);
+    }
+    if original.is_symlink() {
+        fs_err::os::unix::fs::symlink(fs_err::read_link(from)?, to)?;
+    } else if original.is_file() {
+        fs_err::copy(from, to)?;
+    } else {
+        return Err(failure);
+    }
+    owner::give(to, &original);
+    Ok(())
 }

@@ -30,11 +30,16 @@ pub struct PayloadPaths {
 impl PayloadPaths {
     pub fn new(spec: &Spec) -> Self {
         let Spec { target, compiler, .. } = spec;
-        let (triple, gcc) = (target.triple(), compiler.gcc);
-        let in_usr = target.library_dirs.iter().map(|dir| &**dir).filter(|dir| dir.starts_with("usr/"));
+        let triple = target.triple();
+        let gcc = compiler.gcc;
+        let mut pkg_config_dirs = Vec::new();
+        for dir in target.library_dirs.iter().filter(|dir| dir.starts_with("usr/")) {
+            pkg_config_dirs.push(format!("sysroot/{dir}/pkgconfig"));
+        }
+        pkg_config_dirs.push("sysroot/usr/share/pkgconfig".into());
         Self {
             sysroot: "sysroot",
-            pkg_config_dirs: in_usr.chain(["usr/share"]).map(|dir| format!("sysroot/{dir}/pkgconfig")).collect(),
+            pkg_config_dirs,
             runtime_include: "runtime/include",
             runtime_lib: "runtime/lib",
             runtime_shared: "runtime/shared",

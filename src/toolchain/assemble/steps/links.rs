@@ -123,6 +123,7 @@ pub fn link_or_copy(tree: &mut Tree, path: &str, file: &str, copied: &mut u64) -
         let Entry::File { size, executable, .. } = tree.entry(file).context("a kept file has vanished")? else {
             return Ok(());
         };
+        // Even an empty file counts as one block of the disk, which also limits the number of copies.
         *copied += size.max(4096);
         ensure!(*copied <= MAX_COPIED_BYTES, "links among the headers expand to more than the limit of 1 GiB");
         return tree.put(path, &tree.read(file)?, executable);

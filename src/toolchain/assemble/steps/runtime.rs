@@ -16,8 +16,8 @@ use crate::toolchain::assemble::tree::Tree;
 use crate::toolchain::spec::Resolved;
 
 /// Writes objects that have no code and only import the thread functions, so that a link which includes such an
-/// object gets the thread library. It also writes an empty object in `for-libraries/` under the name of each object
-/// that belongs only in a program.
+/// object keeps the thread library. It also writes empty objects in `for-libraries/`, which a shared library gets in
+/// place of the start files that change the arithmetic of the whole process.
 pub fn need_threads(tree: &mut Tree, target: &Target, recipe: &Recipe) -> Result<()> {
     let thread_symbols = if target.glibc < recipe.threads_in_libc_from { &recipe.thread_symbols[..] } else { &[] };
     tree.put("runtime/lib/needs-threads.o", &generate::object_needing(target.arch, thread_symbols), false)?;

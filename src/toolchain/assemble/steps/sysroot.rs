@@ -27,10 +27,18 @@ pub fn bare_linker_scripts(tree: &mut Tree) -> Result<()> {
     Ok(())
 }
 
+/// The linker script with each absolute path cut down to its file name.
 fn with_bare_names(script: &str) -> String {
-    let words = script.split_inclusive(|c: char| c.is_whitespace() || "(),\"".contains(c));
-    let is_path = |word: &str| word.trim_start_matches('=').starts_with('/') && !word.starts_with("/*");
-    words.map(|word| if is_path(word) { word.rsplit('/').next().unwrap_or(word) } else { word }).collect()
+    let mut bare = String::new();
+    for word in script.split_inclusive(|c: char| c.is_whitespace() || "(),\"".contains(c)) {
+        // In a linker script, `=/lib` is a path in the sysroot, and `/*` opens a comment.
+        let is_path = word.trim_start_matches('=').starts_with('/') && !word.starts_with("/*");
+        match word.rsplit_once('/') {
+            Some((_, file_name)) if is_path => bare += file_name,
+            _ => bare += word,
+        }
+    }
+    bare
 }
 
 /// Refuses a sysroot whose glibc is not the target's. A newer glibc would build programs that fail only on the

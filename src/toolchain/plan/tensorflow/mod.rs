@@ -53,7 +53,8 @@ impl<'a> Preset<'a> {
         }
     }
 
-    /// Whether the release's own table of CUDA downloads, if it has one, lists this toolkit release.
+    /// Whether TensorFlow's own table of CUDA downloads lists this toolkit release. Without a table, any release is
+    /// accepted.
     pub fn accepts_cuda(&self, release: Version) -> bool {
         self.release.cuda_releases.is_empty() || self.release.cuda_releases.contains(&release)
     }

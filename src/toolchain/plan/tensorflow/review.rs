@@ -10,6 +10,8 @@ use crate::toolchain::choices::{Addon, CudaCompiler};
 use crate::toolchain::spec::{Cuda, Spec};
 
 impl Preset<'_> {
+    /// Each doubt is the rest of a sentence that starts with the release's name, as in "TensorFlow 2.4 is known to
+    /// break".
     pub fn review(&self, spec: &Spec, catalog: &Catalog, warnings: &mut Vec<String>) -> Result<()> {
         let mut doubts = Vec::new();
         doubts.extend(self.doubt_about_compiler(spec));
@@ -27,6 +29,7 @@ impl Preset<'_> {
         Ok(())
     }
 
+    /// Refuses a compiler with which the release's GPU code is known not to compile.
     fn check_compiler_for_cuda(&self, spec: &Spec, cuda: &Cuda) -> Result<()> {
         let Self { version, release, fork } = self;
         let Some(clang) = spec.compiler.clang else {
@@ -58,6 +61,7 @@ impl Preset<'_> {
         Ok(())
     }
 
+    /// The earliest releases turn CUDA on only if the toolchain is one particular Bazel package.
     fn check_package(&self, spec: &Spec) -> Result<()> {
         let Some(package) = &self.release.package else { return Ok(()) };
         if spec.bazel.package.path.as_ref() != Some(package) {
@@ -139,6 +143,7 @@ impl Preset<'_> {
         doubts
     }
 
+    /// A doubt for each library that TensorFlow's build would download by itself and that cannot load on the target.
     fn own_downloads_that_do_not_load(&self, spec: &Spec, cuda: &Cuda, catalog: &Catalog) -> Vec<String> {
         if !self.fork {
             return Vec::new();
