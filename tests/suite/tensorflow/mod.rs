@@ -48,7 +48,8 @@ fn the_release_comes_from_the_checkout_and_make_prints_its_steps() {
     place.make("el7 --check").ok();
     place.make("el7 --tensorflow 2.18").ok().says(&["checkout is TensorFlow 2.15, not 2.18", "pip_package:wheel"]);
     place.write("tensorflow/tf_version.bzl", "TF_VERSION = \"2.22.0\"\n");
-    place.make("el7 --tensorflow auto").ok().says(&["TensorFlow 2.22", "only with Clang"]);
+    let first_check = "--output_groups=default //tensorflow/core/kernels:fill_functor";
+    place.make("el7 --tensorflow auto").ok().says(&["TensorFlow 2.22", "only with Clang", first_check]);
     Place::new().make("el7 --tensorflow auto").refuses(&["no TensorFlow checkout", "--tensorflow 2.15"]);
 }
 

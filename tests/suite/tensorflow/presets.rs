@@ -66,10 +66,10 @@ impl Release {
         let major = &self.version[..1];
         let mut link = compiler(&format!("-shared scale_op.cc -l:libtensorflow_framework.so.{major} -o scale_op.so"));
         if self.cuda.is_some() {
-            // TensorFlow's headers look for CUDA's headers in this folder.
-            let link_headers =
-                "mkdir -p third_party/gpus/cuda; ln -s \"$PWD\"/toolchain/*/cuda/include third_party/gpus/cuda";
-            place.shell(link_headers).ok();
+            // TensorFlow's headers look for the headers of CUDA and cuDNN in this folder.
+            let link_headers = "mkdir -p third_party/gpus/cuda; cd third_party/gpus
+                ln -s \"$OLDPWD\"/toolchain/*/cuda/include cuda; ln -s \"$0\" cudnn";
+            place.shell(link_headers).arg(tool("cuda_11/nvidia/cudnn/include")).ok();
             compiler("-x cuda -DGOOGLE_CUDA=1 -nvcc_options=relaxed-constexpr -c kernel.cu.cc -o kernel.o").ok();
             place.command("toolchain/bin/cuobjdump -lelf kernel.o").ok().says(&["sm_80"]);
             link.args(["-DWITH_GPU_KERNEL", "kernel.o", "-lcudart_static"]);
