@@ -65,10 +65,18 @@ pub struct Recipe {
     /// The names of the functions that each release of glibc added, with blanks between the names.
     #[serde(default)]
     pub newer_glibc: BTreeMap<Version, String>,
+    /// The roles of the linkers that fail on a missing function only if the reference to it is relative.
+    #[serde(default = "relative_refusal_roles_of_recipe_2")]
+    pub relative_refusal_roles: Vec<Role>,
     pub files: BTreeMap<String, BTreeMap<InnerPath, String>>,
     pub links: BTreeMap<InnerPath, InnerPath>,
     pub common: Vec<Rule>,
     pub rules: BTreeMap<Role, Vec<Rule>>,
+}
+
+/// Recipe 2 was released without this setting, and its text is part of the name of each cached payload.
+fn relative_refusal_roles_of_recipe_2() -> Vec<Role> {
+    vec![Role::named("mold")]
 }
 
 /// What follows unpacking. The code of each step is in `steps/`.

@@ -229,7 +229,7 @@ fn a_fork_is_told_at_once_what_its_own_cuda_rules_would_get_wrong() {
         ("el8 --tensorflow 2.22", false, false),
     ] {
         let warnings = in_fork(&format!("{flags} --cuda 12.4")).unwrap();
-        let named = ["downloads NVSHMEM", "downloads NCCL"].map(|download| warnings.contains(download));
+        let named = ["asks for NVSHMEM", "asks for NCCL"].map(|download| warnings.contains(download));
         assert_eq!(named, [nvshmem, nccl], "{flags}: {warnings}");
     }
 }

@@ -9,22 +9,19 @@ use super::runtime::put_library;
 use super::stubs;
 use crate::elf::generate;
 use crate::elf::static_library::Member;
-use crate::fetch::Role;
 use crate::toolchain::assemble::recipe::Recipe;
 use crate::toolchain::assemble::tree::Tree;
 use crate::toolchain::spec::Resolved;
 
 pub fn add(tree: &mut Tree, resolved: &Resolved, recipe: &Recipe) -> Result<()> {
     let target = &resolved.spec.target;
-    // mold needs these members in another form. Released recipes have no setting for that, and their payloads cannot
-    // change, so this step looks at the archives' roles.
-    let is_for_mold = resolved.has_role(&Role::named("mold"));
+    let is_relative = recipe.relative_refusal_roles.iter().any(|role| resolved.has_role(role));
     let mut members = Vec::new();
     let mut refuse = |name: &str, needs: &str| {
         let message = format!("{name}, which needs {needs} and is not on {}", target.name);
         members.push(Member {
             name: format!("{name}.o"),
-            bytes: generate::unlinkable(target.arch, name, &message, is_for_mold),
+            bytes: generate::unlinkable(target.arch, name, &message, is_relative),
         });
     };
     for (release, names) in recipe.newer_glibc.iter().filter(|(release, _)| **release > target.glibc) {

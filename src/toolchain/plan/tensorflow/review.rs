@@ -156,7 +156,7 @@ impl Preset<'_> {
                 continue;
             }
             let (title, remedy) = (&download.title, &download.remedy);
-            doubts.push(format!("downloads {title}, which does not load on {}. {remedy}", spec.target.name));
+            doubts.push(format!("asks for {title}, which does not load on {}. {remedy}", spec.target.name));
         }
         doubts
     }
