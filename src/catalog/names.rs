@@ -70,7 +70,8 @@ impl Catalog {
         }
     }
 
-    /// The newest target whose glibc is not newer than the server's.
+    /// Of the targets that `servers.toml` lists as sysroots for servers, the newest whose glibc is not newer than
+    /// this server's.
     pub fn sysroot_for(&self, server: &Server, servers: &Servers) -> Result<&TargetEntry> {
         let sysroots = servers.sysroots.iter().map(|name| self.target(name)).collect::<Result<Vec<_>>>()?;
         let old_enough = sysroots.into_iter().filter(|target| target.glibc <= server.glibc);
@@ -97,7 +98,7 @@ impl Catalog {
             }
             match name.rsplit_once('.') {
                 Some((series, last_part)) if last_part.parse::<u32>().is_ok() => name = series,
-                // No shorter name is left to try, and `target` words the refusal.
+                // No shorter name is left to try, so `target` fails here, with the refusal for the name as typed.
                 _ => return self.target(typed).map(Named::Target),
             }
         }

@@ -32,7 +32,9 @@ pub struct TargetEntry {
     pub aliases: Vec<Name>,
     pub glibc: Version,
     kernel: Option<Version>,
+    /// The newest version of each family of symbol versions, such as `GLIBCXX`, that the target has.
     ceilings: BTreeMap<Name, Version>,
+    /// The symbol versions without a number, such as `CXXABI_FLOAT128`, that the target has.
     named_versions: Vec<Name>,
     pub arch: BTreeMap<Arch, Sysroot>,
     pub devtoolsets: Vec<u32>,
@@ -119,6 +121,7 @@ impl WrittenTarget {
             target.ceilings = model.ceilings.clone();
             target.named_versions = model.named_versions.clone();
         } else {
+            // Only the catalog's very first row may lack a target to take its limits from.
             ensure!(catalog.targets.is_empty(), "glibc {glibc} is older than any supported target's");
         }
 
@@ -185,6 +188,7 @@ impl TargetEntry {
         let mut library_dirs = vec!["lib64".parse()?, "usr/lib64".parse()?];
         let mut include_dirs = Vec::new();
         let mut is_site_sysroot = false;
+        // The catalog gives an archive the role `SITE_SYSROOT` instead of `SYSROOT` if it is not from conda-forge.
         for name in &sysroot.sysroot {
             is_site_sysroot |= catalog.archive(name, Role::SYSROOT)?.role == Role::SITE_SYSROOT;
         }

@@ -46,19 +46,19 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
             on_first_use.extend(repair::retrofit_archives(lock.spec().target.arch)?);
         }
     }
-    let own = distinct_archives(locks.into_iter().flat_map(|lock| lock.payload.resolved.archives))?;
+    let locked_archives = distinct_archives(locks.into_iter().flat_map(|lock| lock.payload.resolved.archives))?;
     modes::use_standard();
     fs_err::create_dir_all(&args.out).hint("choose another --out")?;
-    copy_missing(&own, &store, &args.out)?;
+    copy_missing(&locked_archives, &store, &args.out)?;
     let archives = match copy_missing(&distinct_archives(on_first_use.clone())?, &store, &args.out) {
-        Ok(()) => distinct_archives([own, on_first_use].concat())?,
+        Ok(()) => distinct_archives([locked_archives, on_first_use].concat())?,
         Err(failure) => {
             ui::warn(format_args!(
                 "the mirror lacks what `run` and `repair --retrofit` fetch: {}",
                 error::one_line(&failure)
             ));
             ui::hint("run this again with a network, or pass --bare");
-            own
+            locked_archives
         }
     };
     let megabytes = archives.iter().map(|archive| archive.size).sum::<u64>() / 1_000_000;

@@ -1,7 +1,7 @@
 # ---- Response files: @FILE stands for the words in FILE.
 
 # read_word READER WORD
-# Calls the reader with the word, or with each word of the response file that the word names.
+# Calls the function READER with the word, or with each word of the response file that the word names.
 read_word() {
   case $2 in
     @*) if [ -f "${2#@}" ]; then read_response_file "$1" "${2#@}"; else "$1" "$2"; fi ;;
@@ -11,6 +11,13 @@ read_word() {
 
 # read_response_file READER FILE
 # Splits as GCC does: at blanks, with either kind of quote, and with a backslash before any character.
+# The functions below share the state of this reading:
+#
+#   word_text    the part of the current word that has been read
+#   in_word      set once a word has begun, because a pair of quotes makes a word that has no text
+#   open_quote   the quote character that has yet to be closed
+#   is_escaped   set if a backslash came just before the next character
+#
 # shellcheck disable=SC2034 # The wrapper reads $has_response_file.
 read_response_file() {
   # The tool that wants the file will report that it cannot be read.
@@ -37,6 +44,7 @@ read_response_file() {
 
 # Cutting words off a long text would take quadratic time. So the shell's own splitting cuts the text
 # at one kind of mark after another, until the pieces hold only blanks and plain characters.
+# A mark is a double quote, a single quote or a backslash.
 read_text() {
   case $1 in
     '') ;;
@@ -48,24 +56,28 @@ read_text() {
 }
 
 # split_at_mark MARK TEXT
+# Reads each piece of the text, and the mark between each piece and the next.
 split_at_mark() {
   IFS=$1
-  # The shell drops an empty last piece, unless a mark follows it.
+  # The shell drops an empty last piece, unless a mark follows that piece. So a mark is appended.
   for piece in $2$1; do
     unset IFS
     [ -z "${3-}" ] || read_mark "$1"
-    # This function calls itself through read_text, so it keeps its state in its parameters.
+    # This function calls itself through read_text, which would overwrite a variable. So the third
+    # parameter records that a mark comes before each further piece.
     set -- "$1" '' past_first_piece
     read_text "$piece"
   done
 }
 
+# Acts on a quote or a backslash.
 read_mark() {
   in_word=1
   if [ -n "$is_escaped" ]; then
     word_text=$word_text$1 is_escaped=''
     return
   fi
+  # The cases are a backslash, an opening quote, a closing quote, and a quote inside the other kind of quotes.
   case $open_quote$1 in
     *\\) is_escaped=1 ;;
     \" | \') open_quote=$1 ;;
@@ -80,6 +92,7 @@ read_plain_text() {
     return
   fi
   if [ -n "$is_escaped" ]; then
+    # The first character is escaped, so it joins the word even if it is a blank.
     after_escape=${1#?}
     word_text=$word_text${1%%"$after_escape"} is_escaped=''
     set -- "$after_escape"
@@ -89,7 +102,8 @@ read_plain_text() {
   case $1 in *["$blanks"]) end_word ;; esac
 }
 
-# The first field may continue a word, and the word of the last field may go on after a quote.
+# Splits plain text at blanks, into fields. The first field continues the current word. The last field
+# is left in $word_text, because a mark may follow and continue that word.
 read_fields() {
   IFS=$blanks
   # shellcheck disable=SC2086 # The splitting is the point.
@@ -101,7 +115,7 @@ read_fields() {
   shift
   for field; do
     [ -n "$field" ] || continue
-    # The word that ends here may name a response file, whose fields would replace this field.
+    # The word that ends here may name a response file, and reading that file would overwrite $field.
     set -- "$field"
     [ -z "$in_word" ] || read_word "$file_reader" "$word_text"
     word_text=$1 in_word=1

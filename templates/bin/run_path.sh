@@ -16,6 +16,7 @@ note_library_name() {
     libstdc++.so) uses_shared_runtime=1 ;;
 {% endif %}
 {% if compiler.has_static_libatomic %}
+    # This GCC has a static libatomic, so the result needs no run path for it.
     libatomic.so) ;;
 {% endif %}
     *) [ ! -e "$payload/{{ paths.runtime_shared }}/$library_file" ] || uses_shared_runtime=1 ;;
@@ -30,6 +31,7 @@ note_library_name() {
 # Notes a shared library that is named by its path.
 note_library_path() {
 {% if prefixes %}
+  # This library may be the project's own, and may need a library of a prefix.
   uses_own_libraries=1
 {% endif %}
   case $1 in */{{ paths.runtime_shared }}/*) uses_shared_runtime=1 ;; esac
@@ -40,7 +42,7 @@ note_library_path() {
 {% endif %}
 }
 
-# Takes a folder of the toolchain.
+# Adds a folder, given as a path from the toolchain's folder, to $used_library_dirs unless it is listed already.
 use_library_dir() {
   case "$used_library_dirs " in
     *" $1 "*) ;;
@@ -59,6 +61,7 @@ choose_run_path() {
   # Once the result is shipped, the libraries lie beside it or in lib.
   run_path='$ORIGIN:$ORIGIN/../lib'
   for library_dir in $used_library_dirs; do
+    # Bazel starts this script by a relative path, and names an output below bazel-out/CONFIGURATION/bin.
     case $bin:$output in
       [!/]*:bazel-out/*/*/*) add_relative_run_path "$root$library_dir" ;;
       *) add_absolute_run_path "$root$library_dir" ;;
@@ -69,6 +72,7 @@ choose_run_path() {
 # Bazel's outputs must not depend on the machine. One path leads from bazel-out, and the other from runfiles.
 # shellcheck disable=SC2016 # The loader expands $ORIGIN.
 add_relative_run_path() {
+  # The top is bazel-out/CONFIGURATION/bin, which lies three levels below the folder in which Bazel runs this script.
   to_top='$ORIGIN' below_top=${output#bazel-out/*/*/}
   while [ "$below_top" != "${below_top#*/}" ]; do
     to_top=$to_top/.. below_top=${below_top#*/}

@@ -9,6 +9,7 @@ spell_compiler_word() {
   case $1 in
     -[DUILlBoxz]?*) join_value "${1#-?}" ;;
     -W[lp],*) join_value "${1#-W?,}" ;;
+    # Of these families of flags, only one flag takes the next word as its value.
     -[fWOg]?*) [ "$1" != -fintrinsic-modules-path ] || form=separate ;;
     -iquote | -isystem | -[DUILlBoxzTAFJRehu] | -M[FTQJ] | -idirafter | -include | -imacros | -iprefix | \
       -iwithprefix | -iwithprefixbefore | -isysroot | -imultilib | -imultiarch | -aux-info | -specs | -wrapper | \
@@ -28,6 +29,7 @@ spell_compiler_word() {
     -iprefix*) join_value "${1#-iprefix}" ;;
     -iwithprefixbefore*) join_value "${1#-iwithprefixbefore}" ;;
     -iwithprefix*) join_value "${1#-iwithprefix}" ;;
+    # These flags set an address. They must not be read as -T with the name of a linker script.
     -Tbss=* | -Tdata=* | -Ttext=* | -Ttext-segment=*) ;;
     -T*) join_value "${1#-T}" ;;
     -nvcc_options=* | -Xcuda-fatbinary=* | -Xcuda-ptxas=*) flag=${1%%=*} form=joined value=${1#*=} ;;
@@ -35,7 +37,8 @@ spell_compiler_word() {
   esac
 }
 
-# Takes this value off the end of $flag.
+# join_value VALUE
+# Records that the word in $flag ends with its value, and cuts the value off: -Iinclude gives -I and include.
 join_value() {
   flag=${flag%"$1"} form=joined value=$1
 }
@@ -89,6 +92,7 @@ spell_linker_word() {
 
 # look_up_option --NAME[=VALUE] TABLE
 # GCC and the linker accept the start of a name, and themselves refuse a start that is ambiguous.
+# So the first row whose name starts with --NAME applies. Without such a row, the variables stay as they are.
 look_up_option() {
   option_name=${1%%=*}
   case $2 in *" $option_name"*) ;; *) return 0 ;; esac
@@ -96,6 +100,7 @@ look_up_option() {
     case $row in "$option_name"*) break ;; esac
   done
   spelling=${row#*:}
+  # A spelling that ends with a colon takes a value, which follows an equals sign or is the next word.
   case $spelling/$1 in
     *:/"$option_name"=*) flag=${spelling%:} form=joined value=${1#*=} ;;
     *:/"$option_name") flag=${spelling%:} form=separate ;;
@@ -113,6 +118,7 @@ spell_nvcc_word() {
     -code | --gpu-code) flag=-code ;;
     -gencode | --generate-code) flag=-gencode ;;
     -optf | --options-file) flag=-optf ;;
+    # These flags keep their spelling. They are listed so that their value is not read as a flag.
     -X* | --*-options | -o | --output-file | -run-args | --run-args) ;;
     --preprocess) flag=-E form=alone ;;
     --ptx | --cubin | --optix-ir | --ltoir) flag=${1#-} form=alone ;;

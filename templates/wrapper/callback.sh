@@ -1,7 +1,8 @@
 {% include "bin/prologue.sh" %}
 
-# crosstool_wrapper_driver_is_not_gcc names this script as nvcc's host compiler, and sets every list
-# that it reads. It adds the flags that were kept from nvcc.
+# crosstool_wrapper_driver_is_not_gcc names this script as nvcc's host compiler, and exports the
+# lists PREPROCESSOR, FORCED_HEADERS and HOST. They hold the flags that were withheld from nvcc, and this
+# script adds those flags to the command that nvcc gives it.
 
 preprocesses='' reads_cuda=''
 # shellcheck disable=SC2329 # read_arguments calls it.

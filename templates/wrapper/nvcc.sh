@@ -1,7 +1,8 @@
 # nvcc would reorder the host's flags, split them at commas and let a shell expand them. So the first
 # three lists travel in the environment, and host_compiler_for_nvcc adds them when nvcc calls it.
 start_lists PREPROCESSOR FORCED_HEADERS HOST NVCC SOURCES
-dropped='' unsafe='' log='' stage=-c output='' standard='' level='' dependencies='' dependency_file=''
+dropped='' unsafe_option='' log='' stage=-c output='' standard='' optimisation=''
+dependencies='' dependency_file=''
 {% if cuda.has_source_path_option %}
 source_file=''
 {% endif %}
@@ -9,7 +10,7 @@ source_file=''
 # Gives nvcc an option once. nvcc passes its options to a shell unquoted, so they must be plain.
 nvcc_options=' '
 nvcc_option() {
-  case $1 in *[!A-Za-z0-9_=,.:+/%\ -]*) unsafe=$1 ;; esac
+  case $1 in *[!A-Za-z0-9_=,.:+/%\ -]*) unsafe_option=$1 ;; esac
   case $nvcc_options in *" $1 "*) return ;; esac
   nvcc_options="$nvcc_options$1 "
   append NVCC "$1"
@@ -27,7 +28,7 @@ sort_flag() {
     -MF) dependency_file=$2 ;;
     -M[TQ]) check_path_for_nvcc "$2" && append NVCC -MT "$2" ;;
     -std=*++*) standard=${1#*=} ;;
-    -O*) level=$1 ;;
+    -O*) optimisation=$1 ;;
     --cuda_log) log=1 ;;
     -nvcc_options)
       case $2 in
@@ -41,8 +42,8 @@ sort_flag() {
     -fcuda-flush-denormals-to-zero | -fgpu-flush-denormals-to-zero) nvcc_option --ftz=true ;;
     --cuda-gpu-arch=* | --offload-arch=* | --no-cuda-gpu-arch=* | --no-offload-arch=* | \
       --cuda-include-ptx=* | --no-cuda-include-ptx=*) gpu_option "$1" ;;
-    # Kernels were never built with these. nvcc cannot parse the newer intrinsics, its generated
-    # code warns, and link-time optimisation merges symbols that must stay apart.
+    # Kernels were never built with the following flags. nvcc cannot parse the newer intrinsics,
+    # its generated code warns, and link-time optimisation merges symbols that must stay apart.
     -march=* | -mavx* | -msse* | -mfma* | -mf16c | -mamx* | -fno-exceptions | -Werror | -Werror=* | -std=* | \
       -pedantic* | -Wpedantic | -flto | -flto=* | -MP | --cuda-* | -fcuda-*) dropped="$dropped $1" ;;
     -include | -imacros) append_flag FORCED_HEADERS "$@" ;;
@@ -78,6 +79,7 @@ case $output:$source_file in
 esac
 {% endif %}
 
+# This call settles $machine_code and $ptx, the lists of GPU models that get each kind of code.
 settle_gpus
 for arch in $machine_code; do nvcc_option "-gencode=arch=compute_$arch,code=sm_$arch"; done
 for arch in $ptx; do nvcc_option "-gencode=arch=compute_$arch,code=compute_$arch"; done
@@ -103,24 +105,26 @@ if [ "${year:-0}" -gt {{ newest }} ]; then
   dropped="$dropped -std=$standard" year={{ newest }} standard=${standard%++*}++{{ newest }}
 fi
 [ -z "$year" ] || nvcc_option "-std=c++$year"
-case $level in -O[0-3]) nvcc_option "$level" ;; esac
-append HOST ${standard:+"-std=$standard"} ${level:+"$level"} -fPIC
+case $optimisation in -O[0-3]) nvcc_option "$optimisation" ;; esac
+append HOST ${standard:+"-std=$standard"} ${optimisation:+"$optimisation"} -fPIC
 {% if not compiler.clang %}
 # With -g, nvcc would list the working folder as a dependency.
 append HOST -fno-working-directory
 {% endif %}
 
-[ -z "$unsafe" ] || fail "nvcc would let a shell expand $unsafe. Its options may hold only letters, digits, spaces and _=,.:+/%-"
+[ -z "$unsafe_option" ] || fail "nvcc would let a shell expand $unsafe_option. Its options may hold only letters, digits, spaces and _=,.:+/%-"
 prepare_nvcc
 export FORGE_PREPROCESSOR_COUNT FORGE_FORCED_HEADERS_COUNT FORGE_HOST_COUNT
 for_each_variable export PREPROCESSOR FORCED_HEADERS HOST
 for path in "$output" "$dependency_file"; do check_path_for_nvcc "$path"; done
 eval "set -- -x cu -ccbin \"\$bin/host_compiler_for_nvcc\" $(items NVCC SOURCES)"
 
+# With -M or -MM, the list of dependencies is the only output, so it goes to the file that -MF names.
 case $stage in -M*) output=${dependency_file:-$output} dependencies='' ;; esac
 {% if cuda.has_dependency_flags %}
 [ -z "$dependencies" ] || set -- "$@" "$dependencies" ${dependency_file:+-MF "$dependency_file"}
 # Temporary files get fixed names beside the output, so the object is the same in every run.
+# An output such as /dev/null is excepted.
 case $stage$output in -c/dev/*) ;; -c*) set -- "$@" -objtemp ;; esac
 {% else %}
 # This nvcc cannot compile and list dependencies in one run, or leave out the system's headers.

@@ -36,6 +36,7 @@ pub fn check_allowed(args: &MakeArgs, out: &Path, cache: &Cache) -> Result<()> {
     };
     // A cache among the user's own files is carried over with them, so it only has to lie outside the payload.
     output::check_cache_is_outside(cache, &out.join(payload::FOLDER))?;
+    // The new toolchain's files are not known yet, so this call refuses only edits to the earlier toolchain's files.
     files_in_the_way(args, out, &previous, [])?;
     check_dropped_flags(args, &previous)
 }

@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, VecDeque};
 use super::index::Package;
 use crate::base::names::Name;
 
-/// A need of these packages is ignored, because the toolchain has their files from elsewhere.
+/// These packages are never chosen to meet a need, because the toolchain has their files from elsewhere.
 const NEVER_FOLLOWED: [&str; 4] = ["kernel-headers", "libstdc++-devel", "glibc-common", "gcc"];
-/// Another library's need of these packages is met already, by the base RPMs or by the pinned sysroot.
+/// The base RPMs or the pinned sysroot hold these packages' files, so only a sibling's need brings the packages in.
 const IN_EVERY_SYSROOT: [&str; 3] = ["glibc", "glibc-devel", "glibc-headers"];
 /// A name that is more edits away from what was typed is not suggested.
 const MAX_EDITS: usize = 3;

@@ -1,4 +1,4 @@
-//! Downloads that survive resets, stalls and busy servers.
+//! Downloads that survive resets, stalls and busy web servers.
 //!
 //! `Session::attempt` makes one request, which resumes at the end of the file. `Http::download` repeats attempts, with
 //! growing pauses, until the file is whole or the attempts have stopped bringing new bytes.
@@ -19,7 +19,7 @@ use url::{Origin, Url};
 use super::impostor;
 use crate::base::{error, text, ui};
 
-/// Attempts in a row that may bring no new byte.
+/// A download is given up after this many failed attempts in a row. An attempt that brought new bytes starts a new row.
 const ATTEMPTS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -35,8 +35,8 @@ pub struct Http {
     timeout: Duration,
     /// Made on first use, because loading the certificate store takes time that most runs need not spend.
     session: OnceLock<Result<Session, String>>,
-    /// The servers that never answered, each with its error, so that no further file waits for them again.
-    dead_servers: Mutex<HashMap<Origin, String>>,
+    /// The web servers that never answered, each with its error, so that no further file waits for them again.
+    dead_web_servers: Mutex<HashMap<Origin, String>>,
 }
 
 struct Session {
@@ -47,9 +47,9 @@ struct Session {
 /// Why one attempt did not complete the file.
 enum Failure {
     NotFound,
-    /// The server could not be reached, or stayed silent.
+    /// The web server could not be reached, or stayed silent.
     NoAnswer(anyhow::Error),
-    /// The server answered, and another attempt may work. The server may have asked for a pause.
+    /// The web server answered, and another attempt may work. The web server may have asked for a pause.
     Temporary {
         problem: anyhow::Error,
         pause: Option<Duration>,
@@ -65,16 +65,17 @@ impl From<std::io::Error> for Failure {
 
 impl Http {
     pub fn new(timeout: Duration) -> Self {
-        Self { timeout, session: OnceLock::new(), dead_servers: Mutex::default() }
+        Self { timeout, session: OnceLock::new(), dead_web_servers: Mutex::default() }
     }
 
-    /// Completes `file`, which may hold the start of the download already. False if the server has no such file.
+    /// Completes `file`, which may hold the start of the download already. Returns false if the web server has no such
+    /// file.
     pub fn download(&self, url: &Url, file: &mut File, size: Size, bar: &ProgressBar) -> Result<bool> {
         let session = self.session()?;
         let mut failures = 0;
         let mut most_bytes = file.metadata()?.len();
         loop {
-            if let Some(problem) = self.dead_servers().get(&url.origin()) {
+            if let Some(problem) = self.dead_web_servers().get(&url.origin()) {
                 return Err(anyhow!("{problem}"));
             }
             let outcome = session.attempt(url, file, size, bar);
@@ -87,13 +88,13 @@ impl Http {
                 Err(Failure::Temporary { problem, pause }) => (problem, pause),
             };
 
-            // An attempt that brought new bytes starts the count again.
+            // An attempt that brought new bytes counts as the first failure of a new row.
             let bytes = file.metadata()?.len();
             failures = if bytes > most_bytes { 1 } else { failures + 1 };
             most_bytes = most_bytes.max(bytes);
             if failures == ATTEMPTS {
                 if was_silent {
-                    self.dead_servers().insert(url.origin(), error::one_line(&problem));
+                    self.dead_web_servers().insert(url.origin(), error::one_line(&problem));
                 }
                 return Err(problem.context(format!("gave up after {ATTEMPTS} attempts")));
             }
@@ -114,8 +115,8 @@ impl Http {
         }
     }
 
-    fn dead_servers(&self) -> MutexGuard<'_, HashMap<Origin, String>> {
-        self.dead_servers.lock().unwrap_or_else(PoisonError::into_inner)
+    fn dead_web_servers(&self) -> MutexGuard<'_, HashMap<Origin, String>> {
+        self.dead_web_servers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -143,8 +144,8 @@ impl Session {
         }
         // A user in the address itself wins over the netrc file.
         if url.username().is_empty()
-            && let Some(server) = url.host_str()
-            && let Some((_, entry)) = self.netrc.hosts.iter().find(|(name, _)| name.eq_ignore_ascii_case(server))
+            && let Some(host) = url.host_str()
+            && let Some((_, entry)) = self.netrc.hosts.iter().find(|(name, _)| name.eq_ignore_ascii_case(host))
         {
             request = request.basic_auth(&entry.login, Some(&entry.password));
         }
@@ -160,7 +161,7 @@ impl Session {
             StatusCode::OK => file.set_len(0)?,
             StatusCode::PARTIAL_CONTENT if continues => {}
             StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE => {
-                // The server cannot resume where the file ends, so the next attempt starts from nothing.
+                // The web server cannot resume where the file ends, so the next attempt starts from nothing.
                 file.set_len(0)?;
                 return Err(Failure::Temporary { problem: answered, pause: Some(Duration::ZERO) });
             }
@@ -184,22 +185,25 @@ impl Session {
 /// short is kept for the next attempt.
 fn save_body(mut response: Response, file: &mut File, size: Size, bar: &ProgressBar) -> Result<(), Failure> {
     let (Size::Exactly(limit) | Size::AtMost(limit)) = size;
-    // Only with a length has the server said that this is all it has. A closed connection says nothing.
-    let is_all_it_has = response.status() == StatusCode::OK && response.content_length().is_some();
+    // If the web server stated the whole file's length, a short file is all that it has, and another attempt would not
+    // help. The caller checks the size. Without a stated length, the connection may merely have been closed.
+    let states_whole_length = response.status() == StatusCode::OK && response.content_length().is_some();
     let Received { file_bytes, mut cut_by } = append_body(&mut response, file, limit, bar)?;
 
+    // An impostor is a login page or a pointer of Git LFS, sent in the place of the file.
     if let Some(impostor) = impostor::of(file) {
         file.set_len(0)?;
         return Err(Failure::Permanent(anyhow!("the server sent {impostor}")));
     }
     if file_bytes > limit {
         file.set_len(0)?;
-        // Some servers label a .tar.gz as gzip-encoded, so the body is always saved as it comes.
+        // The body is never decoded, because some web servers label a .tar.gz as gzip-encoded. So an encoding may be
+        // the reason for the wrong size, and the message names the encoding.
         let encoding = header_text(&response, header::CONTENT_ENCODING);
         let why = if encoding.is_empty() { String::new() } else { format!(", with Content-Encoding {encoding}") };
         return Err(Failure::Permanent(anyhow!("the server sent more than the {limit} bytes expected{why}")));
     }
-    let is_short = matches!(size, Size::Exactly(_)) && file_bytes < limit && !is_all_it_has;
+    let is_short = matches!(size, Size::Exactly(_)) && file_bytes < limit && !states_whole_length;
     if is_short && cut_by.is_none() {
         cut_by = Some("the answer ended early".into());
     }
@@ -243,7 +247,7 @@ fn header_text(response: &Response, name: header::HeaderName) -> &str {
     response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-/// The pause that the server asks for, which it gives either in seconds or as a date.
+/// The pause that the web server asks for, which it gives either in seconds or as a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = header_text(response, header::RETRY_AFTER);
     if let Ok(seconds) = value.parse() {

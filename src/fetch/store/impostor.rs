@@ -1,4 +1,4 @@
-//! Recognises what servers and checkouts put in the place of a file: a login page, or a pointer of Git LFS.
+//! Recognises what web servers and checkouts put in the place of a file: a login page, or a pointer of Git LFS.
 //! Naming the impostor helps the user more than a checksum mismatch does.
 
 use std::fs::File;

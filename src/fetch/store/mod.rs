@@ -36,7 +36,7 @@ pub struct Sources {
     /// Flat folders of archives, tried first.
     pub mirrors: Vec<Location>,
     pub conda_channel: Option<Location>,
-    /// Used instead of the public mirrors of the vault.
+    /// Used instead of the public mirrors of the vault, which is CentOS's archive of old releases.
     pub centos_mirrors: Vec<Location>,
     pub offline: bool,
     pub timeout: Duration,
@@ -166,7 +166,7 @@ impl Store {
     fn fetch_into(&self, file: &mut File, wanted: &Wanted, origins: &[Location]) -> Result<()> {
         let mirrored = self.sources.mirrors.iter().map(|mirror| mirror.join(wanted.name));
         let mut report = format!("cannot get {}", wanted.name);
-        let mut has_other_contents = false;
+        let mut found_wrong_local_file = false;
         for location in mirrored.chain(origins.iter().cloned()) {
             let Err(failure) = self.try_location(&location, file, wanted) else {
                 ui::detail(format_args!("{location}: fetched"));
@@ -178,9 +178,9 @@ impl Store {
                 return Err(failure.context(report));
             }
             report += &format!("\n  {problem}");
-            has_other_contents |= matches!(&location, Location::Local(path) if path.is_file());
+            found_wrong_local_file |= matches!(&location, Location::Local(path) if path.is_file());
         }
-        let hint = if origins.is_empty() && has_other_contents {
+        let hint = if origins.is_empty() && found_wrong_local_file {
             "if you packed it again, put its new size and sha256 in the catalog and run `make`; otherwise copy it again"
         } else if origins.is_empty() {
             "it has no address of its own: pass --mirror with the folder that holds it, such as its catalog's"
@@ -227,7 +227,8 @@ impl Store {
     }
 }
 
-/// Replaces the contents of `to`, and returns their digest and size. `None` if `from` does not exist.
+/// Replaces the contents of `to`, and returns their digest and size. `None` if `from` does not exist. A file of more
+/// than `limit` bytes is an error.
 fn copy_local(from: &Path, to: &mut File, limit: u64) -> Result<Option<(Sha256, u64)>> {
     let metadata = match fs_err::metadata(from) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),

@@ -1,8 +1,8 @@
 //! An assembled payload as one file in the cache, so that a second toolchain needs no unpacking.
 //! It is copied out, never hard-linked: damage to an output must not reach the cache.
 //!
-//! The file holds a line with the manifest's SHA-256 and length, the manifest, then each file in its order,
-//! followed by its CRC-32.
+//! The file holds a line with the manifest's SHA-256 and length, the manifest, and then the payload's files in the
+//! manifest's order. Each of these files is followed by its CRC-32.
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
@@ -26,9 +26,11 @@ const MAX_SAVED_BYTES: u64 = 1 << 30;
 const BATCH_BYTES: u64 = 4 << 20;
 const BUFFER_BYTES: usize = 256 << 10;
 const CRC_BYTES: u64 = 4;
+/// The first line has 64 hexadecimal digits, a space and a length. Only a damaged snapshot has a longer line.
+const MAX_FIRST_LINE_BYTES: u64 = 100;
 
-/// Neighbouring files, which one thread handles. They are one read of the snapshot, and threads do not contend for a
-/// folder.
+/// Neighbouring files, which one thread handles. The thread then reads one stretch of the snapshot, and seldom
+/// contends with another thread for a folder.
 struct Batch<'a> {
     /// The position of the first file in the snapshot.
     start: u64,
@@ -47,7 +49,8 @@ pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path)
     if manifest.size() > MAX_SAVED_BYTES {
         return Ok(());
     }
-    let mut locked_file = cache.begin(snapshot, "the cache")?;
+    let what_is_waited_for = "the cache";
+    let mut locked_file = cache.begin(snapshot, what_is_waited_for)?;
     if let Err(failure) = write_snapshot(&mut locked_file, snapshot, manifest, payload) {
         let _ = fs_err::remove_file(Cache::partial(snapshot));
         return Err(failure);
@@ -106,27 +109,27 @@ fn copy_out_if_wanted(snapshot: &Path, digest: Option<Sha256>, payload: &Path) -
     if digest.is_some_and(|digest| digest != manifest.digest()) {
         return Ok(None);
     }
-    let is_locked = digest.is_some();
-    copy_out(snapshot, &manifest, files_start, is_locked, payload)?;
+    let check_sha256 = digest.is_some();
+    copy_out(snapshot, &manifest, files_start, check_sha256, payload)?;
     Ok(Some(manifest))
 }
 
 /// The snapshot's manifest, and the position in the snapshot at which the files start.
 fn read_manifest(snapshot: &Path) -> Result<(Manifest, u64)> {
     let mut file = BufReader::new(fs_err::File::open(snapshot)?);
-    let (mut head, mut text) = (String::new(), String::new());
-    (&mut file).take(100).read_line(&mut head)?;
-    let (digest, length) = head.trim_end().split_once(' ').context("it is damaged")?;
+    let (mut first_line, mut text) = (String::new(), String::new());
+    (&mut file).take(MAX_FIRST_LINE_BYTES).read_line(&mut first_line)?;
+    let (digest, length) = first_line.trim_end().split_once(' ').context("it is damaged")?;
     file.take(length.parse()?).read_to_string(&mut text)?;
     ensure!(Sha256::of(&text).to_string() == digest, "it is damaged");
-    let start = (head.len() + text.len()) as u64;
+    let start = (first_line.len() + text.len()) as u64;
     Ok((Manifest::parse(text)?, start))
 }
 
-/// Writes the payload's files. If a lock has named the manifest's digest, the lock vouches for each file's SHA-256,
-/// so that is checked. Otherwise the snapshot only vouches for itself, and the CRC finds damage in a fraction of the
-/// time.
-fn copy_out(snapshot: &Path, manifest: &Manifest, start: u64, is_locked: bool, payload: &Path) -> Result<()> {
+/// Writes the payload's files. If a `forge.lock` has named the manifest's digest, that lock vouches for each file's
+/// SHA-256, so the SHA-256 is checked. Otherwise the snapshot only vouches for itself, and the CRC finds damage in a
+/// fraction of the time.
+fn copy_out(snapshot: &Path, manifest: &Manifest, start: u64, check_sha256: bool, payload: &Path) -> Result<()> {
     let folders: BTreeSet<_> = manifest.entries.keys().map(|path| path.folder()).collect();
     for folder in folders {
         fs_err::create_dir_all(payload.join(folder))?;
@@ -138,7 +141,7 @@ fn copy_out(snapshot: &Path, manifest: &Manifest, start: u64, is_locked: bool, p
             let data = (&mut reader).take(stored.size);
             let mut file =
                 CrcWriter { writer: create_file(&payload.join(stored.path), stored.executable)?, crc: Hasher::new() };
-            if is_locked {
+            if check_sha256 {
                 let (sha256, _) = copy_hashed(data, &mut file)?;
                 ensure!(sha256 == stored.sha256, "it is damaged");
             } else {

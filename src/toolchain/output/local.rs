@@ -42,6 +42,7 @@ pub struct LocalFiles(BTreeMap<InnerPath, LocalFile>);
 
 impl LocalFiles {
     /// For a toolchain that will live in `folder`, and whose payload is now in the toolchain at `staged`.
+    /// `prefixes` holds this machine's folder for each `--prefix`, in the order of the flags.
     pub fn new(
         lock: &Lock,
         folder: &Path,
@@ -110,7 +111,7 @@ impl LocalFiles {
     pub fn write(&self, folder: &Path) -> Result<bool> {
         let mut stale = self.stale(folder);
         let written_before = written(folder);
-        let like_the_toolchain = fs_err::metadata(folder)?;
+        let toolchain_ownership = fs_err::metadata(folder)?;
         let is_the_users =
             |path: &&InnerPath| !written_before.contains(path) && folder.join(path).symlink_metadata().is_ok();
         if let Some(path) = stale.iter().find(is_the_users) {
@@ -129,7 +130,7 @@ impl LocalFiles {
                 LocalFile::Link(target) => fs_err::os::unix::fs::symlink(target, &on_disk)?,
             }
             for file_or_folder in on_disk.ancestors().take_while(|ancestor| *ancestor != folder) {
-                owner::give(file_or_folder, &like_the_toolchain);
+                owner::give(file_or_folder, &toolchain_ownership);
             }
         }
         Ok(!stale.is_empty())
@@ -163,12 +164,14 @@ impl FileList {
     fn add_installed_toolkit(&mut self, toolkit: &Toolkit, lock: &Lock, staged: &Path) -> Result<()> {
         let downloaded = match payload::manifest(staged, lock) {
             Ok(manifest) => toolkit::downloaded_parts(&manifest),
+            // `verify` must be able to go on without a payload, and reports the missing payload itself.
             Err(_) => BTreeMap::new(),
         };
+        // A place is the path that a part has in NVIDIA's layout, such as `bin/nvcc`.
         for (place, target) in &downloaded {
             self.add_link(format!("local/cuda/{place}"), target);
         }
-        for (place, real) in &toolkit.parts {
+        for (place, real_path) in &toolkit.parts {
             if downloaded.contains_key(place) {
                 continue;
             }
@@ -178,7 +181,7 @@ impl FileList {
             {
                 self.add_file(path, mended_header);
             } else {
-                self.add_link(path, real);
+                self.add_link(path, real_path);
             }
         }
         let profile = assemble::nvcc_profile(lock.resolved(), toolkit.has("include/cccl"))?;
@@ -191,6 +194,7 @@ impl FileList {
 
     /// TensorFlow's LOCAL_CUDA_PATH wants the libraries in `lib`, where the payload has `lib64`.
     fn add_payload_cuda_for_tensorflow(&mut self, spec: &Spec) {
+        // The links lie in `local/cuda`, two levels below the toolchain's folder.
         let payload_cuda = Path::new("../..").join(spec.cuda_dir());
         for (name, in_payload) in [("bin", "bin"), ("include", "include"), ("lib", "lib64"), ("nvvm", "nvvm")] {
             self.add_link(format!("local/cuda/{name}"), payload_cuda.join(in_payload));

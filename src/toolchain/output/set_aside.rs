@@ -31,7 +31,7 @@ impl SetAside {
     /// Copies the files into the numbered folder of a toolchain, which may be the staged replacement.
     pub fn copy_into(self, toolchain: &Path) -> Result<Self> {
         for path in &self.paths {
-            let like_the_toolchain = fs_err::metadata(&self.from)?;
+            let toolchain_ownership = fs_err::metadata(&self.from)?;
             for entry in WalkDir::new(self.from.join(path)).follow_root_links(false) {
                 let entry = entry?;
                 let mut copy = toolchain.join(&self.folder).join(entry.path().strip_prefix(&self.from)?);
@@ -42,7 +42,7 @@ impl SetAside {
                 duplicate(entry.path(), &copy)?;
                 let folders_of_copy = copy.ancestors().skip(1).take_while(|folder| *folder != toolchain);
                 for folder in folders_of_copy {
-                    owner::give(folder, &like_the_toolchain);
+                    owner::give(folder, &toolchain_ownership);
                 }
             }
         }

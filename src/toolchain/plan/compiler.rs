@@ -18,6 +18,7 @@ use crate::toolchain::spec::Compiler;
 
 pub struct ChosenCompiler {
     pub spec: Compiler,
+    /// The archives that the chosen GCC and Clang have for components, by their role.
     pub offers: Offers,
 }
 
@@ -42,14 +43,14 @@ pub fn choose(
     let Question { catalog, target, choices, .. } = *question;
     let clang = choose_clang(question, preset, cuda, notes)?;
     let abi = choices.cxx_abi.or(preset.map(|preset| preset.release.cxx_abi));
-    let from_rpms = wants_rpms(question, abi)?;
+    let uses_devtoolset = wants_devtoolset(question, abi)?;
     let offered: Vec<&Gcc> = catalog
         .gccs_for(choices.arch.unwrap_or_default())
-        .filter(|gcc| !from_rpms || target.devtoolsets.contains(&gcc.version.major()))
+        .filter(|gcc| !uses_devtoolset || target.devtoolsets.contains(&gcc.version.major()))
         .collect();
     let ChosenGcc { gcc, reason } = match choices.devtoolset.or(choices.gcc) {
         Some(major) => {
-            let gcc = named_gcc(question, &offered, major, from_rpms)?;
+            let gcc = named_gcc(question, &offered, major, uses_devtoolset)?;
             ChosenGcc { gcc, reason: "you asked for it".into() }
         }
         None => fitting_gcc(question, &offered, preset, clang, cuda)?,
@@ -62,7 +63,7 @@ pub fn choose(
         );
     }
     notes.reasons.push(format!("GCC {}: {reason}", gcc.version));
-    if from_rpms && choices.devtoolset.is_none() {
+    if uses_devtoolset && choices.devtoolset.is_none() {
         notes.reasons.push(format!("devtoolset-{major}: without --cxx-runtime, the old string ABI comes from one"));
     }
 
@@ -71,15 +72,18 @@ pub fn choose(
         Some(clang) => clang.sanitizer_glibc,
         None => gcc.sanitizer_glibc,
     };
+    // The sanitizers' RPMs have names such as `devtoolset-9-libasan-devel`.
     let has_sanitizer_rpm = choices.packages.iter().any(|package| package.ends_with("san-devel"));
-    let has_sanitizer_libraries = clang.is_some() || gcc.static_extras || has_sanitizer_rpm;
+    let gcc_holds_sanitizers = gcc.static_extras;
+    let has_sanitizer_libraries = clang.is_some() || gcc_holds_sanitizers || has_sanitizer_rpm;
     let openmp_glibc = clang.and_then(|clang| clang.openmp_glibc);
     let spec = Compiler {
         gcc: gcc.version,
         clang: clang.map(|clang| clang.version),
-        devtoolset: if from_rpms { Some(major) } else { None },
+        devtoolset: if uses_devtoolset { Some(major) } else { None },
         shared_runtime: choices.cxx_runtime == Some(CxxRuntime::Shared),
-        old_strings: !from_rpms && abi == Some(CxxAbi::Old),
+        // This setting is for GCC's own C++ library. A devtoolset's library has only the old string ABI anyway.
+        old_strings: !uses_devtoolset && abi == Some(CxxAbi::Old),
         cxx_headers: gcc.cxx_headers.clone(),
         gold: tools.gold,
         sanitizers: has_sanitizer_libraries && loads_on_target(sanitizer_glibc),
@@ -92,12 +96,13 @@ pub fn choose(
     Ok(ChosenCompiler { spec, offers })
 }
 
-/// The offered GCC with the major version that `--gcc` or `--devtoolset` names.
-fn named_gcc<'a>(question: &Question, offered: &[&'a Gcc], major: u32, from_rpms: bool) -> Result<&'a Gcc> {
+/// The offered GCC with the major version that `--gcc` or `--devtoolset` names. If several GCCs have that
+/// major version, the last in the catalog wins.
+fn named_gcc<'a>(question: &Question, offered: &[&'a Gcc], major: u32, uses_devtoolset: bool) -> Result<&'a Gcc> {
     let majors = text::list(offered.iter().map(|gcc| gcc.version.major()));
     match offered.iter().rfind(|gcc| gcc.version.major() == major) {
         Some(gcc) => Ok(gcc),
-        None if from_rpms => refuse!(
+        None if uses_devtoolset => refuse!(
             "{} has no devtoolset-{major}", question.target.name;
             "choose one of {majors}, or get the old string ABI with --gcc {major} --cxx-abi old --cxx-runtime static"
         ),
@@ -138,7 +143,8 @@ fn fitting_gcc<'a>(
     Ok(ChosenGcc { gcc, reason })
 }
 
-/// The lowest of the GCC that would be preferred and the newest GCC that nvcc can work with.
+/// The lowest limit on GCC's major version. One limit is the preferred GCC, which the preset, or else Clang, or else
+/// the catalog names. With CUDA, nvcc adds further limits.
 fn tightest_limit(
     default: Option<Version>,
     preset: Option<&Preset>,
@@ -165,7 +171,7 @@ fn tightest_limit(
 
 /// Whether the toolchain uses a devtoolset, which `--devtoolset` asks for, and which the old string ABI implies
 /// unless `--cxx-runtime` is given. Flags that contradict a devtoolset are refused.
-fn wants_rpms(question: &Question, abi: Option<CxxAbi>) -> Result<bool> {
+fn wants_devtoolset(question: &Question, abi: Option<CxxAbi>) -> Result<bool> {
     let Question { target, choices, .. } = *question;
     if let Some(number) = choices.devtoolset {
         if choices.cxx_abi == Some(CxxAbi::New) {

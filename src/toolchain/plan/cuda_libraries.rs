@@ -62,6 +62,7 @@ impl<'a> Chooser<'a> {
     /// library that has no usable build.
     fn wanted(&self, notes: &mut Notes) -> Vec<&'static CudaLibrary> {
         let Question { choices, found, .. } = self.question;
+        // TensorFlow's libraries are added only if the toolkit is downloaded and the build must be given all of them.
         let preset = self.preset.filter(|preset| found.toolkit.is_none() && preset.needs_whole_toolkit(choices));
         let mut wanted = Vec::new();
         for library in cuda_libraries::all() {
@@ -83,15 +84,17 @@ impl<'a> Chooser<'a> {
     /// Whether TensorFlow's build must be given this library. A release that can download CUDA looks for a few more
     /// libraries, and gets each of them that loads on the target.
     fn is_for_tensorflow(&self, library: &CudaLibrary, preset: &Preset) -> bool {
-        let is_looked_for = library.hermetic_tensorflow && preset.release.hermetic_cuda;
-        library.tensorflow || (is_looked_for && self.loads_on_target(library))
+        let release_can_download_cuda = preset.release.hermetic_cuda;
+        let is_looked_for = release_can_download_cuda && library.hermetic_tensorflow;
+        let is_always_needed = library.tensorflow;
+        is_always_needed || (is_looked_for && self.loads_on_target(library))
     }
 
     fn loads_on_target(&self, library: &CudaLibrary) -> bool {
         self.has_loading_build(library, self.cuda, &self.target)
     }
 
-    /// The library and what it loads, less each optional library that cannot be had.
+    /// The library and the libraries that it needs, less each optional need that cannot be had.
     fn with_needs(&self, library: &'static CudaLibrary) -> Vec<&'static CudaLibrary> {
         let is_kept =
             |part: &&CudaLibrary| part.name == library.name || !part.is_optional_need || self.can_be_had(part);
@@ -102,6 +105,8 @@ impl<'a> Chooser<'a> {
         self.question.found.toolkit.as_ref().is_some_and(|toolkit| toolkit.has.contains(&library.name))
     }
 
+    /// Whether the library is installed, or has a build that loads on any target in the catalog. If only another
+    /// target can load the library, `build_of` later refuses it and suggests a newer target.
     fn can_be_had(&self, library: &CudaLibrary) -> bool {
         self.is_installed(library) || self.loads_on_some_target(library)
     }

@@ -15,8 +15,9 @@ use crate::toolchain::assemble::tree::Tree;
 
 const MAX_COPIED_BYTES: u64 = 1 << 30;
 
-/// What some archives held, and where the kept entries went in the payload. A link may lead into another archive of
-/// the same role, as glibc-devel's links lead into glibc, so the archives of one role are joined.
+/// What some archives held, and where the kept entries went in the payload. An archive's role says which of the
+/// recipe's rules apply to the archive. A link may lead into another archive of the same role, as glibc-devel's links
+/// lead into glibc, so the archives of one role are joined.
 #[derive(Default)]
 pub struct Unpacked {
     namespace: Namespace,
@@ -62,7 +63,8 @@ impl Unpacked {
         self.links.extend(later.links);
     }
 
-    /// Mends the links that can be mended, and returns the files that kept links lead to and that no rule keeps.
+    /// Returns the files that kept links lead to and that no rule keeps. First it redirects the links that dangle
+    /// only because a hand-made archive lacks `/lib` or `/etc/alternatives`.
     pub fn spare_link_targets(&mut self) -> BTreeSet<String> {
         self.namespace.complete();
         let kept_links = self.links.iter().filter(|(_, link)| link.kept_as.is_some());
@@ -73,7 +75,7 @@ impl Unpacked {
 
     /// Adds each kept link to the tree. Returns the links that lead to nothing, each as `PATH -> TEXT`.
     pub fn recreate_links(&self, tree: &mut Tree) -> Result<Vec<String>> {
-        let mut copied = 0;
+        let mut copied_bytes = 0;
         let mut dangling = Vec::new();
         for (path, link) in &self.links {
             let Some(kept_as) = &link.kept_as else { continue };
@@ -87,13 +89,14 @@ impl Unpacked {
                 }
             };
             if let Some(file) = self.kept_files.get(&target) {
-                link_or_copy(tree, kept_as, file, &mut copied)?;
+                link_or_copy(tree, kept_as, file, &mut copied_bytes)?;
                 continue;
             }
             ensure!(
                 !link.hard,
                 "{path} is a hard link to {target}, which a toolchain does not keep; pack it with --hard-dereference"
             );
+            // A link to a folder above itself would become a folder that contains itself, so the link is left out.
             let leads_to_own_ancestor = path.starts_with(&format!("{target}/"));
             if leads_to_own_ancestor {
                 continue;
@@ -104,7 +107,7 @@ impl Unpacked {
             for file in self.namespace.files_below(&target) {
                 let Some(kept_file) = self.kept_files.get(file) else { continue };
                 let below_target = &file[target.len()..];
-                link_or_copy(tree, &format!("{kept_as}{below_target}"), kept_file, &mut copied)?;
+                link_or_copy(tree, &format!("{kept_as}{below_target}"), kept_file, &mut copied_bytes)?;
                 has_kept_file = true;
             }
             if !has_kept_file {
@@ -115,17 +118,20 @@ impl Unpacked {
     }
 }
 
-/// Makes `path` a link to `file`, or a copy of `file` if `path` is among headers. `copied` adds up the bytes of the
-/// copies.
-pub fn link_or_copy(tree: &mut Tree, path: &str, file: &str, copied: &mut u64) -> Result<()> {
+/// Makes `path` a link to `file`, or a copy of `file` if `path` is among headers. If `path` is taken, its entry
+/// stays. `copied_bytes` adds up the bytes of the copies.
+pub fn link_or_copy(tree: &mut Tree, path: &str, file: &str, copied_bytes: &mut u64) -> Result<()> {
     // Bazel gets header folders as whole inputs, and remote execution rejects links inside such an input.
-    if path.contains("/include/") && tree.entry(path).is_none() {
+    let is_among_headers = path.contains("/include/");
+    let is_taken = tree.entry(path).is_some();
+    if is_among_headers && !is_taken {
         let Entry::File { size, executable, .. } = tree.entry(file).context("a kept file has vanished")? else {
+            // `file` is itself a link, and a link is not copied.
             return Ok(());
         };
         // Even an empty file counts as one block of the disk, which also limits the number of copies.
-        *copied += size.max(4096);
-        ensure!(*copied <= MAX_COPIED_BYTES, "links among the headers expand to more than the limit of 1 GiB");
+        *copied_bytes += size.max(4096);
+        ensure!(*copied_bytes <= MAX_COPIED_BYTES, "links among the headers expand to more than the limit of 1 GiB");
         return tree.put(path, &tree.read(file)?, executable);
     }
     tree.link(path, file)

@@ -29,7 +29,7 @@ pub struct Toolkit {
     pub root: PathBuf,
     pub version: Version,
     pub parts: Parts,
-    /// The libraries that were taken from another folder, or asked for by name.
+    /// The folder of each add-on, such as cuDNN or NCCL, that was taken from another folder or asked for by name.
     pub addon_folders: BTreeMap<Addon, PathBuf>,
     search: ToolkitSearch,
 }
@@ -44,13 +44,14 @@ impl Toolkit {
     fn find_parts(path: &Path) -> Result<Self> {
         // People also name bin/nvcc itself, or include/cuda. Both lie two levels below the toolkit's root.
         let path = plain_real_path(path)?;
-        let is_part = path.is_file() || path.ends_with("include/cuda");
-        let levels_below_root = if is_part { 2 } else { 0 };
+        let is_inside_toolkit = path.is_file() || path.ends_with("include/cuda");
+        let levels_below_root = if is_inside_toolkit { 2 } else { 0 };
         let root = path.ancestors().nth(levels_below_root).unwrap_or(&path).to_owned();
         let search = ToolkitSearch::load()?;
 
         let mut parts = compiler_parts(&root, &search)?;
         let include = folder_with(&root, &search.include_dirs, "cuda_runtime_api.h")?;
+        // Any other folder, such as /usr/include, may hold unrelated headers, so there CUDA's are picked by name.
         let holds_only_cuda = include.ends_with("include/cuda");
         let header_glob = if holds_only_cuda { "*" } else { &search.headers };
         parts.extend(parts_in("include", &include, header_glob)?);
@@ -79,7 +80,8 @@ impl Toolkit {
         if mended == header { None } else { Some(mended) }
     }
 
-    /// What some GPU build of TensorFlow needs and this toolkit lacks, each with only its missing files.
+    /// What some GPU build of TensorFlow needs and this toolkit lacks. Each need lists only its missing files. A need
+    /// that begins with a later CUDA than this toolkit's is left out.
     pub fn unmet_needs(&self) -> Vec<ToolkitNeed> {
         let mut needs = self.search.tensorflow_needs.clone();
         for need in &mut needs {
@@ -119,7 +121,7 @@ fn library_parts(root: &Path, search: &ToolkitSearch) -> Result<Parts> {
     let runtime_folder = folder_with(root, &search.library_dirs, "libcudart_static.a")
         .or_else(|_| folder_with(root, &search.library_dirs, "libcudart.so"))?;
     let mut parts = parts_in("lib64", &runtime_folder, &search.libraries)?;
-    // Some distributions ship no stub, but the driver's own library links as well.
+    // Some distributions ship no stub, but a program can be linked against the driver's own library instead.
     for driver in ["stubs/libcuda.so", "libcuda.so"] {
         if let Ok(folder) = folder_with(root, &search.library_dirs, driver) {
             parts.insert("lib64/stubs/libcuda.so".into(), folder.join(driver));
