@@ -17,10 +17,12 @@ append() {
 }
 
 # append_flag LIST FLAG...
-# Appends what a visitor was given, as words that the compiler accepts.
+# Appends a flag, in the form in which read_arguments hands it to a visitor, as words that the compiler accepts.
 append_flag() {
+  # Each pattern is the number of parameters, the flag, and the words after the flag.
   case $#:$2:${3-}${4-} in
     3:-[DUI]:?*) append "$1" "$2$3" ;;
+    # Each word needs its own -Xlinker or -Xpreprocessor. The form -Wp would split a word at a comma.
     4:-Xlinker:* | 4:-Xpreprocessor:*,*) append "$1" "$2" "$3" "$2" "$4" ;;
     # Clang knows the preprocessor's -MD only in this form.
     4:-Xpreprocessor:*) append "$1" "-Wp,$3,$4" ;;

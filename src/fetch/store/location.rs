@@ -10,7 +10,8 @@ use url::Url;
 
 use crate::fetch::PublicUrl;
 
-/// `+` is legal in a path, but the vault's servers read it as a space.
+/// The characters that are percent-encoded in a path. They include `+`, which is legal there, because the web servers
+/// of CentOS's vault read `+` as a space.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'/');
 
 #[derive(Clone)]
@@ -43,7 +44,7 @@ impl Location {
     pub fn public_url(&self) -> Option<PublicUrl> {
         let Self::Web(url) = self else { return None };
         let mut public = Url::parse(&url.origin().ascii_serialization()).ok()?;
-        // A channel's token may follow any prefix. CentOS's `Packages/t/tzdata.rpm` holds none.
+        // A channel's token may follow any prefix. CentOS's `Packages/t/tzdata.rpm` holds no token.
         let mut parts: Vec<_> = url.path().split('/').collect();
         while let Some(at) = parts.windows(2).position(|pair| pair[0] == "t" && !pair[1].ends_with(".rpm")) {
             parts.drain(at..at + 2);

@@ -65,6 +65,7 @@ fn from_files(bazeliskrc: &str, bazelversion: &str) -> Result<Option<PinnedBazel
         if is_moving(name) {
             return Ok(None);
         }
+        // A line such as `/opt/7.4.1` or `~/bin/bazel` is the path of a program, and not `FORK/VERSION`.
         let is_path = matches!(fork, "" | "~" | "." | "..");
         return match release(name) {
             Some(version) if !is_path => Ok(Some(PinnedBazel { version, file: line.file })),
