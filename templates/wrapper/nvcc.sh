@@ -59,6 +59,7 @@ sort_flag() {
   esac
 }
 
+# TensorFlow's own wrapper adds this macro and the current folder, and its sources are built with both.
 append PREPROCESSOR -D_FORCE_INLINES
 read_arguments sort_flag "$@"
 append PREPROCESSOR -I .

@@ -73,6 +73,15 @@ fn every_released_lock_restores_its_payload() {
 }
 
 #[test]
+fn an_edited_index_of_local_files_cannot_make_sync_remove_another_file() {
+    let place = Place::with_toolchain("el7");
+    place.write("toolchain/locale/mine.txt", "mine");
+    place.write("toolchain/local/WRITTEN", "locale/mine.txt\n");
+    place.forge("sync toolchain").ok();
+    assert_eq!(place.read("toolchain/locale/mine.txt"), "mine");
+}
+
+#[test]
 fn a_lock_reads_the_same_as_people_save_it() {
     let place = Place::with_toolchain("el7");
     let windows = format!("\u{feff}{}", place.read("toolchain/forge.lock").replace('\n', "\r\n"));

@@ -214,6 +214,6 @@ pub fn written(folder: &Path) -> Vec<InnerPath> {
     let Ok(index) = fs_err::read_to_string(folder.join(INDEX)) else { return Vec::new() };
     let listed = index.lines().chain([INDEX]);
     // These files may be removed, so an edited index must not be able to name any other file.
-    let local = listed.filter(|path| path.starts_with("local"));
+    let local = listed.filter(|path| path.starts_with("local/") || *path == "local.bazelrc");
     local.filter_map(|path| path.parse().ok()).collect()
 }

@@ -34,6 +34,12 @@ impl Release {
         presets.iter().find(|preset| preset["version"] == series).unwrap().clone()
     }
 
+    /// From 2.21 the official wheels need glibc 2.27.
+    fn needs_retrofit(&self) -> bool {
+        let numbers: Vec<u32> = self.version.split('.').map(|number| number.parse().unwrap()).collect();
+        numbers >= vec![2, 21]
+    }
+
     fn make_toolchain(&self, place: &Place) {
         let mut make = place.make(&format!("el7 --tensorflow {}", self.version));
         if let Some(cuda) = &self.cuda {
@@ -85,9 +91,7 @@ impl Release {
         self.build_op(place, &packages.join(folder));
 
         let mut packages = packages.to_owned();
-        let audit = place.forge("audit --target el7").arg(&packages).ran();
-        if audit.out.contains("error: needs GLIBC") {
-            println!("retrofitting the packages of {}", self.version);
+        if self.needs_retrofit() {
             place.forge("repair --toolchain toolchain --retrofit --out retrofitted").arg(&packages).ok();
             packages = place.path("retrofitted");
         }
@@ -103,6 +107,11 @@ impl Release {
         let python = python_for_el7(&place, &self.python);
         let mut install = place.command("env");
         install.arg(python.join("bin/python")).args(["-m", "pip", "--quiet"]);
+        if !self.needs_retrofit() {
+            // This module, of PEP 600, makes pip choose the wheels that it would choose on el7.
+            place.write("el7/_manylinux.py", "def manylinux_compatible(major, minor, arch): return minor <= 17\n");
+            install.env("PYTHONPATH", place.path("el7"));
+        }
         install.args(["install", "--no-compile", "--no-cache-dir", "--prefer-binary", "--target", "packages"]);
         install.arg(format!("{}=={}", self.package, self.version)).args(&self.held_back).ok();
         self.check(&place, &python, &place.path("packages"));
