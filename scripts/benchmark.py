@@ -2,7 +2,7 @@
 """benchmark.py [SECTION...]: times the release files' program beside its alternatives, and prints a table.
 
 Run scripts/install-test-tools first. Needs root, and 10 GB in the temporary folder.
-The sections are make, bazel, wrapper, compiling, linking, running, gcc_7, audit, repair and scaling.
+The sections are make, bazel, wrapper, compiling, linking, assembling, running, gcc_7, audit, repair and scaling.
 SYSROOT_FORGE may name the program to time; otherwise it is built.
 docs/performance.md has the method.
 """
@@ -153,6 +153,8 @@ def linking() -> None:
         row(f"linking {megabytes('objects'):.0f} MB of objects with {name}", cost.seconds, host.seconds, "s")
     row("processor time of that link with GNU ld", ours[1].processor_seconds, host.processor_seconds, "s")
 
+
+def assembling() -> None:
     shell(f"g++ -O2 -g {INCLUDES} -S {GOOGLETEST}/googletest/src/gtest-all.cc -o gtest.s")
     assembled, host = race([Job(f"{compiler} -c gtest.s") for compiler in ("toolchain/bin/c++", "g++")], 9)
     row("processor time of assembling", assembled.processor_seconds, host.processor_seconds, "s")
@@ -225,7 +227,19 @@ def scaling() -> None:
         shell("rm -rf cache made")
 
 
-SECTIONS: list[Callable[[], None]] = [make, bazel, wrapper, compiling, linking, running, gcc_7, audit, repair, scaling]
+SECTIONS: list[Callable[[], None]] = [
+    make,
+    bazel,
+    wrapper,
+    compiling,
+    linking,
+    assembling,
+    running,
+    gcc_7,
+    audit,
+    repair,
+    scaling,
+]
 
 
 def download(chosen: list[Callable[[], None]]) -> None:

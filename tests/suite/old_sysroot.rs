@@ -115,12 +115,16 @@ fn a_folder_of_the_hosts_gets_one_message_and_is_not_searched() {
         "main.cc",
         "#include <cmath>\n#include <cstdio>\nint main() { std::printf(\"2.%d\", __GLIBC_MINOR__); }",
     );
-    for flag in ["-I/usr/include", "-isystem /usr/include/", "-L /usr/lib/x86_64-linux-gnu"] {
+    place.write("flags", "-I/usr/include");
+    for (flag, named) in [
+        ("-I/usr/include", "-I /usr/include"),
+        ("-isystem /usr/include/", "-isystem /usr/include/"),
+        ("-L /usr/lib/x86_64-linux-gnu", "-L /usr/lib/x86_64-linux-gnu"),
+        ("@flags", "-I /usr/include"),
+    ] {
         let ran = place.command(&format!("toolchain/bin/c++ {flag} main.cc -o main")).ok();
         assert_eq!(ran.err.lines().count(), 1, "{ran}");
-        ran.says(&[&flag.replace(' ', ""), "--package or --prefix"]);
+        ran.says(&[named, "--package or --prefix"]);
         assert_eq!(place.command("./main").ok().out, "2.17");
     }
-    place.write("flags", "-I/usr/include main.cc");
-    place.command("toolchain/bin/c++ @flags").exits(1).says(&["-I/usr/include, in flags,"]);
 }

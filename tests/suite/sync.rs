@@ -100,8 +100,8 @@ fn a_newer_or_damaged_lock_is_refused_with_advice() {
     let (lock, payload) = (place.read("toolchain/forge.lock"), place.tree("toolchain/payload"));
     for (old, new, advice) in [
         ("format = 2", "format = 3\nnovelty = true", "install a newer sysroot-forge"),
-        ("recipe = 2", "recipe = 99", "install a newer sysroot-forge"),
-        ("recipe = 2", "<<<<<<< HEAD\nrecipe = 2", "version control"),
+        ("recipe = 3", "recipe = 99", "install a newer sysroot-forge"),
+        ("recipe = 3", "<<<<<<< HEAD\nrecipe = 3", "version control"),
         ("\nname = \"sysroot_", "\nname = \"../sysroot_", "not a usable name"),
     ] {
         place.write("toolchain/forge.lock", &lock);

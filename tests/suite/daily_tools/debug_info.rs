@@ -100,6 +100,16 @@ fn dwp_packs_split_debug_info_that_gdb_then_reads() {
 }
 
 #[test]
+fn debug_info_is_compressed_only_when_that_is_asked_for() {
+    let place = Place::with_toolchain("el7");
+    for (flags, is_compressed) in [("", false), ("-gz", true), ("-Wa,--compress-debug-sections", true)] {
+        compile(&place, "a", flags);
+        let sections = place.command("toolchain/bin/readelf --section-details overrun.o").ok();
+        assert_eq!(sections.out.contains("COMPRESSED"), is_compressed, "{flags}");
+    }
+}
+
+#[test]
 fn gnu_dwp_refuses_dwarf_5_with_the_way_out() {
     let place = Place::with_toolchain("el7");
     compile(&place, "a", "-gdwarf-5 -gsplit-dwarf");
