@@ -22,7 +22,7 @@ pub enum Stripping {
     /// pads the debug info of the user's program. Recipe 2 needs these very bytes.
     #[default]
     LeavingAlignment,
-    /// Object files are stripped too, and the emptied sections ask for no alignment.
+    /// Object files are stripped too, and linkers leave the emptied sections out.
     WithoutTrace,
 }
 
@@ -98,8 +98,10 @@ fn empty(section: &mut SectionHeader, stripping: Stripping) {
             section.sh_flags.set(LE, SectionFlags(flags & (elf::SHF_GROUP.0 | elf::SHF_INFO_LINK.0)));
         }
         Stripping::WithoutTrace => {
-            // With other flags than the user's section of the same name, mold would write that name twice.
-            section.sh_flags.set(LE, SectionFlags(flags & !elf::SHF_COMPRESSED.0));
+            // Linkers leave out an excluded section. Otherwise mold would write an empty .debug_str beside the
+            // user's, and readelf would read the empty section.
+            let uncompressed_flags = flags & !elf::SHF_COMPRESSED.0;
+            section.sh_flags.set(LE, SectionFlags(uncompressed_flags | elf::SHF_EXCLUDE.0));
             section.sh_addralign.set(LE, 1);
         }
     }

@@ -18,12 +18,11 @@ run_surveyed_compiler() {
     mend_folders "$@"
     eval "set -- $(items MENDED)"
   fi
-{% if not compiler.clang %}
-  # dwp cannot read DWARF 5. This flag comes first, so the user's flags still choose the level, or another version.
+  # GNU dwp cannot pack DWARF 5, and gdb 13 crashes on the package that LLVM's dwp makes of DWARF 5.
+  # This flag comes first, so the user's flags still choose the level, or another version.
   if [ -n "$splits_debug_info" ] && [ -n "$wants_debug_info" ]; then
     set -- -gdwarf-4 "$@"
   fi
-{% endif %}
   [ -z "$stops_before_link" ] || start_compiler "$@"
   run_link "$@"
 }
