@@ -1,7 +1,7 @@
 //! Real nvcc and real TensorFlow. No GPU is needed.
 
 use crate::support::bazel::Workspace;
-use crate::support::{Place, Run, WRAPPER, check_each, tool};
+use crate::support::{Place, Run, WRAPPER, check_each, matrix, tool};
 
 fn compile(place: &Place, flags: &str) -> std::process::Command {
     place.command(&format!("{WRAPPER} -x cuda -c {flags}"))
@@ -10,12 +10,12 @@ fn compile(place: &Place, flags: &str) -> std::process::Command {
 #[test]
 #[ignore = "needs Bazel and user namespaces"]
 fn the_example_builds_in_the_sandbox_with_each_compiler_and_dialect() {
-    for (flags, bazel) in [
+    for (flags, bazel) in matrix([
         ("--cuda 12.0", "0.24.1"),
         ("--cuda 13.2", "7.7.1"),
         ("--cuda 12.4 --clang 18", "6.5.0"),
         ("--cuda 12.4 --clang 18 --cuda-compiler clang", "8.7.0"),
-    ] {
+    ]) {
         let workspace = Workspace::new("cuda", bazel);
         let place = &workspace.place;
         workspace.make(&format!("el7 --gpu-arch sm_80 {flags}"), "toolchain");

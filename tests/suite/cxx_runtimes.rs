@@ -2,7 +2,7 @@
 
 use crate::runtime::check_programs;
 use crate::support::bazel::Workspace;
-use crate::support::{Place, Run, check_each, tool};
+use crate::support::{Place, Run, check_each, matrix, tool};
 
 const HOSTS_LIBSTDCXX: &str = "/usr/lib/x86_64-linux-gnu/libstdc++.so.6";
 
@@ -50,7 +50,7 @@ fn the_audit_asks_for_the_shared_runtime_and_a_program_finds_it_once_shipped() {
 #[test]
 #[ignore = "needs Bazel and user namespaces"]
 fn bazel_links_tests_dynamically_against_a_shared_runtime() {
-    for version in ["0.24.1", "7.7.1"] {
+    for version in matrix(["0.24.1", "7.7.1"]) {
         let workspace = Workspace::new("hello", version);
         workspace.place.edit("BUILD", "targets = [", "targets = [\"//toolchain:shared_libraries\",");
         workspace.place.edit("BUILD", "//toolchain:", "//third_party/el6:");

@@ -2,7 +2,7 @@
 
 use crate::support::bazel::Workspace;
 use crate::support::server::Server;
-use crate::support::{FORGE, Place, Run, el7_mirror, project, sha256, tool};
+use crate::support::{FORGE, Place, Run, el7_mirror, matrix, project, sha256, tool};
 
 #[test]
 fn a_mirror_serves_an_air_gapped_site_as_a_folder_or_over_http() {
@@ -24,7 +24,7 @@ fn a_mirror_serves_an_air_gapped_site_as_a_folder_or_over_http() {
 fn a_pack_unpacks_to_the_same_toolchain_in_each_format() {
     let place = Place::with_toolchain("el7");
     place.write("toolchain/private.txt", "not for the farm");
-    for name in ["el7.tar.gz", "el7.tar.xz", "el7.tar.zst"] {
+    for name in matrix(["el7.tar.zst", "el7.tar.gz", "el7.tar.xz"]) {
         let packed = place.forge(&format!("pack toolchain --out {name}")).ok();
         assert!(packed.out.starts_with(&format!("{}  {name}\n", sha256(place.bytes(name)))));
         place.shell(&format!("rm -rf el7 && tar xf {name} && test ! -e el7/private.txt")).ok();
@@ -73,7 +73,7 @@ fn another_user_in_another_clone_gets_the_same_bytes_and_the_first_ones_cache() 
 #[test]
 #[ignore = "needs Bazel and python3"]
 fn a_pack_is_used_through_http_archive_with_the_printed_text() {
-    for (version, file) in [("6.5.0", "WORKSPACE"), ("8.7.0", "MODULE.bazel")] {
+    for (version, file) in matrix([("6.5.0", "WORKSPACE"), ("8.7.0", "MODULE.bazel")]) {
         let (workspace, site) =
             (Workspace::new("hello", version), Place::with_toolchain(&format!("el7 --bazel {version}")));
         let printed = site.forge("pack toolchain --out el7.tar.zst --url http://127.0.0.1:8000/el7.tar.zst").ok().out;
@@ -158,7 +158,7 @@ fn local_and_remote_builds_give_the_same_bytes() {
 #[test]
 #[ignore = "needs Bazel and buildbox"]
 fn each_compiler_declares_what_its_features_need() {
-    for flags in ["el6 --gcc 15", "el6 --clang 18"] {
+    for flags in matrix(["el6 --gcc 15", "el6 --clang 18"]) {
         let workspace = Workspace::new("hello", "8.7.0");
         workspace.make(flags, "toolchain");
         build_remotely(

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Place, Run, el7_mirror};
+use crate::support::{Place, Run, el7_mirror, is_nightly};
 
 fn forge(place: &Place, arguments: &str) -> Command {
     place.forge_alone(&format!("{arguments} --offline --mirror {}", el7_mirror()))
@@ -19,15 +19,15 @@ fn assert_no_litter(place: &Place) {
 
 /// Stops `command` at points spread over the time that it takes, and calls `check` after each.
 fn interrupt(mut command: Command, prepare: impl Fn(), check: impl Fn()) {
-    const POINTS: u32 = 12;
+    let points = if is_nightly() { 12 } else { 5 };
     prepare();
     let start = Instant::now();
     command.ok();
     let (whole, mut stopped) = (start.elapsed(), 0);
-    for point in 0..POINTS {
+    for point in 0..points {
         prepare();
         let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        std::thread::sleep(whole * point / POINTS);
+        std::thread::sleep(whole * point / points);
         kill_process(Pid::from_child(&child), if point % 2 == 0 { Signal::KILL } else { Signal::INT }).unwrap();
         stopped += u32::from(!child.wait().unwrap().success());
         check();

@@ -1,7 +1,7 @@
 //! The Bazel features that a daily toolchain needs.
 
-use crate::support::Run;
 use crate::support::bazel::Workspace;
+use crate::support::{Run, matrix};
 
 fn workspace(flags: &str) -> Workspace {
     let workspace = Workspace::new("hello", "7.7.1");
@@ -13,7 +13,7 @@ fn workspace(flags: &str) -> Workspace {
 #[test]
 #[ignore = "needs Bazel and user namespaces"]
 fn each_sanitizer_catches_its_planted_bug_on_the_target() {
-    for (target, compiler) in [("el6", ""), ("el7", "--gcc 15"), ("el7", "--clang 18")] {
+    for (target, compiler) in matrix([("el6", ""), ("el7", "--gcc 15"), ("el7", "--clang 18")]) {
         let workspace = workspace(&format!("{target} {compiler}"));
         for (sanitizer, report) in
             [("asan", "heap-use-after-free"), ("ubsan", "signed integer overflow"), ("tsan", "data race")]
@@ -34,7 +34,7 @@ fn each_sanitizer_catches_its_planted_bug_on_the_target() {
 #[test]
 #[ignore = "needs Bazel"]
 fn a_feature_that_the_compiler_lacks_fails_and_says_what_to_make() {
-    for (target, gcc, advice) in [("el7", 7, "GCC-11-or-later"), ("el6", 15, "GCC-11-to-13")] {
+    for (target, gcc, advice) in matrix([("el7", 7, "GCC-11-or-later"), ("el6", 15, "GCC-11-to-13")]) {
         let workspace = workspace(&format!("{target} --gcc {gcc}"));
         workspace.bazel(&format!("build --config={target} --features=asan //:planted")).fails().says(&[advice]);
     }
@@ -43,7 +43,7 @@ fn a_feature_that_the_compiler_lacks_fails_and_says_what_to_make() {
 #[test]
 #[ignore = "needs Bazel"]
 fn coverage_counts_a_known_line() {
-    for flags in ["el7", "el7 --clang 18"] {
+    for flags in matrix(["el7", "el7 --clang 18"]) {
         let workspace = workspace(flags);
         workspace.bazel("build --config=el7 --collect_code_coverage --instrument_test_targets //:planted").ok();
         let count =

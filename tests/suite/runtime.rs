@@ -66,14 +66,14 @@ corners! {
     el6_default: "el6",
     el6_oldest_gcc: "el6 --gcc 7",
     el6_newest_gcc: "el6 --gcc 15",
-    el9_oldest_gcc: "el9 --gcc 7",
-    el8_gcc_14: "el8 --gcc 14",
+    nightly_el9_oldest_gcc: "el9 --gcc 7",
+    nightly_el8_gcc_14: "el8 --gcc 14",
     el6_newest_clang: "el6 --clang 21",
     el7_oldest_clang: "el7 --clang 18",
     el6_mold: "el6 --mold",
-    el7_mold_shared_runtime: "el7 --mold --cxx-runtime shared",
+    nightly_el7_mold_shared_runtime: "el7 --mold --cxx-runtime shared",
     el7_aarch64: "el7 --arch aarch64",
-    el9_aarch64_newest_gcc: "el9 --arch aarch64 --gcc 15",
+    nightly_el9_aarch64_newest_gcc: "el9 --arch aarch64 --gcc 15",
 }
 
 pub fn every_pair() -> Vec<String> {

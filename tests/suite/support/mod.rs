@@ -57,10 +57,14 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// Whether this run is `scripts/test-all --nightly`.
+pub fn is_nightly() -> bool {
+    std::env::var_os("NIGHTLY_TESTS").is_some()
+}
+
 /// The first case of a matrix, and under `scripts/test-all --nightly` all of them.
 pub fn matrix<T>(cases: impl IntoIterator<Item = T>) -> Vec<T> {
-    let is_nightly = std::env::var_os("NIGHTLY_TESTS").is_some();
-    let count = if is_nightly { usize::MAX } else { 1 };
+    let count = if is_nightly() { usize::MAX } else { 1 };
     cases.into_iter().take(count).collect()
 }
 
