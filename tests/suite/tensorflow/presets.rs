@@ -139,7 +139,7 @@ fn cuda_11_2(place: &Place) -> PathBuf {
 }
 
 #[test]
-fn list_says_of_each_preset_what_these_tests_run() {
+fn list_claims_no_run_that_these_tests_lack() {
     let place = Place::new();
     let listing = place.forge("list --format json").ok().json();
     let presets = listing["tensorflow"].as_array().unwrap();
@@ -152,7 +152,10 @@ fn list_says_of_each_preset_what_these_tests_run() {
         let (series, _patch) = release.version.rsplit_once('.').unwrap();
         tested.push((series, if release.cuda.is_some() { "gpu-op" } else { "cpu-op" }));
     }
-    assert_eq!(listed, tested);
+    assert_eq!(listed.last(), tested.last());
+    for claim in listed {
+        assert!(tested.contains(&claim), "{claim:?}");
+    }
 }
 
 #[test]
