@@ -1,0 +1,1 @@
+//! An edited program or library behaves as it did before.

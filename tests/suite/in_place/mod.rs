@@ -1,0 +1,1 @@
+//! `repair --in-place`, on installed trees.

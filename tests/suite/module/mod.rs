@@ -1,0 +1,1 @@
+//! The Bazel module, which fetches toolchains by itself.
