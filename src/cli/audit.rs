@@ -8,7 +8,7 @@ use super::{Format, Outcome};
 use crate::base::error::{Hint, refuse};
 use crate::base::names::Arch;
 use crate::base::{error, ui};
-use crate::binary::audit::{self, Opener, Policy, Verdict};
+use crate::binary::audit::{self, Exclusions, Opener, Policy, Verdict};
 use crate::binary::loader::ServerRoot;
 use crate::catalog::{Catalog, Target};
 use crate::toolchain::OpenedToolchain;
@@ -55,6 +55,10 @@ pub struct AuditArgs {
     /// A library that will be there at run time (repeatable)
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
+
+    /// Files or folders not to judge, such as an optional plug-in (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
 
     /// How to print the report
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
@@ -122,6 +126,7 @@ fn policy(args: &AuditArgs) -> Result<Policy> {
         policy.opener = Some(Opener::read(program, arch)?);
     }
     policy.library_path.clone_from(&args.library_path);
+    policy.excluded = Exclusions::new(&args.exclude)?;
     policy.strict = args.strict;
     Ok(policy)
 }

@@ -47,6 +47,8 @@ pub struct Facts {
     pub place: Place,
     pub kind: FileKind,
     pub platform: Platform,
+    /// Whether `--exclude` names the file. Other files can still find it as a library.
+    pub is_excluded: bool,
     /// The headers of a program or library, without its symbol tables. Empty for any other file.
     pub loadable: Loadable,
     /// A program or library as the loader's model sees it. Empty for any other file.
@@ -67,6 +69,7 @@ impl Facts {
             place: place.clone(),
             kind,
             platform,
+            is_excluded: false,
             loadable: Loadable::default(),
             image: Arc::default(),
             glibc_imports: Vec::new(),

@@ -78,12 +78,13 @@ pub fn findings(scan: &Scan, loader: &Loader, given_opener: Option<&Opener>) -> 
 /// The files to judge first, and the libraries that some other file needs.
 fn order_of_judging(scan: &Scan, system: &System) -> (VecDeque<FileId>, VecDeque<FileId>) {
     let mut needed_names = HashSet::new();
-    for (_, file) in scan.loadable(system.target.arch) {
+    let judged_files = || scan.loadable(system.target.arch).filter(|(_, file)| !file.is_excluded);
+    for (_, file) in judged_files() {
         needed_names.extend(file.image.needed.iter().map(String::as_str));
     }
     let mut first = VecDeque::new();
     let mut needed = VecDeque::new();
-    for (id, file) in scan.loadable(system.target.arch) {
+    for (id, file) in judged_files() {
         let is_needed_by_soname = file.image.soname.as_deref().is_some_and(|soname| needed_names.contains(soname));
         let is_needed = is_needed_by_soname || needed_names.contains(file.file_name());
         if is_needed && !is_entry_point(file) {

@@ -7,6 +7,7 @@
 
 #[cfg(test)]
 mod cuda_builds;
+mod exclusions;
 mod facts;
 mod finding;
 mod judge;
@@ -27,17 +28,20 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+pub use exclusions::Exclusions;
 pub use facts::{Facts, FileKind};
 pub use finding::{Finding, ProblemKind};
 pub use judge::Judge;
-pub use policy::{Opener, Policy};
+pub use policy::{Opener, Policy, Purpose};
 pub use report::{Report, Verdict};
 pub use scan::{Scan, scan, zip_member};
 
 use crate::base::ui;
 
 pub fn audit(paths: &[PathBuf], policy: &Policy) -> Result<Report> {
-    let scan = ui::timed("reading", || scan(paths, &policy.history))?;
+    let mut scan = ui::timed("reading", || scan(paths, &policy.history))?;
+    scan.exclude(|name| policy.excluded.cover(name, paths));
+    policy.excluded.warn_of_unused();
     let mut judge = Judge::new(&scan, policy);
     let mut findings = ui::timed("judging", || judge.findings_on(&policy.target).to_vec());
     findings.extend(wheel_tags::findings(&scan, &mut judge, policy));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSet};
 
+use super::exclusions::Exclusions;
 use crate::base::error::Hint;
 use crate::base::names::Arch;
 use crate::binary::loader::{Image, Place, ServerRoot, SymbolHistory, System};
@@ -26,6 +27,17 @@ pub struct Policy {
     pub library_path: Vec<PathBuf>,
     /// Whether a warning fails the audit.
     pub strict: bool,
+    /// `--exclude`.
+    pub excluded: Exclusions,
+    pub purpose: Purpose,
+}
+
+/// The command that asks for the audit. A remedy must not name a flag that the user has already passed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Audit,
+    Repair,
+    Retrofit,
 }
 
 /// A program that opens libraries with `dlopen`.
@@ -58,6 +70,8 @@ impl Policy {
             opener: None,
             library_path: Vec::new(),
             strict: false,
+            excluded: Exclusions::default(),
+            purpose: Purpose::Audit,
         })
     }
 

@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 
 use super::facts::FileKind;
 use super::finding::{Finding, ProblemKind, Severity};
-use super::policy::Policy;
+use super::policy::{Policy, Purpose};
 use super::scan::{Scan, Unreadable};
 use super::wording::{self, Wording};
 use crate::base::names::{Arch, Name};
@@ -94,7 +94,7 @@ impl Report {
             Verdict::Pass
         };
 
-        let word = |finding| WordedFinding::new(finding, system, &target.name);
+        let word = |finding| WordedFinding::new(finding, system, &target.name, policy.purpose);
         let mut findings: Vec<_> = findings.into_iter().map(word).collect();
         findings.sort_by_cached_key(WordedFinding::place_in_report);
         findings.dedup_by(|a, b| a.place_in_report() == b.place_in_report());
@@ -173,9 +173,9 @@ impl Report {
 }
 
 impl WordedFinding {
-    fn new(finding: Finding, system: &str, target: &str) -> Self {
+    fn new(finding: Finding, system: &str, target: &str, purpose: Purpose) -> Self {
         let wording = Wording::of(&finding.problem, system);
-        let remedy = wording::remedy(finding.kind(), target);
+        let remedy = wording::remedy(finding.kind(), target, purpose);
         Self { finding, wording, remedy }
     }
 
@@ -275,7 +275,8 @@ impl<'a> Listing<'a> {
 fn the_text_demangles_only_the_symbols_that_it_prints() {
     let finding =
         |number| Finding::new("a.so", super::finding::Problem::LeftToOpener).blaming(&format!("_Z5f{number}v"));
-    let findings: Vec<_> = (1000..2000).map(|number| WordedFinding::new(finding(number), "el7", "el7")).collect();
+    let findings: Vec<_> =
+        (1000..2000).map(|number| WordedFinding::new(finding(number), "el7", "el7", Purpose::Audit)).collect();
     let calls = std::cell::Cell::new(0);
     let counting = |symbol: &str| {
         calls.set(calls.get() + 1);

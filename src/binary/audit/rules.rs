@@ -38,7 +38,7 @@ const LARGE_PAGE_BYTES: u64 = 64 << 10;
 pub fn findings(scan: &Scan, shipped: &Files, target: &Target, history: &SymbolHistory) -> Vec<Finding> {
     let replaced_names: HashSet<_> = scan.files.iter().flat_map(|file| &file.glibc_replacements).collect();
     let mut findings = Vec::new();
-    for file in &scan.files {
+    for file in scan.files.iter().filter(|file| !file.is_excluded) {
         if !file.is_for(target.arch) {
             findings.push(other_platform(file, target));
             continue;

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use super::facts::Platform;
 use super::finding::{Ceiling, DlopenObstacle, LoaderFeature, Problem, ProblemKind, Requirement, Severity};
+use super::policy::Purpose;
 use crate::binary::loader::SPARE_STATIC_TLS_BYTES;
 use crate::binary::loader::search_path::ORIGIN;
 
@@ -136,16 +137,21 @@ fn x86_64_level(level: u32) -> String {
 }
 
 /// What to do about a kind of problem. `target` is the target's name for `make`.
-pub fn remedy(kind: ProblemKind, target: &str) -> String {
+pub fn remedy(kind: ProblemKind, target: &str, purpose: Purpose) -> String {
     let remedy = match kind {
         ProblemKind::VersionTooNew
         | ProblemKind::UnknownVersion
         | ProblemKind::WrongLoader
         | ProblemKind::KernelTooNew
         | ProblemKind::LoaderFeature => {
-            return format!(
-                "rebuild it with the toolchain from `sysroot-forge make {target}`, use an older build of it, or try `sysroot-forge repair --retrofit`"
-            );
+            let rebuild = format!("rebuild it with the toolchain from `sysroot-forge make {target}`");
+            return match purpose {
+                Purpose::Audit => {
+                    format!("{rebuild}, use an older build of it, or try `sysroot-forge repair --retrofit`")
+                }
+                Purpose::Repair => format!("{rebuild}, use an older build of it, or add --retrofit"),
+                Purpose::Retrofit => format!("{rebuild}, or use an older build of it"),
+            };
         }
         ProblemKind::WrongArchitecture => "leave it out, rebuild it, or audit with the right --arch",
         ProblemKind::MissingSymbol => {

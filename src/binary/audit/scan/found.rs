@@ -52,6 +52,15 @@ impl Scan {
         files
     }
 
+    /// Marks each file whose name in the report is excluded, and forgets such wheels and unreadable files.
+    pub fn exclude(&mut self, is_excluded: impl Fn(&str) -> bool) {
+        for file in &mut self.files {
+            file.is_excluded = is_excluded(&file.path);
+        }
+        self.wheels.retain(|wheel| !is_excluded(&wheel.name));
+        self.unreadable.retain(|unreadable| !is_excluded(&unreadable.file));
+    }
+
     /// Forgets the files that no loader reads, such as relocatable objects.
     pub fn keep_what_is_loaded(&mut self) {
         self.files.retain(|file| file.kind != FileKind::Object);
