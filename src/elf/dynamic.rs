@@ -59,6 +59,8 @@ pub struct DynamicSymbol<'a> {
     pub name: &'a [u8],
     pub info: elf::SymbolInfo,
     pub defined: bool,
+    /// The symbol's `st_value`.
+    pub value: u64,
     pub version: Option<&'a VersionEntry>,
     /// The symbol is kept for old programs, and is not offered to new links.
     pub compatibility_only: bool,
@@ -68,6 +70,12 @@ impl DynamicSymbol<'_> {
     /// A variable that a program copies out of a library is defined and yet an import. Its version shows that.
     pub fn is_import(&self) -> bool {
         !self.defined || self.version.is_some_and(|version| version.needed_from.is_some())
+    }
+
+    /// Whether this import stands for an entry of the program's own PLT. A program at a fixed address does that for
+    /// a function whose address it takes, so that address is never null, even if nothing defines the function.
+    pub fn has_fixed_address(&self) -> bool {
+        !self.defined && self.value != 0
     }
 
     pub fn is_weak(&self) -> bool {
@@ -152,6 +160,7 @@ impl Loadable {
             name: name_at(&self.strings, symbol.st_name.get(LE).into())?,
             info: symbol.st_info,
             defined: symbol.st_shndx.get(LE) != elf::SHN_UNDEF,
+            value: symbol.st_value.get(LE),
             version: self.versions.get(&(version_number & INDEX_BITS)),
             compatibility_only: version_number & HIDDEN_BIT != 0,
         })
