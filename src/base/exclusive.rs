@@ -22,11 +22,26 @@ pub fn acquire(path: &Path, what: &str, open: impl Fn() -> io::Result<File>) -> 
             Err(TryLockError::Error(error)) => return Err(error),
         }
         // The previous holder may have renamed or removed the file during the wait. The lock then guards nothing.
-        let held = file.metadata()?;
-        if path.metadata().is_ok_and(|now| (now.dev(), now.ino()) == (held.dev(), held.ino())) {
+        if is_still_at(&file, path)? {
             return Ok(file);
         }
     }
+}
+
+/// Marks a file or folder as in use. Any number of processes may do so, and none can lock it meanwhile.
+pub fn share(path: &Path) -> io::Result<File> {
+    loop {
+        let file = fs_err::File::open(path)?.into_file();
+        file.lock_shared()?;
+        if is_still_at(&file, path)? {
+            return Ok(file);
+        }
+    }
+}
+
+fn is_still_at(file: &File, path: &Path) -> io::Result<bool> {
+    let held = file.metadata()?;
+    Ok(path.metadata().is_ok_and(|now| (now.dev(), now.ino()) == (held.dev(), held.ino())))
 }
 
 /// Locks a scratch file, creating it if needed and keeping what it holds.

@@ -108,6 +108,17 @@ impl Staging {
         Ok(self)
     }
 
+    /// Removes the scratch folders that killed runs have left in a folder.
+    pub fn clear_abandoned_in(folder: &Path) {
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let destination = name.to_str().and_then(|name| name.strip_prefix('.')?.strip_suffix(SCRATCH_ENDING));
+            if let Some(destination) = destination {
+                drop(Self::take_over(&folder.join(destination), &entry.path()));
+            }
+        }
+    }
+
     /// The scratch folder that lies beside a destination.
     pub fn scratch_for(destination: &Path) -> PathBuf {
         let mut name = OsString::from(".");
@@ -276,7 +287,7 @@ pub fn check_replaceable(folder: &Path) -> Result<()> {
 }
 
 /// Removes a tree, even one with read-only folders.
-fn remove(path: &Path) -> io::Result<()> {
+pub fn remove(path: &Path) -> io::Result<()> {
     if let Some(mount) = mounts::find_within(path) {
         return Err(io::Error::other(format!("{} is a mount point; unmount it", mount.display())));
     }

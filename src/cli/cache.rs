@@ -9,7 +9,7 @@ use crate::base::ui;
 pub enum CacheCommand {
     /// Print the cache's folder
     Dir,
-    /// Remove everything that was downloaded; toolchains keep working
+    /// Remove all downloads and the toolchains of --target; toolchains from `make` keep working
     Clean,
 }
 

@@ -11,6 +11,7 @@ mod pack;
 mod repair;
 mod run;
 mod sync;
+mod toolchain_flags;
 mod verify;
 
 use std::path::{Path, PathBuf};

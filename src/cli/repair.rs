@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::audit::{check_library_path, site_sysroot};
+use super::toolchain_flags::ToolchainFlags;
 use super::{Format, Global, Outcome};
 use crate::base::ui;
 use crate::binary::audit::{Opener, Policy, ProblemKind, Report, Verdict};
 use crate::binary::repair::{self, Request};
 use crate::catalog::Catalog;
-use crate::toolchain::OpenedToolchain;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,9 +23,8 @@ Exit status: 0 written, 1 the result would not load and nothing was written, 2 t
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct RepairArgs {
-    /// The folder that holds forge.lock
-    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    toolchain: PathBuf,
+    #[command(flatten)]
+    toolchain: ToolchainFlags,
 
     /// The folder for the result; what else it holds is kept
     #[arg(long, short, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
@@ -62,7 +61,7 @@ pub struct RepairArgs {
 
 pub fn run(args: RepairArgs, global: &Global) -> Result<Outcome> {
     let RepairArgs { toolchain, out, retrofit, library_path, allow, loaded_by, format, all, paths } = args;
-    let toolchain = OpenedToolchain::open(&toolchain)?;
+    let toolchain = toolchain.open(global)?;
     let target = toolchain.target().clone();
     check_library_path(&library_path)?;
     let mut policy = Policy::new(target.clone(), &Catalog::load(&[])?, &allow)?;

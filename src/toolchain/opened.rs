@@ -1,6 +1,9 @@
 //! A finished toolchain on disk, for the commands that use a toolchain: `run`, `repair` and `audit`.
 //! They ask this type for the toolchain's target, folders and libraries, and build none of its paths themselves.
 
+mod cached;
+
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -18,6 +21,8 @@ pub struct OpenedToolchain {
     folder: PathBuf,
     lock: Lock,
     paths: PayloadPaths,
+    /// Keeps a toolchain in the cache from being removed.
+    _in_use: Option<File>,
 }
 
 /// A payload that is on disk and has the digest that the lock names.
@@ -32,7 +37,7 @@ impl OpenedToolchain {
     pub fn open(folder: &Path) -> Result<Self> {
         let lock = Lock::read(folder)?;
         let paths = PayloadPaths::new(lock.spec());
-        Ok(Self { folder: folder.to_owned(), lock, paths })
+        Ok(Self { folder: folder.to_owned(), lock, paths, _in_use: None })
     }
 
     pub fn folder(&self) -> &Path {

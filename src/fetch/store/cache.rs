@@ -1,22 +1,29 @@
 //! The folders of the cache that runs and users share.
 //!
 //! An entry is the file `v1/KIND/DIGEST`. A writer locks and fills `DIGEST.part`, and then renames that file. Every
-//! entry is checked when it is read, so a damaged entry costs only time.
+//! entry is checked when it is read, so a damaged entry costs only time. The entries of `v1/toolchains` are folders.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use walkdir::WalkDir;
 
 use crate::base::digest::Sha256;
 use crate::base::error::refuse;
+use crate::base::staging::{self, Staging};
 use crate::base::user::User;
 use crate::base::{exclusive, modes, mounts};
 
 const FORMAT_FOLDER: &str = "v1";
 const KINDS: [&str; 5] = ["archives", "payloads", "installs", "checked", "indexes"];
+const TOOLCHAINS: &str = "toolchains";
+/// How long a toolchain stays after its last use. Each new release of this program may leave one behind.
+const TOOLCHAINS_ARE_KEPT_FOR: Duration = Duration::from_secs(DAYS_TO_KEEP_TOOLCHAINS * 24 * 60 * 60);
+const DAYS_TO_KEEP_TOOLCHAINS: u64 = 90;
 
 /// The bit of a folder's mode that gives new files the folder's group.
 const SET_GROUP_ID: u32 = 0o2000;
@@ -59,6 +66,11 @@ impl Cache {
         self.entry("installs", inputs)
     }
 
+    /// The folder of a toolchain that `--target` stands for, by the digest of what it was made from.
+    pub fn toolchain(&self, inputs: Sha256) -> PathBuf {
+        self.entry(TOOLCHAINS, inputs)
+    }
+
     /// How a payload's files looked when they were last found intact.
     pub fn checked(&self, payload: &Path) -> PathBuf {
         self.entry("checked", Sha256::of(payload.as_os_str().as_encoded_bytes()))
@@ -77,6 +89,15 @@ impl Cache {
     /// Opens and locks an entry's partial file, which keeps what an earlier run left in it. If another run holds the
     /// lock, this run says that it waits for `what`.
     pub fn begin(&self, entry: &Path, what: &str) -> io::Result<File> {
+        self.prepare_for(entry)?;
+        let partial = Self::partial(entry);
+        let file = exclusive::acquire_file(&partial, what)?;
+        self.share(&partial, 0o666);
+        Ok(file)
+    }
+
+    /// Creates the folders that hold an entry.
+    pub fn prepare_for(&self, entry: &Path) -> io::Result<()> {
         if !self.root.exists() {
             fs_err::create_dir_all(&self.root)?;
             let inherited_bit = fs_err::metadata(&self.root)?.mode() & SET_GROUP_ID;
@@ -93,10 +114,7 @@ impl Cache {
         if !tag_file.exists() {
             fs_err::write(tag_file, TAG)?;
         }
-        let partial = Self::partial(entry);
-        let file = exclusive::acquire_file(&partial, what)?;
-        self.share(&partial, 0o666);
-        Ok(file)
+        Ok(())
     }
 
     /// Gives `path` the owner of the cache's root, and the root's permissions among `mode_bits`, so that whoever may
@@ -141,6 +159,28 @@ impl Cache {
         Ok(())
     }
 
+    /// Dates a toolchain's folder, for `drop_unused_toolchains`. Only the folder's owner can.
+    pub fn note_use(toolchain: &Path) {
+        let _ = File::open(toolchain).and_then(|folder| folder.set_modified(SystemTime::now()));
+    }
+
+    /// Removes the toolchains that have long been unused. A failure only leaves less room on the disk.
+    pub fn drop_unused_toolchains(&self) {
+        for toolchain in self.toolchains() {
+            let last_use = toolchain.metadata().and_then(|found| found.modified());
+            if last_use.is_ok_and(|date| date.elapsed().is_ok_and(|unused| unused > TOOLCHAINS_ARE_KEPT_FOR)) {
+                let _ = remove_toolchain_unless_busy(&toolchain);
+            }
+        }
+    }
+
+    /// The real paths of the finished toolchains.
+    fn toolchains(&self) -> Vec<PathBuf> {
+        let folder = self.root.join(FORMAT_FOLDER).join(TOOLCHAINS);
+        let entries = folder.canonicalize().and_then(std::fs::read_dir).into_iter().flatten().flatten();
+        entries.filter(|entry| is_digest(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
+    }
+
     /// Removes the cache's own entries, and never anything else in its folder. Returns the bytes freed. A run that is
     /// reading an entry holds the file open, and an entry that a run is writing is not removed.
     pub fn clean(&self) -> Result<u64> {
@@ -165,6 +205,10 @@ impl Cache {
                 }
             }
         }
+        Staging::clear_abandoned_in(&format_folder.join(TOOLCHAINS));
+        for toolchain in self.toolchains() {
+            freed += remove_toolchain_unless_busy(&toolchain)?;
+        }
         Ok(freed)
     }
 
@@ -187,6 +231,18 @@ fn remove_unless_busy(entry: &Path) -> io::Result<u64> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
         outcome => outcome,
     }
+}
+
+/// Returns the bytes freed. A toolchain that a run is using, or that has gone already, frees none.
+fn remove_toolchain_unless_busy(toolchain: &Path) -> io::Result<u64> {
+    let Ok(folder) = File::open(toolchain) else { return Ok(0) };
+    if folder.try_lock().is_err() {
+        return Ok(0);
+    }
+    let entries = WalkDir::new(toolchain).into_iter().flatten();
+    let size = entries.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum();
+    staging::remove(toolchain)?;
+    Ok(size)
 }
 
 /// `$XDG_CACHE_HOME`, or else `~/.cache`. The XDG specification says to ignore a relative path in the variable.
