@@ -53,7 +53,7 @@ pub struct Image {
     pub versions: BTreeMap<u16, VersionEntry>,
     pub imports: Vec<Import>,
     /// The weak imports with no version, which need no definition. They are not among `imports`.
-    pub(super) optional_imports: Vec<Import>,
+    pub optional_imports: Vec<Import>,
     pub(super) exports: Exports,
     /// Empty unless the file is libm. See the function of this name.
     pub(super) indirect_maths: Vec<NameHash>,
@@ -67,6 +67,9 @@ pub struct Import {
     pub weak: bool,
     /// Whether the loader puts off the look-up until the first call, if the file is loaded as a program starts.
     pub is_lazy: bool,
+    /// The import stands for an entry of the program's own PLT, so its address is never null.
+    pub has_fixed_address: bool,
+    pub is_variable: bool,
 }
 
 pub(super) enum Exports {
@@ -168,7 +171,10 @@ impl Image {
                 );
                 let name = String::from_utf8_lossy(symbol.name).into_owned();
                 let is_lazy = used == Use::Call && !binds_at_start;
-                self.add_import(Import { name, hash, version, weak: symbol.is_weak(), is_lazy });
+                let weak = symbol.is_weak();
+                let has_fixed_address = symbol.has_fixed_address();
+                let is_variable = [elf::STT_OBJECT, elf::STT_TLS, elf::STT_COMMON].contains(&symbol.info.st_type());
+                self.add_import(Import { name, hash, version, weak, is_lazy, has_fixed_address, is_variable });
             }
         }
         self.exports = Exports::listed(exports);

@@ -50,7 +50,15 @@ impl Image {
     pub fn with_import(mut self, name: &str, version: Option<(&str, &str)>) -> Self {
         let version = version.map(|(library, version)| self.add_version(Some(library), version));
         let hash = NameHash::of(name.as_bytes());
-        self.add_import(Import { name: name.into(), hash, version, weak: false, is_lazy: false });
+        self.add_import(Import {
+            name: name.into(),
+            hash,
+            version,
+            weak: false,
+            is_lazy: false,
+            has_fixed_address: false,
+            is_variable: false,
+        });
         self
     }
 
