@@ -27,6 +27,7 @@ if [ -n "$forge_earlier" ] && [ "${CMAKE-}" = "$forge_earlier/bin/cmake_for_meso
     [ "${CARGO_BUILD_TARGET-}" != aarch64-unknown-linux-gnu ] || unset CARGO_BUILD_TARGET
     [ "${HOST_CC-}" != cc ] || unset HOST_CC
     [ "${HOST_CXX-}" != c++ ] || unset HOST_CXX
+    unset FORGE_CROSS_ARCH FORGE_CROSS_FILE
   fi
   for forge_name in CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER \
     {{ optional_variables | join(sep=" ") }}; do
@@ -55,6 +56,8 @@ export CMAKE_TOOLCHAIN_FILE="$forge_root/toolchain.cmake" CMAKE="$forge_root/bin
 export CARGO_TARGET_{{ target.arch | upper }}_UNKNOWN_LINUX_GNU_LINKER="$CC"
 {% if target.arch != "x86_64" %}
 export CARGO_BUILD_TARGET={{ target.arch }}-unknown-linux-gnu HOST_CC=cc HOST_CXX=c++
+# A Python from `sysroot-forge venv` reads these, and then builds modules for {{ target.arch }}.
+export FORGE_CROSS_ARCH={{ target.arch }} FORGE_CROSS_FILE="$forge_root/meson.ini"
 {% endif %}
 export PKG_CONFIG_LIBDIR="{% for dir in pkg_config_dirs %}$forge_root/{{ dir }}{% if not loop.last %}:{% endif %}{% endfor %}"
 unset PKG_CONFIG_PATH PKG_CONFIG_SYSROOT_DIR

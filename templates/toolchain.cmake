@@ -6,6 +6,11 @@ endif()
 {% if target.arch != "x86_64" %}
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR {{ target.arch }})
+# Without QEMU, try_run would report a failed program in place of CMake's own explanation.
+find_program(FORGE_QEMU NAMES qemu-{{ target.arch }}-static qemu-{{ target.arch }})
+if(FORGE_QEMU AND NOT DEFINED CMAKE_CROSSCOMPILING_EMULATOR)
+  set(CMAKE_CROSSCOMPILING_EMULATOR "${CMAKE_CURRENT_LIST_DIR}/bin/emulator")
+endif()
 {% endif %}
 
 set(CMAKE_C_COMPILER "${CMAKE_CURRENT_LIST_DIR}/bin/cc")

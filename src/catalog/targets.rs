@@ -37,6 +37,7 @@ pub struct TargetEntry {
     /// The symbol versions without a number, such as `CXXABI_FLOAT128`, that the target has.
     named_versions: Vec<Name>,
     pub arch: BTreeMap<Arch, Sysroot>,
+    /// The versions of Red Hat's devtoolset that the repositories hold.
     pub devtoolsets: Vec<u32>,
     pub repositories: Vec<Repository>,
 }
@@ -79,6 +80,7 @@ struct WrittenRpms {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WrittenRepository {
+    /// The repository's path in the vault, which is CentOS's archive of old releases.
     vault: Option<NamePath>,
     url: Option<String>,
     keys: Vec<String>,
@@ -211,6 +213,7 @@ impl TargetEntry {
             include_dirs,
             named_versions: self.named_versions.clone(),
             ceilings,
+            // The vendor tells the audit which backports to expect. Only `servers.toml` describes other vendors.
             vendor: Vendor::RedHat,
         })
     }

@@ -1,10 +1,15 @@
 # ---- Folders that a command line must not search, or not so early.
+# A first pass over the arguments calls note_folder. If that sets hosts_flag or pythons_include_dir, mend_folders
+# makes a second pass, which rewrites the arguments.
 
 # note_folder FLAG FOLDER
+# Remembers what a flag that names a folder means for the rest of the command.
 note_folder() {
 {% if prefixes %}
   case $1:$2 in
+    # setuptools passes -I ENVIRONMENT/include/python3.X. The variable gets ENVIRONMENT/include.
     -I:*/include/python[23]*) pythons_include_dir=${2%/*} ;;
+    # The project may link libraries of its own, and those libraries may need a prefix's newer C++ runtime.
     -L:*) uses_own_libraries=1 ;;
   esac
 {% endif %}
@@ -48,9 +53,12 @@ mend_folders() {
   mended_size=0
   start_lists MENDED
   read_arguments mend_flag "$@"
+  # read_arguments leaves a last flag that lacks its value in waiting_flag.
   [ -z "$waiting_flag" ] || fail "$waiting_flag needs a value."
 }
 
+# mend_flag [-Xlinker|-Xpreprocessor] FLAG [VALUE]
+# read_arguments calls this for each flag. The flag goes into MENDED, unless it names a folder of the host's.
 mend_flag() {
   case $1 in
     -Xlinker | -Xpreprocessor) names_hosts_folder "$2" "${3-}" && return ;;
@@ -58,11 +66,13 @@ mend_flag() {
   esac
 {% if prefixes %}
   # setuptools passes on conda's `-isystem ENVIRONMENT/include`, which the user never asked for.
+  # That flag stays, but the prefixes go before it, so that their headers win over conda's.
   if [ "$1" = -isystem ] && is_same_folder "$2" "$pythons_include_dir"; then
     append MENDED{% for prefix in prefixes %} -isystem "${root}{{ prefix.folder }}/include"{% endfor %}
   fi
 {% endif %}
   # The words of response files go onto the command line, and Linux limits its size.
+  # file_depth is 0 outside response files.
   words="$*"
   mended_size=$((mended_size + ${{ "{#" }}words}))
   if [ $mended_size -gt 1000000 ] && [ "$file_depth" != 0 ]; then

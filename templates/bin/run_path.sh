@@ -1,10 +1,14 @@
 # ---- The run path: where the result finds the shared libraries that the target lacks.
+# The note_ functions collect the toolchain's folders that a link uses, and choose_run_path then leads to each folder.
+# $root is the toolchain's folder. It is empty, or ends in a slash.
 {% if shipped_library_dirs %}
 
 SHIPPED_LIBRARY_DIRS='{{ shipped_library_dirs | join(sep=" ") }}'
 {% endif %}
 
-# Notes the library of an -l flag.
+# note_library_name NAME
+# If the toolchain has the shared library of -lNAME, marks its folder as used. Also notes a static unwinder, before
+# which the link must put the system's unwinder.
 note_library_name() {
   case $1 in
     :*) library_file=${1#:} ;;
@@ -28,10 +32,11 @@ note_library_name() {
 {% endif %}
 }
 
-# Notes a shared library that is named by its path.
+# note_library_path FILE
+# If this shared library lies in one of the toolchain's folders, marks that folder as used.
 note_library_path() {
 {% if prefixes %}
-  # This library may be the project's own, and may need a library of a prefix.
+  # This library may be the project's own, and may need a library of a prefix. needs_runtime_of_prefix asks.
   uses_own_libraries=1
 {% endif %}
   case $1 in */{{ paths.runtime_shared }}/*) uses_shared_runtime=1 ;; esac
@@ -69,7 +74,10 @@ choose_run_path() {
   done
 }
 
-# Bazel's outputs must not depend on the machine. One path leads from bazel-out, and the other from runfiles.
+# add_relative_run_path FOLDER
+# Adds two paths from the output to FOLDER. Both are relative, because Bazel's outputs must not depend on the machine.
+# The first path serves in bazel-out. The second serves in the runfiles, which are the tree of links in which Bazel
+# runs a program, with outputs and sources side by side.
 # shellcheck disable=SC2016 # The loader expands $ORIGIN.
 add_relative_run_path() {
   # The top is bazel-out/CONFIGURATION/bin, which lies three levels below the folder in which Bazel runs this script.

@@ -1,13 +1,15 @@
-# Relocatable device code is linked once, for the whole program or shared library. The result goes
-# first, so that it draws the members that it needs out of static libraries.
+# Runs a link that has -DFORGE_DEVICE_LINK, and never returns. Relocatable device code is GPU code that calls across
+# files. It is linked once, for the whole program or shared library. The result goes first, so that it draws the
+# members that it needs out of static libraries.
 link_device_code() {
-  # A remote worker has no mkdir, so the scratch files lie beside the output.
+  # A worker of Bazel's remote execution may have no mkdir, so the scratch files lie beside the output.
   scratch=${output:-a.out}.device-link input_count=0
   check_path_for_nvcc "$scratch"
   case $scratch in /*) ;; *) scratch=./$scratch ;; esac
   trap remove_scratch_files EXIT
 
   read_arguments note_link_gpu "$@"
+  # This sets machine_code and ptx, two lists of GPU numbers such as 75.
   settle_gpus
   link_gpus=${machine_code:-$ptx}
   start_lists DEVICE_LINK
@@ -18,9 +20,11 @@ link_device_code() {
 
   read_arguments note_link_input "$@"
   if [ $input_count != 0 ]; then
+    # items prints the list in a form that is safe for eval.
     eval "run_device_linker $(items DEVICE_LINK)"
     set -- "$scratch-all.o" "$@"
   fi
+  # run_host_compiler replaces its shell, which would skip the trap. So it gets a subshell.
   (run_host_compiler "$@")
   exit
 }
@@ -32,6 +36,8 @@ remove_scratch_files() {
   [ ! -x /bin/rm ] || /bin/rm -f "$scratch"-*.[oa]
 }
 
+# note_link_gpu FLAG [VALUE]
+# A link does not see a target's copts, so defs.bzl repeats each GPU as -DFORGE_DEVICE_LINK=sm_NN in its linkopts.
 # shellcheck disable=SC2329 # read_arguments calls it.
 note_link_gpu() {
   case $1:${2-} in -D:FORGE_DEVICE_LINK=*) gpu_option "--cuda-gpu-arch=${2#*=}" ;; esac
@@ -42,6 +48,7 @@ note_link_input() {
   case $1 in
     -*) return ;;
     *.o) ending=o ;;
+    # Bazel gives the ending .lo to the archive of a library with alwayslink.
     *.a | *.lo) ending=a ;;
     *) return ;;
   esac
@@ -49,7 +56,7 @@ note_link_input() {
   _=$("$payload/{{ paths.binutils }}/objdump" -h -j __nv_relfatbin "$1" 2>&1) || return 0
   input_count=$((input_count + 1)) input=$1
   case $1 in
-    # nvcc needs a plain name, with an ending that it knows.
+    # nvcc needs a plain name, with an ending that it knows. objcopy serves as cp, which a remote worker may lack.
     *.lo | *[!A-Za-z0-9_./+~-]*)
       input=$scratch-$input_count.$ending
       "$payload/{{ paths.binutils }}/objcopy" "$1" "$input" || exit
@@ -75,7 +82,9 @@ check_compiled_for_link_gpus() {
   done
 }
 
-# Code serves a GPU if it is for the same major version, and for no newer model.
+# listing_serves GPU
+# Whether $listing, with names such as x.sm_75.cubin, has code for this GPU. Code serves a GPU of its own major
+# version that is no older: 70 serves 70 and 75, but not 61 or 80.
 # shellcheck disable=SC2329 # check_compiled_for_link_gpus calls it.
 listing_serves() {
   for entry in $listing; do

@@ -29,7 +29,9 @@ pub fn check_allowed(args: &MakeArgs, out: &Path, cache: &Cache) -> Result<()> {
             "choose another --out"
         );
     }
+    // This refuses a folder that is neither empty nor a toolchain.
     let previous = output::previous(out)?;
+    // This refuses a folder that cannot be swapped for another by renaming.
     staging::check_replaceable(out)?;
     let Some(previous) = previous else {
         return output::check_cache_is_outside(cache, out);
@@ -58,7 +60,7 @@ fn dropped_flags(args: &MakeArgs, previous: &Lock) -> Vec<String> {
 }
 
 /// Warns of the flags that would be dropped. A `make` with no choices at all is refused instead, because its user
-/// has probably forgotten the flags.
+/// has probably forgotten the flags. Choices are the flags that shape a toolchain, such as `--gcc` and `--cuda`.
 fn check_dropped_flags(args: &MakeArgs, previous: &Lock) -> Result<()> {
     let dropped = dropped_flags(args, previous).join(" ");
     if dropped.is_empty() {

@@ -65,6 +65,7 @@ fn next_bytes(file: &mut impl Read, count: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Visits the RPM's files and links. Folders and devices are skipped.
 pub fn read(mut file: impl BufRead, visit: &mut Visitor) -> Result<()> {
     read_metadata(&mut file)?;
     let mut payload = decompress(file)?;

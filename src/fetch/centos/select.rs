@@ -57,7 +57,8 @@ impl<'a> Index<'a> {
     }
 
     /// The `base` packages, the `extra` packages, and all that the extra packages need to link, in order of name.
-    /// The base packages' own needs are not followed, because those needs lead to SELinux's tools.
+    /// Every sysroot gets `base`, and `extra` is what the user has asked for. The caller has refused unknown names.
+    /// A base package's needs are never followed, even if the user names it, because they lead to SELinux's tools.
     pub fn choose(&self, base: &[Name], extra: &[Name]) -> Vec<Found<'a>> {
         let mut chosen: BTreeMap<&str, Found> = BTreeMap::new();
         for found in base.iter().filter_map(|name| self.newest(name)) {
@@ -91,13 +92,15 @@ impl<'a> Index<'a> {
                 return Some(*named);
             }
         }
-        // Where several packages have the library, a sibling wins, and then the shortest name.
+        // Where several packages have the library, a sibling wins, and then the shortest name, which is
+        // usually the plain package and not a variant of it.
         let providers = self.newest.values().filter(|other| other.package.libraries.contains(need));
         providers.min_by_key(|other| (!are_siblings(other.package, package), other.package.name.len())).copied()
     }
 }
 
-/// Whether the toolchain has the files of `provider` without its RPM. Only a sibling of glibc brings in glibc's RPMs.
+/// Whether the toolchain has the files of `provider` without its RPM. Only a sibling of glibc brings in glibc's RPMs,
+/// because a sibling such as `glibc-static` fits only its own build of glibc.
 fn is_in_toolchain_already(provider: &Package, needed_by: &Package) -> bool {
     let name = provider.name.as_str();
     NEVER_FOLLOWED.contains(&name) || (IN_EVERY_SYSROOT.contains(&name) && !are_siblings(provider, needed_by))

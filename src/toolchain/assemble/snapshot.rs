@@ -49,6 +49,7 @@ pub fn save(cache: &Cache, snapshot: &Path, manifest: &Manifest, payload: &Path)
     if manifest.size() > MAX_SAVED_BYTES {
         return Ok(());
     }
+    // If another run is writing this snapshot, the user is told what this run waits for.
     let what_is_waited_for = "the cache";
     let mut locked_file = cache.begin(snapshot, what_is_waited_for)?;
     if let Err(failure) = write_snapshot(&mut locked_file, snapshot, manifest, payload) {
@@ -93,6 +94,7 @@ pub fn restore(snapshot: &Path, digest: Option<Sha256>, payload: &Path) -> Resul
     // The cache drops payloads by this date. A read-only cache drops none.
     let _ = std::fs::File::open(snapshot).and_then(|file| file.set_modified(SystemTime::now()));
     match copy_out_if_wanted(snapshot, digest, payload) {
+        // A full disk is no damage to the snapshot, and assembling the payload again would fail too.
         Err(failure) if !error::is_disk_full(&failure) => {
             ui::warn(format_args!("a cached payload is unusable ({}); assembling it again", error::one_line(&failure)));
             if payload.exists() {

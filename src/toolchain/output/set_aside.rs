@@ -40,6 +40,7 @@ impl SetAside {
                     copy.set_extension("edited");
                 }
                 duplicate(entry.path(), &copy)?;
+                // Under sudo the new folders would belong to root, and the toolchain's owner could not remove them.
                 let folders_of_copy = copy.ancestors().skip(1).take_while(|folder| *folder != toolchain);
                 for folder in folders_of_copy {
                     owner::give(folder, &toolchain_ownership);
@@ -70,6 +71,7 @@ impl SetAside {
 }
 
 /// Copies one file, link or empty folder. A hard link is preferred, because it keeps the owner and the dates.
+/// A link is as safe as a copy here, because the original is later replaced or removed, and never written to.
 pub fn duplicate(from: &Path, to: &Path) -> Result<()> {
     link_or_copy(from, to)
         .with_context(|| format!("cannot keep {}", from.display()))

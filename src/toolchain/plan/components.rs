@@ -1,4 +1,8 @@
 //! Checks that the components which were asked for can be had, and finds their archives.
+//!
+//! A component is one part of a toolchain, such as GCC or mold. The toolchain's traits, such as `clang` or `cuda`,
+//! decide which components it has. A switch is a flag that does nothing but add the component of its name, such as
+//! `--mold`. `--clang` is no switch, because it takes a version.
 
 use anyhow::Result;
 
@@ -35,8 +39,10 @@ pub fn check_needs(question: &Question) -> Result<()> {
     Ok(())
 }
 
-/// The archives of the toolchain's components, in the components' order. A role that nothing `offers` is skipped,
-/// unless a switch asked for its component.
+/// The archives of the toolchain's components, in the components' order.
+///
+/// A component names roles, such as `sanitizers`, and `offers` has the archives that the chosen compiler and CUDA
+/// release offer for each role. A role with no offer is skipped, unless a switch asked for its component.
 pub fn archives(spec: &Spec, offers: &Offers, catalog: &Catalog) -> Result<Vec<Archive>> {
     let present = components::having(&spec.traits());
     let is_offered =

@@ -22,7 +22,7 @@ use anyhow::Result;
 
 use crate::base::digest::Sha256;
 use crate::base::error::refuse;
-use crate::base::names::InnerPath;
+use crate::base::names::{Arch, InnerPath};
 use crate::base::text::shell_word;
 use crate::catalog::Capabilities;
 use crate::toolchain::spec::Payload;
@@ -88,6 +88,9 @@ fn templates_by_path(payload: &Payload, model: &RenderModel) -> Result<BTreeMap<
         templates.insert("cc_toolchain_config.bzl", "bazel/cc_toolchain_config.bzl");
     } else {
         templates.insert("CROSSTOOL", "bazel/CROSSTOOL");
+    }
+    if payload.resolved.spec.target.arch != Arch::default() {
+        templates.insert("bin/emulator", "bin/emulator.sh");
     }
     if model.configures_tensorflow {
         templates.insert(CONFIGURE_TENSORFLOW, "tensorflow/configure.sh");

@@ -1,4 +1,4 @@
-//! `sysroots/toolkit.toml`: where toolkits keep their parts, and which of them TensorFlow needs.
+//! `sysroots/toolkit.toml`: where the CUDA toolkits of a host keep their parts, and which parts TensorFlow needs.
 
 use std::path::{Path, PathBuf};
 
@@ -47,6 +47,7 @@ pub fn folder_with(root: &Path, dirs: &[PathBuf], file: &str) -> Result<PathBuf>
 }
 
 /// The first of these folders of `root` that has this shared library, under any version.
+/// A dangling link does not count, and neither does a bare `libNAME.so`, which may be only a stub for the linker.
 pub fn folder_with_library(root: &Path, dirs: &[PathBuf], library: &str) -> Option<PathBuf> {
     let versioned = format!("lib{library}.so.");
     let has_library =

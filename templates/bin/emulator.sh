@@ -1,0 +1,28 @@
+#!/bin/sh
+# {{ notice }}
+# emulator PROGRAM [ARG...]
+# Runs one of this toolchain's {{ target.arch }} programs on this machine. CMake and Meson run tests through this script.
+self=$0
+# shellcheck source-path=SCRIPTDIR
+. "${self%/*}/forge.sh"
+[ $# != 0 ] || fail "name a program to run."
+
+# CMake also sends the host's programs here, such as Python.
+case $("$bin/readelf" -h "$1" 2>/dev/null) in
+  *AArch64*) ;;
+  *) exec "$@" ;;
+esac
+
+qemu=$(command -v qemu-{{ target.arch }}-static || command -v qemu-{{ target.arch }}) ||
+  fail "running {{ target.arch }} programs here needs QEMU. Install qemu-user-static."
+
+# The program may change its folder before it opens a library, so these paths are absolute.
+top=$(CDPATH='' cd -- "${root:-.}" && pwd -P)
+libraries=$top/payload/stand-ins:$top/payload/{{ paths.runtime_shared }}
+{% for prefix in prefixes %}
+{% for dir in prefix.library_dirs %}
+libraries=$libraries:$top/{{ dir }}
+{% endfor %}
+{% endfor %}
+export QEMU_LD_PREFIX="$top/payload/{{ paths.sysroot }}" LD_LIBRARY_PATH="$libraries"
+exec "$qemu" "$@"
