@@ -4,51 +4,92 @@
 //! starts this program afresh in the same process, which ends all other threads. The fresh program gets the
 //! arguments that were left with `ClearUp::arrange`, clears up in `resume`, and then dies of the signal.
 
-use std::ffi::{CString, OsString, c_char, c_int};
+use std::ffi::{CStr, CString, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStringExt;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::{io, mem, ptr};
 
 const SIGNALS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 /// The first argument of the fresh program. No command has this name.
-const MARKER: &str = "clear-up-after-signal";
+const MARKER: &CStr = c"clear-up-after-signal";
 
 /// The command line of the fresh program, in the form that `execv` takes. Null if there is nothing to clear up.
 static COMMAND_LINE: AtomicPtr<*const c_char> = AtomicPtr::new(ptr::null_mut());
+/// The arguments of each living `ClearUp`.
+static ARRANGED: Mutex<Vec<Vec<CString>>> = Mutex::new(Vec::new());
+static IS_POSTPONING: AtomicBool = AtomicBool::new(false);
+/// The signal that has come while signals were postponed, or 0.
+static POSTPONED_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
-/// While this value lives, a signal leads to `resume`. A process has one at a time.
-pub struct ClearUp(());
+/// While this value lives, a signal leads to `resume`.
+pub struct ClearUp(Vec<CString>);
+
+/// While this value lives, a signal waits. It guards a few quick steps that belong together.
+pub struct Postponed(());
 
 impl ClearUp {
+    /// No argument may be empty.
     pub fn arrange(arguments: Vec<OsString>) -> io::Result<Self> {
-        // The handler may read the command line at any time, so its memory is never freed.
-        let mut command_line = Vec::new();
-        for word in ["sysroot-forge".into(), MARKER.into()].into_iter().chain(arguments) {
-            command_line.push(CString::new(word.into_vec())?.into_raw().cast_const());
-        }
-        command_line.push(ptr::null());
-        COMMAND_LINE.store(command_line.leak().as_mut_ptr(), Ordering::SeqCst);
-        for signal in SIGNALS {
-            handle_unless_ignored(signal);
-        }
-        Ok(Self(()))
+        let words = arguments.into_iter().map(|word| CString::new(word.into_vec())).collect::<Result<Vec<_>, _>>()?;
+        change_arranged(|arranged| arranged.push(words.clone()));
+        SIGNALS.into_iter().for_each(handle_unless_ignored);
+        Ok(Self(words))
     }
 }
 
 impl Drop for ClearUp {
     fn drop(&mut self) {
-        COMMAND_LINE.store(ptr::null_mut(), Ordering::SeqCst);
+        change_arranged(|arranged| arranged.retain(|words| *words != self.0));
     }
 }
 
-/// In the fresh program, calls `clear_up` with the arranged arguments and ends the process.
-/// After an ordinary start it does nothing.
-pub fn resume(clear_up: impl FnOnce(Vec<OsString>)) {
-    let mut arguments = std::env::args_os().skip(1);
-    if arguments.next().is_none_or(|first| first != MARKER) {
+impl Postponed {
+    pub fn signals() -> Self {
+        IS_POSTPONING.store(true, Ordering::SeqCst);
+        SIGNALS.into_iter().for_each(handle_unless_ignored);
+        Self(())
+    }
+}
+
+impl Drop for Postponed {
+    fn drop(&mut self) {
+        IS_POSTPONING.store(false, Ordering::SeqCst);
+        let signal = POSTPONED_SIGNAL.swap(0, Ordering::SeqCst);
+        if signal != 0 {
+            // SAFETY: raising a signal touches no memory.
+            unsafe { libc::raise(signal) };
+        }
+    }
+}
+
+/// Changes the list of arguments, and gives the handler a new command line. There, an empty word ends each group.
+fn change_arranged(change: impl FnOnce(&mut Vec<Vec<CString>>)) {
+    let mut arranged = ARRANGED.lock().unwrap_or_else(PoisonError::into_inner);
+    change(&mut arranged);
+    if arranged.is_empty() {
+        COMMAND_LINE.store(ptr::null_mut(), Ordering::SeqCst);
         return;
     }
-    clear_up(arguments.collect());
+    // The handler may read the command line at any time, so its memory is never freed.
+    let mut command_line = vec![c"sysroot-forge".as_ptr(), MARKER.as_ptr()];
+    for words in arranged.iter() {
+        command_line.extend(words.iter().map(|word| word.clone().into_raw().cast_const()));
+        command_line.push(c"".as_ptr());
+    }
+    command_line.push(ptr::null());
+    COMMAND_LINE.store(command_line.leak().as_mut_ptr(), Ordering::SeqCst);
+}
+
+/// In the fresh program, calls `clear_up` with each group of arranged arguments, and ends the process.
+/// After an ordinary start it does nothing.
+pub fn resume(clear_up: impl Fn(&[OsString])) {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_none_or(|first| first.as_encoded_bytes() != MARKER.to_bytes()) {
+        return;
+    }
+    let words: Vec<_> = arguments.collect();
+    words.split(|word| word.is_empty()).for_each(clear_up);
     // The signal has been waiting since the handler raised it. Unblocked, it ends the process, so that a shell
     // sees an interrupted command and stops its script.
     // SAFETY: the set is valid, and the old mask is not asked for.
@@ -65,6 +106,7 @@ fn handle_unless_ignored(signal: c_int) {
         if action.sa_sigaction != libc::SIG_IGN {
             action.sa_sigaction = start_afresh as extern "C" fn(c_int) as usize;
             action.sa_mask = signal_set();
+            action.sa_flags = libc::SA_RESTART;
             libc::sigaction(signal, &raw const action, ptr::null_mut());
         }
     }
@@ -72,6 +114,10 @@ fn handle_unless_ignored(signal: c_int) {
 
 /// The signal handler. The signal is blocked while the handler runs, and stays blocked in the fresh program.
 extern "C" fn start_afresh(signal: c_int) {
+    if IS_POSTPONING.load(Ordering::SeqCst) {
+        POSTPONED_SIGNAL.store(signal, Ordering::SeqCst);
+        return;
+    }
     let command_line = COMMAND_LINE.load(Ordering::SeqCst);
     // SAFETY: the command line ends with a null pointer and is never freed.
     unsafe {

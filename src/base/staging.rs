@@ -22,6 +22,8 @@ use super::{exclusive, mounts};
 
 /// How the name of every scratch folder ends.
 const SCRATCH_ENDING: &str = ".sysroot-forge-staging";
+/// Where a tree that was repaired in place keeps the files that were replaced.
+pub const ORIGINALS: &str = ".sysroot-forge/originals";
 
 pub struct Staging {
     destination: PathBuf,
@@ -62,6 +64,14 @@ impl Staging {
         let staging = Self::lock(destination, scratch)
             .with_context(|| format!("cannot write to {}", destination.display()))
             .hint("choose another --out")?;
+        staging.start_empty()
+    }
+
+    /// Stages files that the caller will itself rename into an existing folder.
+    pub fn inside(folder: &Path) -> Result<Self> {
+        let staging = Self::lock(folder, folder.join(SCRATCH_ENDING))
+            .with_context(|| format!("cannot write in {}", folder.display()))
+            .hint("run this as the folder's owner, or repair a copy with --out")?;
         staging.start_empty()
     }
 
@@ -110,6 +120,7 @@ impl Staging {
 
     /// Removes the scratch folders that killed runs have left in a folder.
     pub fn clear_abandoned_in(folder: &Path) {
+        drop(Self::take_over(folder, &folder.join(SCRATCH_ENDING)));
         for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
             let name = entry.file_name();
             let destination = name.to_str().and_then(|name| name.strip_prefix('.')?.strip_suffix(SCRATCH_ENDING));
@@ -144,6 +155,7 @@ impl Staging {
     /// Nothing is moved until every file has been checked.
     pub fn merge_in(self, should_replace: impl Fn(&Path, &Path) -> Result<bool>) -> Result<()> {
         let mut moves = self.plan_merge(should_replace)?;
+        self.check_moves(&moves)?;
         // New files go first, so that a new library is there before the file that needs it replaces an older file.
         moves.sort_by_key(|planned| planned.replaces_a_file);
         for planned in moves {
@@ -178,6 +190,24 @@ impl Staging {
             }
         }
         Ok(moves)
+    }
+
+    /// Refuses what would stop the renames halfway.
+    fn check_moves(&self, moves: &[Move]) -> Result<()> {
+        let mount_points = mounts::below(&self.destination);
+        for Move { to, .. } in moves {
+            if let Some(mount) = mount_points.iter().find(|mount| to.starts_with(mount)) {
+                refuse!(
+                    "{} is a mount point, and files cannot be renamed into it", mount.display();
+                    "unmount it, or choose another --out"
+                );
+            }
+            let folder = to.with_file_name("");
+            if !may_write_in(&folder) {
+                refuse!("you may not write in {}", folder.display(); "make it writable, or choose another --out");
+            }
+        }
+        Ok(())
     }
 
     /// Replaces the whole destination with the staged folder.
@@ -247,7 +277,7 @@ impl Drop for Staging {
 /// program afresh. In that fresh program, this removes the interrupted command's scratch folder, and does not return.
 pub fn clear_up_if_interrupted() {
     interrupt::resume(|arguments| {
-        let folders: Vec<_> = arguments.into_iter().map(PathBuf::from).collect();
+        let folders: Vec<_> = arguments.iter().map(PathBuf::from).collect();
         if let [destination, scratch, new_parents @ ..] = folders.as_slice()
             && let Some(mut staging) = Staging::take_over(destination, scratch)
         {
@@ -255,6 +285,16 @@ pub fn clear_up_if_interrupted() {
             drop(staging);
         }
     });
+}
+
+/// Whether a folder holds only work files of this program, and so is no part of the tree that it lies in.
+pub fn is_private(folder: &Path) -> bool {
+    folder.as_os_str().as_encoded_bytes().ends_with(SCRATCH_ENDING.as_bytes()) || folder.ends_with(ORIGINALS)
+}
+
+pub fn may_write_in(folder: &Path) -> bool {
+    let answer = accessat(CWD, folder, Access::WRITE_OK, AtFlags::EACCESS);
+    !matches!(answer, Err(Errno::ACCESS | Errno::PERM | Errno::ROFS))
 }
 
 /// Refuses a folder that is a mount point, or that holds another user's read-only folder, because it cannot be

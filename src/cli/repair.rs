@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::audit::{check_library_path, site_sysroot};
 use super::toolchain_flags::ToolchainFlags;
 use super::{Format, Global, Outcome};
-use crate::base::ui;
-use crate::binary::audit::{Opener, Policy, ProblemKind, Report, Verdict};
-use crate::binary::repair::{self, Request};
+use crate::base::{text, ui};
+use crate::binary::audit::{Exclusions, Opener, Policy, ProblemKind, Purpose, Report, Verdict};
+use crate::binary::repair::{self, Destination, Request};
 use crate::catalog::Catalog;
 
 const EXAMPLES: &str = "\
@@ -17,18 +17,29 @@ Examples:
   sysroot-forge repair --toolchain ./toolchain dist/*.whl --out wheelhouse
   sysroot-forge repair --toolchain ./toolchain bazel-bin/server --out product
   sysroot-forge repair --toolchain ./toolchain --retrofit downloads/ --out wheelhouse
+  sysroot-forge repair --target el7 --retrofit --in-place .venv
+  sysroot-forge repair --undo .venv
 
-Exit status: 0 written, 1 the result would not load and nothing was written, 2 the job could not be done.";
+Exit status: 0 written, 1 a result would not load and was not written, 2 the job could not be done.";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_group("toolchain_or_target", |group| group.required(false)))]
 pub struct RepairArgs {
     #[command(flatten)]
     toolchain: ToolchainFlags,
 
     /// The folder for the result; what else it holds is kept
     #[arg(long, short, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
-    out: PathBuf,
+    #[arg(required_unless_present_any = ["in_place", "undo"], conflicts_with_all = ["in_place", "undo"])]
+    out: Option<PathBuf>,
+
+    /// Instead of --out: repair each named folder where it lies, such as an environment
+    #[arg(long)]
+    in_place: bool,
+
+    /// Bring back the files that --in-place has replaced in each named folder
+    #[arg(long, conflicts_with = "format")]
+    undo: bool,
 
     /// Also make binaries that were built for a newer glibc load on the target
     #[arg(long)]
@@ -41,6 +52,14 @@ pub struct RepairArgs {
     /// A library to leave out, because it will be there at run time (repeatable)
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
+
+    /// Files or folders to leave as they are and not to judge, such as an optional plug-in (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+
+    /// Write the inputs that pass, even if other inputs fail
+    #[arg(long)]
+    keep_going: bool,
 
     /// The program that will open these libraries, for the closing audit
     #[arg(long, value_name = "PROGRAM")]
@@ -60,28 +79,56 @@ pub struct RepairArgs {
 }
 
 pub fn run(args: RepairArgs, global: &Global) -> Result<Outcome> {
-    let RepairArgs { toolchain, out, retrofit, library_path, allow, loaded_by, format, all, paths } = args;
-    let toolchain = toolchain.open(global)?;
-    let target = toolchain.target().clone();
-    check_library_path(&library_path)?;
-    let mut policy = Policy::new(target.clone(), &Catalog::load(&[])?, &allow)?;
-    policy.root = site_sysroot(&toolchain);
-    if let Some(program) = loaded_by {
-        policy.opener = Some(Opener::read(&program, target.arch)?);
+    if args.undo {
+        ui::result(repair::undo(&args.paths)?.join("\n"))?;
+        return Ok(Outcome::Fine);
     }
-    let retrofit_store = if retrofit { Some(global.store(&[])?) } else { None };
-
-    let report = repair::repair(&Request { paths, out, toolchain, library_path, policy, retrofit_store })?;
+    let (format, all) = (args.format, args.all);
+    let request = request(args, global)?;
+    let report = repair::repair(&request)?;
     ui::result(match format {
         Format::Text => report.text(all),
         Format::Json => serde_json::to_string_pretty(&report)?,
     })?;
-    if report.audit.verdict != Verdict::Fail {
-        return Ok(Outcome::Fine);
+
+    let target = &request.policy.target.name;
+    let would_not_load = report.audit.verdict == Verdict::Fail;
+    if !report.left_out.is_empty() {
+        let (count, names) = (text::count(report.left_out.len(), "input"), text::list(&report.left_out));
+        ui::fail(&anyhow::anyhow!("left out {count}: {}", ui::one_line(&names)));
+    } else if would_not_load {
+        ui::fail(&anyhow::anyhow!("the result would not load on {target}, so nothing was written"));
     }
-    ui::fail(&anyhow::anyhow!("the result would not load on {}, so nothing was written", target.name));
-    give_hints(&report.audit, retrofit);
-    Ok(Outcome::FoundProblem)
+    if would_not_load {
+        give_hints(&report.audit, request.retrofit_store.is_some());
+    }
+    Ok(match (report.is_incomplete, would_not_load) {
+        (true, _) => Outcome::Incomplete,
+        (false, true) => Outcome::FoundProblem,
+        (false, false) => Outcome::Fine,
+    })
+}
+
+fn request(args: RepairArgs, global: &Global) -> Result<Request> {
+    check_library_path(&args.library_path)?;
+    let excluded = Exclusions::new(&args.exclude)?;
+    let toolchain = args.toolchain.open(global)?;
+    let mut policy = Policy::new(toolchain.target().clone(), &Catalog::load(&[])?, &args.allow)?;
+    policy.root = site_sysroot(&toolchain);
+    policy.excluded = excluded;
+    policy.purpose = if args.retrofit { Purpose::Retrofit } else { Purpose::Repair };
+    if let Some(program) = &args.loaded_by {
+        policy.opener = Some(Opener::read(program, policy.target.arch)?);
+    }
+    Ok(Request {
+        paths: args.paths,
+        destination: args.out.map_or(Destination::InPlace, Destination::Folder),
+        toolchain,
+        library_path: args.library_path,
+        policy,
+        retrofit_store: if args.retrofit { Some(global.store(&[])?) } else { None },
+        keep_going: args.keep_going,
+    })
 }
 
 /// Names the flags of `repair` that may help with what the closing audit has found.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::Global;
+use crate::base::error::Hint;
 use crate::base::names::Arch;
 use crate::base::ui;
 use crate::catalog::{Catalog, Server};
@@ -42,7 +43,11 @@ impl ToolchainFlags {
         if let Some(folder) = &self.toolchain {
             return OpenedToolchain::open(folder);
         }
-        let name = self.target.as_deref().context("pass --toolchain or --target")?;
+        let name = self
+            .target
+            .as_deref()
+            .context("no target is named")
+            .hint("pass --target, such as --target el7, or --toolchain DIR")?;
         let arch = self.arch.unwrap_or_default();
         let catalog = Catalog::load(&self.catalog)?;
         let (target, server) = catalog.target_for(name, arch)?;

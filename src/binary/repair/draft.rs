@@ -6,12 +6,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::attempt::FaultOf;
 use super::binary::Binary;
+use super::inputs::Inputs;
 use super::report::{Change, ChangeKind, Output};
 use super::shipment::{Form, Shipment};
 use super::wheel::{Edits, Tagger, UntaggedWheel};
 use crate::base::parallel;
-use crate::base::staging::Staging;
+use crate::base::staging::{self, Staging};
 use crate::catalog::Target;
 use crate::elf::edit;
 
@@ -26,10 +28,10 @@ enum Written<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn write(shipment: &'a Shipment, staging: &Staging, target: &Target) -> Result<Self> {
+    pub fn write(shipment: &'a Shipment, inputs: &Inputs, staging: &Staging, target: &Target) -> Result<Self> {
         let written = match &shipment.form {
             Form::Folder(folder) => {
-                write_folder(shipment, folder)?;
+                write_folder(shipment, inputs, folder)?;
                 Written::Folder(folder)
             }
             Form::Wheel(wheel) => {
@@ -38,7 +40,8 @@ impl<'a> Draft<'a> {
                     licences: &shipment.licences,
                     changes: shipment.changes(),
                 };
-                Written::Wheel(wheel.write_untagged(edits, staging, target)?)
+                let untagged = wheel.write_untagged(edits, staging, target);
+                Written::Wheel(untagged.with_context(|| FaultOf::new("repair", &wheel.input.path))?)
             }
         };
         Ok(Self { shipment, written })
@@ -75,25 +78,34 @@ impl<'a> Draft<'a> {
             changes.push(Change { file: wheel.metadata_member(), kind: ChangeKind::Tag, from, to });
         }
         let input = wheel.input.path.display().to_string();
-        let staged_path = untagged.tag(platforms, staging).with_context(|| format!("cannot repair {input}"))?;
+        let staged_path =
+            untagged.tag(platforms, staging).with_context(|| FaultOf::new("repair", &wheel.input.path))?;
         let final_path = out.join(staged_path.strip_prefix(staging.path())?);
         Ok(Some(Output { input: Some(input), path: final_path.display().to_string(), changes }))
     }
 }
 
-fn write_folder(shipment: &Shipment, folder: &Path) -> Result<()> {
-    parallel::try_map(&shipment.binaries_to_edit(), parallel::cores(), |binary| write_binary(binary))?;
+fn write_folder(shipment: &Shipment, inputs: &Inputs, folder: &Path) -> Result<()> {
+    parallel::try_map(&shipment.binaries_to_edit(), parallel::cores(), |binary| {
+        let original = || Some(binary.original.as_ref()?.display().to_string());
+        let name = || inputs.name_of(&binary.member).or_else(original).unwrap_or_default();
+        write_binary(binary, inputs).with_context(|| FaultOf { action: "edit", file: name() })
+    })?;
+    let licence_folder = folder.join(&shipment.library_folder).with_file_name("licenses");
     for (name, text) in &shipment.licences {
-        let path = folder.join("licenses").join(name);
+        let path = licence_folder.join(name);
         fs_err::create_dir_all(path.with_file_name(""))?;
+        // An input at this path may share its inode with other staged files.
+        staging::remove(&path)?;
         fs_err::write(path, text)?;
     }
     Ok(())
 }
 
 /// Edits a binary in the staged folder. The inputs are there already, but a bundled library is copied in first.
-fn write_binary(binary: &Binary) -> Result<()> {
+fn write_binary(binary: &Binary, inputs: &Inputs) -> Result<()> {
     let path = binary.installed_path();
+    inputs.make_editable(path)?;
     if binary.is_bundled
         && let Some(original) = &binary.original
     {
@@ -101,5 +113,5 @@ fn write_binary(binary: &Binary) -> Result<()> {
         fs_err::copy(original, path)?;
         fs_err::set_permissions(path, PermissionsExt::from_mode(0o755))?;
     }
-    edit::apply(path, &binary.linkage).with_context(|| format!("cannot edit {}", binary.member))
+    edit::apply(path, &binary.linkage)
 }

@@ -1,12 +1,16 @@
 //! What a repair has changed, as JSON (`docs/repair.md` has the schema) and as text.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
+use anyhow::Result;
 use serde::Serialize;
 
+use crate::base::error;
 use crate::base::text::{count, list};
-use crate::base::ui::one_line;
-use crate::binary::audit;
+use crate::base::ui::{self, one_line};
+use crate::binary::audit::{self, Facts, Finding, Policy, Scan};
+use crate::binary::loader::search_path;
 
 pub const SCHEMA: u32 = 1;
 const SYMBOLS_SHOWN: usize = 12;
@@ -23,7 +27,23 @@ pub struct Report {
     schema: u32,
     /// Empty if the result would not load, because nothing is written then.
     pub outputs: Vec<Output>,
+    /// The inputs that `--keep-going` has not written.
+    pub left_out: Vec<String>,
+    /// Whether an input was left out because the job could not be done for it.
+    #[serde(skip)]
+    pub is_incomplete: bool,
     pub audit: audit::Report,
+}
+
+/// What one or more attempts have come to.
+#[derive(Default)]
+pub struct Results {
+    pub outputs: Vec<Output>,
+    /// The findings of the closing audit, and the files that it has judged.
+    pub findings: Vec<Finding>,
+    pub files: Vec<Facts>,
+    pub left_out: BTreeSet<PathBuf>,
+    pub is_incomplete: bool,
 }
 
 /// One wheel that was written, or the folder with all other files.
@@ -61,9 +81,42 @@ pub enum ChangeKind {
     Kernel,
 }
 
+impl Results {
+    pub fn has_errors(&self) -> bool {
+        self.findings.iter().any(Finding::is_error)
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.outputs.extend(other.outputs);
+        self.findings.extend(other.findings);
+        self.files.extend(other.files);
+    }
+
+    /// Prints the failure of one input under `--keep-going`. A full disk is no input's fault, and ends the run.
+    pub fn go_on_after(&mut self, failure: anyhow::Error) -> Result<()> {
+        if error::is_disk_full(&failure) {
+            return Err(failure);
+        }
+        ui::fail(&failure);
+        self.is_incomplete = true;
+        Ok(())
+    }
+}
+
 impl Report {
-    pub fn new(outputs: Vec<Output>, audit: audit::Report) -> Self {
-        Self { schema: SCHEMA, outputs, audit }
+    pub fn new(results: Results, policy: &Policy) -> Self {
+        let Results { outputs, findings, files, left_out, is_incomplete } = results;
+        let mut scan = Scan::default();
+        scan.files = files;
+        scan.files.sort_by(|a, b| a.path.cmp(&b.path));
+        let left_out = left_out.iter().map(|input| input.display().to_string()).collect();
+        Self {
+            schema: SCHEMA,
+            outputs,
+            left_out,
+            is_incomplete,
+            audit: audit::Report::new(policy, None, findings, &scan),
+        }
     }
 
     /// With `everything`, no list is cut short.
@@ -78,13 +131,22 @@ impl Report {
 }
 
 impl Output {
+    /// The files whose search paths have been changed to lead to libraries near the file itself.
+    pub fn files_that_search_beside_themselves(&self) -> BTreeSet<&str> {
+        let starts_at_origin = |change: &&Change| change.to.split(':').any(search_path::starts_at_origin);
+        self.changes_of(ChangeKind::SearchPath).filter(starts_at_origin).map(|change| change.file.as_str()).collect()
+    }
+
     fn lines(&self, everything: bool) -> Vec<String> {
         if self.changes.is_empty() {
             return vec![format!("{}: unchanged", self.path)];
         }
         let mut lines = vec![self.path.clone()];
-        for change in self.changes_of(ChangeKind::Tag) {
-            lines.push(format!("  tagged {}, was {}", change.to, change.from));
+        let tags: Vec<_> = self.changes_of(ChangeKind::Tag).collect();
+        match tags.first() {
+            Some(tag) if self.input.is_some() => lines.push(format!("  tagged {}, was {}", tag.to, tag.from)),
+            Some(tag) => lines.push(format!("  tagged {} {}", count(tags.len(), "installed package"), tag.to)),
+            None => {}
         }
         for change in self.changes_of(ChangeKind::Bundled) {
             lines.push(format!("  bundled {} from {}", change.to, change.from));

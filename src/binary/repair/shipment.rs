@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::attempt::FaultOf;
 use super::binary::Binary;
 use super::inputs::Inputs;
 use super::library::Library;
@@ -22,6 +23,8 @@ pub struct Shipment {
     pub binaries: Vec<Binary>,
     /// The texts of the bundled libraries' licences, by their paths below the folder of licences.
     pub licences: BTreeMap<String, Vec<u8>>,
+    /// Where a folder's bundled libraries go, from that folder.
+    pub library_folder: String,
 }
 
 pub enum Form {
@@ -41,14 +44,14 @@ pub struct Bundled {
 
 impl Shipment {
     pub fn new(form: Form, binaries: Vec<Binary>) -> Self {
-        Self { form, binaries, licences: BTreeMap::new() }
+        Self { form, binaries, licences: BTreeMap::new(), library_folder: "lib".into() }
     }
 
     /// Sorts the scanned binaries into shipments. The first shipment is the staged folder.
     pub fn all(scan: Scan, inputs: &Inputs, staged_folder: &Path, arch: Arch) -> Result<Vec<Self>> {
         let mut in_folder = Vec::new();
         let mut by_package: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for facts in scan.files.into_iter().filter(|facts| facts.is_for(arch)) {
+        for facts in scan.files.into_iter().filter(|facts| facts.is_for(arch) && !facts.is_excluded) {
             if let Some(package) = facts.place.package.clone() {
                 let member = facts.path.strip_prefix(&format!("{}!", package.name)).unwrap_or_default().to_owned();
                 by_package.entry(package.name).or_default().push(Binary::new(member, facts, None));
@@ -64,7 +67,7 @@ impl Shipment {
         // The members of other packages than these wheels are audited, but cannot be edited.
         let mut shipments = vec![Self::new(Form::Folder(staged_folder.into()), in_folder)];
         for input in &inputs.wheels {
-            let wheel = Wheel::open(input).with_context(|| format!("cannot repair {}", input.path.display()))?;
+            let wheel = Wheel::open(input).with_context(|| FaultOf::new("repair", &input.path))?;
             let binaries = by_package.remove(&wheel.package.name).unwrap_or_default();
             shipments.push(Self::new(Form::Wheel(wheel), binaries));
         }
@@ -86,7 +89,7 @@ impl Shipment {
     /// Puts a copy of a library where a relative search path of the binary at the index `user` can lead.
     pub fn bundle(&mut self, library: &Library, user: usize) -> Bundled {
         let member = match &self.form {
-            Form::Folder(_) => format!("lib/{}", library.name),
+            Form::Folder(_) => format!("{}/{}", self.library_folder, library.name),
             Form::Wheel(wheel) => format!("{}/{}", wheel.library_folder_for(&self.binaries[user].member), library.name),
         };
         let present = self.binaries.iter().position(|binary| binary.member == member);

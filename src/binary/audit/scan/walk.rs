@@ -9,6 +9,7 @@ use anyhow::anyhow;
 use walkdir::{DirEntry, WalkDir};
 
 use super::found::Scan;
+use crate::base::staging;
 
 pub struct ListedFile {
     pub path: PathBuf,
@@ -24,7 +25,10 @@ pub fn files(paths: &[PathBuf], scan: &mut Scan) -> Vec<ListedFile> {
     let mut files = Vec::new();
     for path in paths {
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
-        for entry in walk.into_iter().filter_entry(&mut is_new) {
+        for entry in walk
+            .into_iter()
+            .filter_entry(|entry| (entry.depth() == 0 || !staging::is_private(entry.path())) && is_new(entry))
+        {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(failure) => {
