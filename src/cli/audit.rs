@@ -1,5 +1,6 @@
 //! `audit`: will these files load on the target?
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -90,9 +91,13 @@ pub fn run(args: &AuditArgs) -> Result<Outcome> {
             ui::one_line(&unreadable.reason)
         ));
     }
-    if !report.unreadable.is_empty() {
-        ui::hint("check the path; if the file is damaged, copy or build it again");
-    } else if report.files.is_empty() {
+    let hints: BTreeSet<_> = report.unreadable.iter().map(|unreadable| unreadable.hint()).collect();
+    hints.iter().for_each(ui::hint);
+    let has_checked_nothing = report.verdict == Verdict::Incomplete && report.unreadable.is_empty();
+    if has_checked_nothing && !report.excluded.is_empty() {
+        ui::fail(&anyhow::anyhow!("--exclude names every ELF file for the target, so nothing was checked"));
+        ui::hint("use a narrower pattern");
+    } else if has_checked_nothing {
         ui::fail(&anyhow::anyhow!("no ELF file was found, so nothing was checked"));
         ui::hint("name the built programs, libraries or wheels, or a folder that holds them");
     }

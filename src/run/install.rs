@@ -32,13 +32,13 @@ pub struct Install {
 }
 
 impl Install {
-    /// `manifest` lists the unpacked files. Under an emulator the tools cannot be started, so they are left out.
-    pub fn add_to(root: &mut Root, manifest: &Manifest, libc_dir: &Path, can_start_tools: bool) -> Self {
+    /// `manifest` lists the unpacked files.
+    pub fn add_to(root: &mut Root, manifest: &Manifest, libc_dir: &Path) -> Self {
         let mut install = Self::default();
         for path in manifest.entries.keys() {
             let name = path.file_name();
             let file = Path::new(FOLDER).join(path);
-            if path.folder() == "bin" && can_start_tools {
+            if path.folder() == "bin" {
                 install.tools.insert(name.into());
                 root.links.entry(Path::new(TOOLS_IN_ROOT).join(name)).or_insert(file);
             } else if path.folder() == "libraries" {

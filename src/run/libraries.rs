@@ -1,7 +1,7 @@
 //! Gives the root its libraries: the target's own, stand-ins for libraries that the sysroot lacks, the libraries
 //! that would be shipped with a program, and NVIDIA's driver.
 //!
-//! The whole payload is mounted in the root, and the root's library folders hold links into it.
+//! The whole payload is mounted read-only in the root, and the root's library folders hold links into it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::request::Request;
 use super::root::Root;
 use crate::base::error::refuse;
 use crate::base::{paths, text, ui};
@@ -42,8 +43,9 @@ impl<'a> Libraries<'a> {
     }
 
     /// Returns the root's folder that has libc. All libraries but the target's own go into that folder too.
-    pub fn add_to(&self, root: &mut Root, with_driver: bool) -> Result<PathBuf> {
-        root.bind(self.payload.folder.clone(), PAYLOAD_IN_ROOT.into());
+    pub fn add_to(&self, root: &mut Root, request: &Request) -> Result<PathBuf> {
+        root.bind_read_only(self.payload.folder.clone(), PAYLOAD_IN_ROOT.into());
+        root.read_only.extend(self.payload_behind_links());
         let targets_own = self.add_targets_own(root);
 
         let loader_path = self.toolchain.target().loader();
@@ -53,11 +55,21 @@ impl<'a> Libraries<'a> {
 
         let libc_dir = &targets_own.get("libc.so.6").context("the sysroot has no libc.so.6")?.folder;
         self.add_stand_ins(root, libc_dir, &targets_own);
-        self.add_shipped(root, libc_dir, &targets_own);
-        if with_driver {
+        if !request.as_deployed {
+            self.add_shipped(root, libc_dir, &targets_own);
+        }
+        if request.gpu {
             add_driver(root, libc_dir)?;
         }
         Ok(libc_dir.clone())
+    }
+
+    /// In Bazel's sandbox each file of the payload is a link. This is the folder that holds the real files.
+    fn payload_behind_links(&self) -> Option<PathBuf> {
+        let (path, _) = self.payload.manifest.entries.iter().find(|(path, _)| path.file_name().starts_with("crt1."))?;
+        let real_file = self.payload.folder.join(path).canonicalize().ok()?;
+        let real_folder = real_file.ancestors().nth(path.split('/').count())?;
+        (real_folder.join(path) == real_file).then(|| real_folder.to_owned())
     }
 
     fn add_targets_own(&self, root: &mut Root) -> TargetLibraries<'_> {
@@ -119,7 +131,7 @@ impl<'a> Libraries<'a> {
                     root.links.insert(in_root, path);
                 } else if real.is_file() {
                     // An installed CUDA toolkit's file may lie among the host's own libraries, so it comes in alone.
-                    root.bind(real, in_root);
+                    root.bind_read_only(real, in_root);
                 }
             }
         }
@@ -171,7 +183,7 @@ fn in_mounted_payload(path: impl AsRef<Path>) -> PathBuf {
 fn add_driver(root: &mut Root, libc_dir: &Path) -> Result<()> {
     for (name, path) in paths::entries(&driver_folder()?) {
         if DRIVER_LIBRARIES.iter().any(|start| name.starts_with(start)) && path.is_file() {
-            root.bind(fs_err::canonicalize(path)?, libc_dir.join(name));
+            root.bind_read_only(fs_err::canonicalize(path)?, libc_dir.join(name));
         }
     }
     Ok(())

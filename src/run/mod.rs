@@ -2,8 +2,11 @@
 //!
 //! A `Root` describes that root. `libraries` adds the target's libraries to it, `install` adds a shell and what else a
 //! minimal install has, and `program` adds the program and the files that it is to see. Then `namespace` builds the
-//! root and moves this process into it, and the process becomes the program.
+//! root and moves this process into it, and the process becomes the program. `identity` keeps the user's ids
+//! on the way, and `emulator` serves a target with another processor.
 
+mod emulator;
+mod identity;
 mod install;
 mod libraries;
 mod namespace;
@@ -24,6 +27,7 @@ use crate::base::error::{self, Hint};
 use crate::base::ui;
 use crate::fetch::store::Store;
 use crate::toolchain::assemble::{Manifest, minimal_install};
+use emulator::Emulator;
 use install::Install;
 use libraries::Libraries;
 use namespace::{MemoryFolder, Namespace};
@@ -35,32 +39,43 @@ pub fn exec(request: &Request, open_store: impl FnOnce() -> Result<Store>) -> Re
     let toolchain = &request.toolchain;
     let target = toolchain.target();
     let libraries = Libraries::of(toolchain)?;
-    let prefixes = toolchain.prefixes()?;
+    let prefixes = if request.as_deployed { Vec::new() } else { toolchain.prefixes()? };
     let (name, arguments) = request.command.split_first().context("no command was given")?;
     let working_folder = std::env::current_dir().context("the working folder is gone")?;
     let kernel_filter = if request.old_kernel { Some(old_kernel::filter(target, &toolchain.sysroot())?) } else { None };
 
     let mut root = Root::new(target);
-    let libc_dir = libraries.add_to(&mut root, request.gpu)?;
-    let namespace = Namespace::create()?;
+    let libc_dir = libraries.add_to(&mut root, request)?;
+    let emulator = Emulator::for_target(target)?;
+    if let Some(emulator) = &emulator {
+        emulator.add_to(&mut root);
+    }
+    let namespace = Namespace::create(emulator.as_ref())?;
+    let kernel_starts_program = emulator.is_none() || namespace.has_own_handler;
     let mut install = Install::default();
     let mut install_folder = None;
     if !request.bare
         && let Some((folder, manifest)) = unpack_install_or_warn(request, &namespace, open_store)
     {
-        install = Install::add_to(&mut root, &manifest, &libc_dir, program::runs_natively(target));
+        install = Install::add_to(&mut root, &manifest, &libc_dir);
         install_folder = Some(folder);
     }
 
-    let program = program::locate(name, &install, &mut root)?;
+    let program = program::locate(name, &install, target, &mut root)?;
     root.expose(&working_folder).context("cannot run in this folder")?;
     program::expose_surroundings(&mut root, request, &prefixes, &program)?;
-    let mut command = program::command(&program, target, &mut root)?;
-    fit_environment(&mut command, &root, &install);
-    command.envs(libraries.environment(&mut root, &request.preload)?);
-    command.args(arguments).current_dir(working_folder);
+    program::protect_toolchain(&mut root, request, &working_folder)?;
+    let variables = libraries.environment(&mut root, &request.preload)?;
 
     namespace.enter(&root, install_folder)?;
+    std::env::set_current_dir(working_folder).context("cannot run in this folder")?;
+    let mut command = if kernel_starts_program {
+        Command::new(&program)
+    } else {
+        emulator::command_without_own_handler(&program, target)?
+    };
+    fit_environment(&mut command, &root, &install);
+    command.envs(variables).args(arguments);
     if let Some(filter) = &kernel_filter {
         old_kernel::apply(filter)?;
     }

@@ -9,12 +9,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
-use rustix::process::{getegid, geteuid, pivot_root};
-use rustix::thread::{UnshareFlags, unshare_unsafe};
+use rustix::fs::StatVfsMountFlags;
+use rustix::mount::{self, MountFlags, UnmountFlags};
+use rustix::process::pivot_root;
 
-use super::install;
+use super::emulator::Emulator;
 use super::root::Root;
+use super::{identity, install};
 use crate::base::error::Hint;
 use crate::base::paths::below;
 
@@ -62,15 +63,23 @@ impl Drop for MemoryFolder {
 }
 
 /// Proof that this process has mounts of its own. Until `enter`, they are copies of the host's mounts.
-pub struct Namespace(());
+pub struct Namespace {
+    /// Whether the kernel has been told to hand the target's programs to the emulator.
+    pub has_own_handler: bool,
+}
 
 impl Namespace {
     /// The kernel refuses this while another thread is running.
-    pub fn create() -> Result<Self> {
+    pub fn create(emulator: Option<&Emulator>) -> Result<Self> {
         let advice = advice(|setting| std::fs::read_to_string(format!("/proc/sys/{}", setting.replace('.', "/"))).ok());
         // The cause goes in as text. For a limit of zero the kernel says ENOSPC, which would get a full disk's hint.
         let denied = |cause| anyhow!("this system does not allow the user namespace that `run` needs ({cause})");
-        unshare().map(Self).map_err(denied).hint(advice)
+        let registered = match emulator {
+            Some(emulator) => identity::take_own_mounts_and(|superuser| emulator.register(superuser)),
+            None => identity::take_own_mounts().map(|()| None),
+        };
+        let registered = registered.map_err(denied).hint(advice)?;
+        Ok(Self { has_own_handler: matches!(registered, Some(Ok(()))) })
     }
 
     /// `install` holds the unpacked minimal install (a shell, utilities and locales), if the root is to have it.
@@ -89,22 +98,10 @@ fn advice(read: impl Fn(&str) -> Option<String>) -> String {
     }
 }
 
-fn unshare() -> io::Result<()> {
-    // SAFETY: only unsharing the file table is unsafe, and these flags do not.
-    let unshare = |flags| unsafe { unshare_unsafe(flags) };
-    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
-    // The superuser can unshare the mounts alone. In a user namespace it would lose its right to other users' files,
-    // so a user namespace is only the second choice.
-    if unshare(UnshareFlags::NEWNS).is_err() {
-        unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS)?;
-        fs_err::write("/proc/self/setgroups", "deny")?;
-        fs_err::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-        fs_err::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
-    }
-    Ok(mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
-}
-
 fn build(root: &Root, install: Option<MemoryFolder>) -> Result<()> {
+    for path in &root.read_only {
+        make_read_only(path).with_context(|| format!("cannot mount {} read-only", path.display()))?;
+    }
     move_host_aside()?;
     mount_tmpfs(NEW_ROOT.as_ref())?;
     if let Some(install) = install {
@@ -122,6 +119,19 @@ fn build(root: &Root, install: Option<MemoryFolder>) -> Result<()> {
     std::env::set_current_dir(NEW_ROOT)?;
     pivot_root(".", ".")?;
     Ok(mount::unmount(".", UnmountFlags::DETACH)?)
+}
+
+/// Mounts a path of the host over itself. Every later mount of that path, or of a folder above or below it, is a copy
+/// of this mount, and so is read-only too.
+fn make_read_only(path: &Path) -> io::Result<()> {
+    mount::mount_bind_recursive(path, path)?;
+    // A user namespace may not lift what the host's mount forbids, so those flags are stated again.
+    let present = rustix::fs::statvfs(path)?.f_flag;
+    let mut flags = MountFlags::BIND | MountFlags::RDONLY;
+    flags.set(MountFlags::NOSUID, present.contains(StatVfsMountFlags::NOSUID));
+    flags.set(MountFlags::NODEV, present.contains(StatVfsMountFlags::NODEV));
+    flags.set(MountFlags::NOEXEC, present.contains(StatVfsMountFlags::NOEXEC));
+    Ok(mount::mount_remount(path, flags, "")?)
 }
 
 /// Makes `/` a folder in memory that holds only `HOST` and `NEW_ROOT`. That folder is first mounted over `/dev`,

@@ -1,10 +1,8 @@
 //! Finds the program to run, and brings it into the root with the host's files that it is to see.
-//! A program for another processor is started through QEMU.
 
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
@@ -13,20 +11,44 @@ use super::install::Install;
 use super::request::Request;
 use super::root::Root;
 use crate::base::error::{Hint, refuse};
+use crate::base::names::Arch;
+use crate::base::paths::real_path;
 use crate::catalog::Target;
 use crate::elf::dynamic::Loadable;
-use crate::elf::source::FileSource;
+use crate::elf::source::{FileSource, Source};
+use crate::elf::{IDENTITY_BYTES, architecture};
 
-const EMULATOR_IN_ROOT: &str = "/.emulator";
 const ANY_MAY_EXECUTE: u32 = 0o111;
 
-pub fn runs_natively(target: &Target) -> bool {
-    target.arch.to_string() == std::env::consts::ARCH
+#[derive(PartialEq)]
+pub enum ProgramKind {
+    Elf {
+        arch: Arch,
+        is_static: bool,
+    },
+    /// A script, or anything else that is left to the kernel.
+    Other,
+}
+
+impl ProgramKind {
+    pub fn of(program: &Path) -> Self {
+        let read = || {
+            let mut source = FileSource::open(program).ok()?;
+            let arch = architecture(&source.peek(0, IDENTITY_BYTES).ok()?)?;
+            let is_static = Loadable::read(&mut source).ok()?.interpreter.is_none();
+            Some(Self::Elf { arch, is_static })
+        };
+        read().unwrap_or(Self::Other)
+    }
+}
+
+pub fn runs_natively(arch: Arch) -> bool {
+    arch.to_string() == std::env::consts::ARCH
 }
 
 /// The path in the root of the program with this name. A standard tool such as `sh` is the root's own build, because
 /// the host's build would not load there. Any other program is brought in from the host.
-pub fn locate(name: &OsStr, install: &Install, root: &mut Root) -> Result<PathBuf> {
+pub fn locate(name: &OsStr, install: &Install, target: &Target, root: &mut Root) -> Result<PathBuf> {
     let on_host = find_on_host(name);
     if let Some(tool) = install.tool(on_host.as_deref().unwrap_or(name.as_ref())) {
         return Ok(tool);
@@ -34,6 +56,7 @@ pub fn locate(name: &OsStr, install: &Install, root: &mut Root) -> Result<PathBu
     let program = on_host
         .with_context(|| format!("there is no program {}", name.display()))
         .hint("give its path, such as ./main")?;
+    check_architecture(&program, target)?;
     root.expose(&program)?;
     Ok(program)
 }
@@ -64,15 +87,26 @@ pub fn expose_surroundings(root: &mut Root, request: &Request, prefixes: &[PathB
     Ok(())
 }
 
-/// The command that starts the program inside the root.
-pub fn command(program: &Path, target: &Target, root: &mut Root) -> Result<Command> {
-    if runs_natively(target) {
-        return Ok(Command::new(program));
+/// The payload is read-only in any case. The rest of the toolchain's folder is too, unless the program works there.
+pub fn protect_toolchain(root: &mut Root, request: &Request, working_folder: &Path) -> Result<()> {
+    let folder = real_path(request.toolchain.folder())?;
+    let is_inside = |path: &Path| real_path(path).is_ok_and(|real| real.starts_with(&folder));
+    if !is_inside(working_folder) && !request.bind.iter().any(|path| is_inside(path)) {
+        root.read_only.insert(folder);
     }
-    root.bind(find_emulator(target)?, EMULATOR_IN_ROOT.into());
-    let mut command = Command::new(EMULATOR_IN_ROOT);
-    command.arg(program);
-    Ok(command)
+    Ok(())
+}
+
+/// Refuses a program for another processor than the target's. A static program of the host needs nothing of the root.
+fn check_architecture(program: &Path, target: &Target) -> Result<()> {
+    let ProgramKind::Elf { arch, is_static } = ProgramKind::of(program) else { return Ok(()) };
+    if arch != target.arch && !(is_static && runs_natively(arch)) {
+        refuse!(
+            "{} is a program for {arch}, and the root has only libraries for {}", program.display(), target.arch;
+            "build it for {}, or run it with a toolchain for {arch}", target.arch
+        );
+    }
+    Ok(())
 }
 
 /// The conda environment whose `bin/` holds the program. A conda Python needs the rest of its environment.
@@ -93,7 +127,7 @@ fn expose_with_link_targets(root: &mut Root, folder: &Path) -> Result<()> {
 }
 
 /// Finds a program as a shell does: a name with a slash is a path, and any other name is looked for in `PATH`.
-fn find_on_host(name: &OsStr) -> Option<PathBuf> {
+pub fn find_on_host(name: &OsStr) -> Option<PathBuf> {
     if name.as_encoded_bytes().contains(&b'/') {
         let path = PathBuf::from(name);
         return path.is_file().then_some(path);
@@ -106,21 +140,4 @@ fn find_on_host(name: &OsStr) -> Option<PathBuf> {
         }
     }
     None
-}
-
-/// Only a static emulator works in a root that has none of the host's libraries.
-fn find_emulator(target: &Target) -> Result<PathBuf> {
-    for name in [format!("qemu-{}-static", target.arch), format!("qemu-{}", target.arch)] {
-        if let Some(path) = find_on_host(name.as_ref())
-            && is_static(&path)
-        {
-            return Ok(fs_err::canonicalize(path)?);
-        }
-    }
-    refuse!("running {} programs here needs a static QEMU", target.arch; "install qemu-user-static")
-}
-
-fn is_static(program: &Path) -> bool {
-    let Ok(mut source) = FileSource::open(program) else { return false };
-    Loadable::read(&mut source).is_ok_and(|file| file.interpreter.is_none())
 }

@@ -16,6 +16,8 @@ pub struct Request {
     pub gpu: bool,
     /// Whether to leave out the minimal install.
     pub bare: bool,
+    /// Whether to leave out the prefixes and the libraries to ship, which a server does not have.
+    pub as_deployed: bool,
     /// Whether the system calls that the target's kernel lacks are to fail.
     pub old_kernel: bool,
     /// The program and its arguments.

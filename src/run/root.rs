@@ -11,7 +11,7 @@ use crate::base::error::{Hint, refuse};
 use crate::base::paths;
 use crate::catalog::Target;
 
-/// All keys are absolute paths in the root.
+/// The keys are absolute paths in the root, except in `read_only`.
 #[derive(Default)]
 pub struct Root {
     pub folders: BTreeSet<PathBuf>,
@@ -20,6 +20,8 @@ pub struct Root {
     pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// Each link, with its text.
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// Real paths of the host that nothing in the root may write to, by whichever mount it reaches them.
+    pub read_only: BTreeSet<PathBuf>,
     /// Each mount point, with the real path of the host that is mounted there.
     binds: BTreeMap<PathBuf, PathBuf>,
     /// The folders in which the target's loader looks. Nothing of the host's may cover them.
@@ -36,6 +38,11 @@ impl Root {
     /// Mounts a real path of the host at a path in the root.
     pub fn bind(&mut self, on_host: PathBuf, in_root: PathBuf) {
         self.binds.insert(in_root, on_host);
+    }
+
+    pub fn bind_read_only(&mut self, on_host: PathBuf, in_root: PathBuf) {
+        self.read_only.insert(on_host.clone());
+        self.bind(on_host, in_root);
     }
 
     /// Makes `path` lead in the root to what it leads to on the host, through the same links.

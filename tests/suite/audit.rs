@@ -128,7 +128,7 @@ fn each_kind_of_problem_is_found() {
 
     build(&place, "subject", "extern \"C\" void _start() {}", "-nostdlib -pie -Wl,-I,/lib/ld-musl-x86_64.so.1");
     assert_eq!(findings(&place, "--target el7 subject"), ["wrong-loader - /lib/ld-musl-x86_64.so.1"]);
-    assert_eq!(findings(&place, "--target el7 --arch aarch64 subject"), ["wrong-architecture - x86_64"]);
+    assert_eq!(findings(&place, "--target el7 --arch aarch64 subject"), ["wrong-architecture - musl on x86_64"]);
 
     build(&place, "subject", PLAIN, "-shared -L. -lown");
     place.forge("audit --target el7 subject libown.so").ok();

@@ -1,5 +1,7 @@
 //! `audit`: whatever holds code is read, or is reported as unread.
 
+mod hidden;
+
 use crate::audit::{PLAIN, POW, build, findings, modern, zip};
 use crate::support::{Place, Run};
 
@@ -47,7 +49,9 @@ fn packages_in_a_folder_and_in_each_other_are_read() {
     let mut for_arm = code.clone();
     for_arm[18] = 183;
     place.write("natives.jar", zip(&[("aarch64/pow.so", &for_arm)]));
-    assert_eq!(findings(&place, "--target el7 natives.jar"), ["other-platform - aarch64"]);
+    assert_eq!(findings(&place, "--target el7 natives.jar"), ["wrong-architecture - aarch64"]);
+    place.write("natives.jar", zip(&[("a/arm.so", &for_arm), ("b/pow.so", &code)]));
+    assert_eq!(findings(&place, "--target el9 natives.jar"), ["other-platform - aarch64"]);
 }
 
 #[test]

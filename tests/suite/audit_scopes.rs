@@ -1,5 +1,7 @@
 //! `audit`: where a file finds its libraries, and what the process around it supplies.
 
+mod selection;
+
 use crate::audit::{PLAIN, POW, build, findings, modern, zip};
 use crate::support::{Place, Run};
 
@@ -159,4 +161,70 @@ fn a_copy_of_the_server_stands_in_for_the_tables() {
     build(&place, "pow.so", POW, "-shared");
     place.forge("audit --root server pow.so").exits(1).says(&["the server has up to GLIBC_2.17", "make el7"]);
     place.forge("audit --root server/opt pow.so").refuses(&["has no libc.so.6"]);
+}
+
+#[test]
+fn a_modules_name_must_fit_its_code_and_its_wheel() {
+    let place = modern();
+    build(&place, "m.so", MODULE, "-shared -nostdlib");
+    for (tags, suffixes, expected) in [
+        ("cp312-cp312", "cpython-312-x86_64-linux-gnu", ""),
+        ("cp312-cp312", "cpython-312-aarch64-linux-gnu", "misnamed-module"),
+        ("cp312-cp312", "cpython-312-x86_64-linux-musl", "misnamed-module"),
+        ("cp312-cp312", "cpython-311-x86_64-linux-gnu", "misnamed-module"),
+        ("cp313-cp313t", "cpython-313-x86_64-linux-gnu", "misnamed-module"),
+        ("cp39-abi3", "cpython-312-x86_64-linux-gnu", "misnamed-module"),
+        ("cp39-abi3", "abi3", ""),
+        ("cp37-cp37m", "cpython-37m-x86_64-linux-gnu", ""),
+        ("cp312-cp312", "cpython-311-x86_64-linux-gnu cpython-312-x86_64-linux-gnu", ""),
+        ("pp310-pypy310_pp73", "pypy310-pp73-x86_64-linux-gnu", ""),
+        ("py3-none", "cpython-312-x86_64-linux-gnu", "module-for-one-python"),
+    ] {
+        let name = format!("m-1-{tags}-manylinux2014_x86_64.whl");
+        let paths: Vec<_> = suffixes.split(' ').map(|suffix| format!("p/m.{suffix}.so")).collect();
+        wheel(&place, &name, &paths.iter().map(|path| (path.as_str(), "m.so")).collect::<Vec<_>>());
+        let found = findings(&place, &format!("--target el7 {name}")).join("; ");
+        assert_eq!(found.split(' ').next(), Some(expected), "{name} with {suffixes}");
+    }
+    let without_code = "m-1-py3-none-manylinux2014_aarch64.whl";
+    wheel(&place, without_code, &[("m.py", "source.cc")]);
+    place
+        .forge("audit --target el7")
+        .arg(without_code)
+        .exits(1)
+        .says(&["FAIL: 1 file", "is tagged manylinux2014_aarch64"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_weak_import_at_a_fixed_address_fails_the_audit_just_where_it_crashes() {
+    let place = Place::with_toolchain("el7");
+    place.write("newer.c", "int getentropy() { return 0; }");
+    place.write(
+        "weak.c",
+        "int getentropy() __attribute__((weak)); int main() { return getentropy ? getentropy() : 0; }",
+    );
+    place.command("toolchain/bin/cc -shared -fPIC newer.c -o libnewer.so").ok();
+    for flags in ["-fno-pic -no-pie -o fixed", "-fPIE -pie -o movable"] {
+        place
+            .command(&format!("toolchain/bin/cc weak.c -L. -Wl,--no-as-needed -lnewer -Wl,-rpath,$ORIGIN {flags}"))
+            .ok();
+    }
+    place.on_target("./fixed").ok();
+    place.forge("audit --target el7 fixed libnewer.so").ok();
+
+    place.write("newer.c", "int other;");
+    place.command("toolchain/bin/cc -shared -fPIC newer.c -o libnewer.so").ok();
+    assert_eq!(place.on_target("./fixed").fails().code, None);
+    assert_eq!(findings(&place, "--target el7 fixed libnewer.so"), ["unbound-weak-import getentropy -"]);
+    place.on_target("./movable").ok();
+    place.forge("audit --target el7 movable libnewer.so").ok();
+}
+
+#[test]
+fn a_missing_part_of_glibc_is_not_said_to_be_shippable() {
+    let place = modern();
+    build(&place, "vector.so", PLAIN, "-shared -Wl,--no-as-needed -lmvec");
+    let ran = place.forge("audit --target el7 vector.so").exits(1);
+    ran.says(&["libmvec.so.1, a part of glibc that el7 lacks", "--retrofit"]).never_says("ship the library");
 }

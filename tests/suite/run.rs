@@ -137,3 +137,90 @@ fn old_kernel_hides_newer_system_calls_from_a_program_and_its_children_but_not_b
         place.on_target("--old-kernel sh -c ./calls;true").ok().says(&[expected]);
     }
 }
+
+#[test]
+#[ignore = "needs root, to become another user, and user namespaces"]
+fn no_path_leads_to_a_writable_payload() {
+    let place = Place::with_toolchain("el7");
+    place
+        .shell(&format!("cp {FORGE} forge; ./forge mirror toolchain --out mirror; mkdir elsewhere; chown -R 4242 ."))
+        .ok();
+    let top = place.path("").display().to_string();
+    let attempts = format!(
+        "for file in /lib64/libutil.so.1 /.toolchain/MANIFEST {top}/toolchain/payload/{{MANIFEST,new}}; do
+           if true >>$file; then echo wrote $file; fi
+         done"
+    );
+    for (user, cache) in [("0", "$SYSROOT_FORGE_CACHE_DIR".into()), ("4242", format!("{top}/cache"))] {
+        for folder in [".", "elsewhere", "toolchain", "toolchain/payload/sysroot"] {
+            let run = format!(
+                "cd {folder}; setpriv --reuid {user} {top}/forge run --cache-dir {cache} --mirror {top}/mirror \
+                 --offline --toolchain {top}/toolchain -- bash -c \"$0\""
+            );
+            let ran = place.shell(&run).arg(&attempts).ok();
+            assert_eq!((ran.out.as_str(), ran.err.matches("Read-only file system").count()), ("", 4), "{ran}");
+        }
+    }
+    place.on_target("touch toolchain/bin/cc").exits(1).says(&["Read-only"]);
+    place.on_target("touch result").ok();
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_targets_name_serves_and_as_deployed_hides_what_a_server_lacks() {
+    let place = Place::new();
+    place.forge("run --target el7 -- getconf GNU_LIBC_VERSION").ok().says(&["glibc 2.17"]);
+    place.forge("run --target el7 -- ls /lib64/libgomp.so.1").ok();
+    place.forge("run --target el7 --as-deployed -- ls /lib64/libgomp.so.1").fails().says(&["No such file"]);
+    place.forge("run true").exits(2).says(&["--toolchain", "--target"]);
+}
+
+const PARENT: &str = r#"#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int main(int count, char** arguments) {
+  if (count > 1) return !printf("%s of user %d, ", arguments[0], getuid());
+  if (!fork()) _exit(execl("./parent", "child", "argument", NULL));
+  int status;
+  wait(&status);
+  return status ? 7 : system("./script") != 0;
+}
+"#;
+
+#[test]
+#[ignore = "needs root, user namespaces, and qemu-user-static with Linux 6.7 or with its handler registered"]
+fn an_aarch64_program_starts_children_and_scripts() {
+    let place = Place::with_toolchain("el7 --arch aarch64");
+    place.write("parent.c", PARENT);
+    place.write_script("script", "uname -m | sed s/^/on_/");
+    place.command("toolchain/bin/cc parent.c -o parent").ok();
+    assert_eq!(place.on_target("./parent").ok().out, "child of user 0, on_aarch64\n");
+    assert_eq!(place.on_target("./script").ok().out, "on_aarch64\n");
+    place.shell("install -m 600 -o 4242 parent.c private").ok();
+    place.on_target("sh -c <private").ok();
+    place.on_target("--bare sh").refuses(&["is a program for x86_64"]);
+
+    let as_user = format!(
+        "cp {FORGE} forge; ./forge mirror toolchain --out mirror >&2; install -d -o 4242 cache
+         setpriv --reuid 4242 --regid 4242 --clear-groups \
+         ./forge run --cache-dir cache --mirror mirror --offline --toolchain toolchain ./parent"
+    );
+    assert_eq!(place.shell(&as_user).ok().out, "child of user 4242, on_aarch64\n");
+
+    // Outside `run` such a program starts only if the machine has a handler of its own.
+    let machine_has_handler = place.command("./parent").output().is_ok();
+    let no_user_namespaces = |line: &str| {
+        let script =
+            format!("echo 0 >/proc/sys/user/max_user_namespaces; sysroot-forge run --toolchain toolchain {line}");
+        let mut command = place.command("unshare -r sh -euc");
+        command.arg(script);
+        command
+    };
+    if machine_has_handler {
+        no_user_namespaces("./parent").ok().says(&["on_aarch64"]);
+    } else {
+        no_user_namespaces("./parent").exits(7).says(&["cannot start other aarch64 programs"]);
+        no_user_namespaces("./script").refuses(&["Linux 6.7"]);
+    }
+}

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobSet};
 
 use crate::base::error::{Hint, refuse};
-use crate::base::ui;
+use crate::base::{text, ui};
 
 #[derive(Default)]
 pub struct Exclusions {
@@ -60,6 +60,13 @@ impl Exclusions {
             }
         }
         is_covered
+    }
+
+    /// The flag, ready for a shell, that excludes the file with this name in the report.
+    pub fn flag_for(name: &str) -> String {
+        let pattern = globset::escape(name).replace('\\', "\\\\");
+        let separator = if pattern.starts_with('-') { '=' } else { ' ' };
+        format!("--exclude{separator}{}", text::shell_word(pattern))
     }
 
     /// Call this once, after every file has been asked about.

@@ -7,6 +7,7 @@ use object::elf;
 use serde::Serialize;
 
 use super::opaque::Opaque;
+use super::platforms;
 use crate::base::names::Arch;
 use crate::binary::loader::{Image, NameHash, Place, SymbolHistory};
 use crate::elf::dynamic::Loadable;
@@ -32,12 +33,23 @@ pub enum FileKind {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Platform {
     Linux(Arch),
+    /// Linux with musl as its C library.
+    Musl(Arch),
     OtherSystem(Arch),
     /// A processor or word size that no target has, with its ELF machine number.
     OtherMachine {
         number: u16,
         bits: u32,
     },
+}
+
+/// Where a scan has found a file.
+pub struct Origin<'a> {
+    pub path: &'a str,
+    pub place: &'a Place,
+    pub input: usize,
+    /// The end of `path`, without the path that the user gave.
+    pub below_input: &'a str,
 }
 
 #[derive(Clone)]
@@ -47,6 +59,10 @@ pub struct Facts {
     pub place: Place,
     pub kind: FileKind,
     pub platform: Platform,
+    /// The position of the scanned path at or below which the file lies.
+    pub input: usize,
+    /// Whether the file, if it is not for the target, shows that this is no mistake.
+    pub declares_platform: bool,
     /// Whether `--exclude` names the file. Other files can still find it as a library.
     pub is_excluded: bool,
     /// The headers of a program or library, without its symbol tables. Empty for any other file.
@@ -62,11 +78,22 @@ pub struct Facts {
 impl Facts {
     /// `None` for ELF that no loader or linker reads, such as a core dump.
     pub fn read(path: &str, place: &Place, source: &mut dyn Source, history: &SymbolHistory) -> Result<Option<Self>> {
+        Self::read_found(&Origin { path, place, input: 0, below_input: "" }, source, history)
+    }
+
+    /// Like `read`, for a file that may lie in a folder or a package.
+    pub(super) fn read_found(
+        origin: &Origin,
+        source: &mut dyn Source,
+        history: &SymbolHistory,
+    ) -> Result<Option<Self>> {
         let start = source.table(0, IDENTITY_BYTES)?;
         let Some((kind, platform)) = identify(&start)? else { return Ok(None) };
         let mut facts = Self {
-            path: path.to_owned(),
-            place: place.clone(),
+            path: origin.path.to_owned(),
+            place: origin.place.clone(),
+            input: origin.input,
+            declares_platform: false,
             kind,
             platform,
             is_excluded: false,
@@ -77,9 +104,10 @@ impl Facts {
         };
         match (platform, kind) {
             (Platform::Linux(_), FileKind::Object) => facts.read_object(source, history)?,
-            (Platform::Linux(_), _) => facts.read_loadable(source)?,
+            (Platform::Linux(arch), _) => facts.read_loadable(source, arch, origin.below_input)?,
             _ => {}
         }
+        facts.declares_platform = platforms::is_declared(facts.platform, origin.below_input);
         Ok(Some(facts))
     }
 
@@ -121,8 +149,9 @@ impl Facts {
         Ok(())
     }
 
-    fn read_loadable(&mut self, source: &mut dyn Source) -> Result<()> {
+    fn read_loadable(&mut self, source: &mut dyn Source, arch: Arch, name: &str) -> Result<()> {
         let file = Loadable::read(source)?;
+        self.platform = platforms::by_c_library(&file, arch, name);
         self.image = Arc::new(Image::read(&file, source)?);
         // A position-independent program has the ELF type of a library. Newer linkers flag it, and it names a
         // loader. But a library may name a loader too, so that it can be run.

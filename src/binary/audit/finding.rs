@@ -25,6 +25,11 @@ pub enum Problem {
         built_for: Platform,
         target: Arch,
     },
+    /// A wheel with no ELF file has only the tags of another architecture.
+    WheelForOtherArchitecture {
+        tag: String,
+        target: Arch,
+    },
     /// The program names another loader than the target's.
     WrongLoader {
         named: String,
@@ -61,10 +66,29 @@ pub enum Problem {
         version: String,
         library: String,
     },
+    /// Nothing defines a weak import whose address is fixed in the program, so the program's test for it succeeds.
+    UnboundWeakImport,
     /// The file uses libm without needing it, in a way that crashes the loader.
     UnlinkedMaths,
     MissingLibrary {
         library: String,
+    },
+    /// The library is a part of newer releases of glibc, so no copy of it works on the target.
+    MissingGlibcLibrary {
+        library: String,
+    },
+    /// The file loads a library that `--exclude` names and that has errors. `library` is its name in the report.
+    NeedsExcludedLibrary {
+        library: String,
+    },
+    /// The middle part of a Python module's name hides the module from the Python that `fitting` describes.
+    MisnamedModule {
+        suffix: String,
+        fitting: String,
+    },
+    /// The wheel's tags admit more Pythons than the one that the module's name is for.
+    ModuleForOnePython {
+        suffix: String,
     },
     /// The library is shipped, but no search path leads to it.
     UnreachableLibrary {
@@ -116,7 +140,7 @@ pub enum Problem {
     },
     /// `dlopen` would fail, but a program may be linked with the library instead.
     LinkOnly(DlopenObstacle),
-    /// A jar's library for another platform.
+    /// One of several builds, which is meant for another platform.
     OtherPlatform {
         built_for: Platform,
         target: Arch,
@@ -188,6 +212,7 @@ pub enum ProblemKind {
     MissingVersion,
     MissingSymbol,
     UndefinedSymbol,
+    UnboundWeakImport,
     UnlinkedMaths,
     MissingLibrary,
     UnreachableLibrary,
@@ -195,9 +220,12 @@ pub enum ProblemKind {
     MisalignedSegment,
     LoaderFeature,
     KernelTooNew,
+    NeedsExcludedLibrary,
+    MisnamedModule,
     WheelTagUntrue,
     WheelTagTooNew,
     WheelTagUnportable,
+    ModuleForOnePython,
     UnlinkedRuntime,
     #[serde(rename = "left-to-host")]
     LeftToOpener,
@@ -243,7 +271,7 @@ impl Finding {
 impl Problem {
     pub fn kind(&self) -> ProblemKind {
         match self {
-            Self::WrongArchitecture { .. } => ProblemKind::WrongArchitecture,
+            Self::WrongArchitecture { .. } | Self::WheelForOtherArchitecture { .. } => ProblemKind::WrongArchitecture,
             Self::WrongLoader { .. } => ProblemKind::WrongLoader,
             Self::VersionTooNew { .. } => ProblemKind::VersionTooNew,
             Self::UnknownVersion { .. } => ProblemKind::UnknownVersion,
@@ -251,7 +279,11 @@ impl Problem {
             Self::MissingGlibcSymbol { .. } | Self::MissingCxxSymbol { .. } => ProblemKind::MissingSymbol,
             Self::UndefinedSymbol | Self::UndefinedAtVersion { .. } => ProblemKind::UndefinedSymbol,
             Self::UnlinkedMaths => ProblemKind::UnlinkedMaths,
-            Self::MissingLibrary { .. } => ProblemKind::MissingLibrary,
+            Self::UnboundWeakImport => ProblemKind::UnboundWeakImport,
+            Self::MissingLibrary { .. } | Self::MissingGlibcLibrary { .. } => ProblemKind::MissingLibrary,
+            Self::NeedsExcludedLibrary { .. } => ProblemKind::NeedsExcludedLibrary,
+            Self::MisnamedModule { .. } => ProblemKind::MisnamedModule,
+            Self::ModuleForOnePython { .. } => ProblemKind::ModuleForOnePython,
             Self::UnreachableLibrary { .. } => ProblemKind::UnreachableLibrary,
             Self::NotOpenable(_) => ProblemKind::NotOpenable,
             Self::MisalignedSegment { .. } => ProblemKind::MisalignedSegment,
@@ -300,6 +332,9 @@ impl ProblemKind {
             | Self::MissingSymbol
             | Self::MissingVersion
             | Self::UndefinedSymbol
+            | Self::UnboundWeakImport
+            | Self::NeedsExcludedLibrary
+            | Self::MisnamedModule
             | Self::UnlinkedMaths
             | Self::MissingLibrary
             | Self::UnreachableLibrary
@@ -309,6 +344,7 @@ impl ProblemKind {
             | Self::KernelTooNew
             | Self::WheelTagUntrue => Severity::Error,
             Self::WheelTagTooNew
+            | Self::ModuleForOnePython
             | Self::UnlinkedRuntime
             | Self::WheelTagUnportable
             | Self::LeftToOpener

@@ -114,6 +114,9 @@ impl Pass<'_> {
                 self.reachable.insert(found);
             }
             let Some(path) = self.path_if_judged(object) else { continue };
+            if matches!(object.provenance, Provenance::Shipped(found) if self.scan.file(found).is_excluded) {
+                self.findings.insert(Finding::new(&file.path, Problem::NeedsExcludedLibrary { library: path.clone() }));
+            }
             let subject = Subject { process: &process, scope, object, path, is_surely_opened };
             self.note_libraries_not_found(&subject);
             self.note_private_imports(&subject);
@@ -122,7 +125,7 @@ impl Pass<'_> {
                 self.findings.extend(findings);
             }
         }
-        self.processes.new_namesakes(&process)
+        process.namesakes().filter(|namesake| !self.scan.file(*namesake).is_excluded).collect()
     }
 
     /// An object's name in the report. `None` for an object that is not the user's to mend, or is judged elsewhere.
@@ -138,6 +141,9 @@ impl Pass<'_> {
         let Subject { process, object, path, .. } = subject;
         for (name, library) in object.image.needed.iter().zip(&object.libraries) {
             match process.objects[*library].provenance {
+                Provenance::Missing if self.loader.system.history.is_part_of_glibc(name) => {
+                    self.findings.insert(Finding::new(path, Problem::MissingGlibcLibrary { library: name.clone() }));
+                }
                 Provenance::Missing => {
                     self.findings.insert(Finding::new(path, Problem::MissingLibrary { library: name.clone() }));
                 }
@@ -189,6 +195,14 @@ impl Pass<'_> {
                     None => self.undefined_without_version(subject, import),
                 };
                 problem.map_or(Vec::new(), |problem| vec![finding(problem).blaming(&import.name)])
+            }
+            Fault::UnboundWeak(import) => {
+                let is_glibcs_name = self.loader.system.history.loadable_since(import.hash).is_some();
+                // A library that is not at hand may define any other name.
+                if !is_glibcs_name && subject.process.has_unknown_library() {
+                    return Vec::new();
+                }
+                vec![finding(Problem::UnboundWeakImport).blaming(&import.name)]
             }
             Fault::EarlyMaths(import) => vec![finding(Problem::UnlinkedMaths).blaming(&import.name)],
             Fault::RefusesDlopen => vec![finding(not_openable(DlopenObstacle::Forbidden))],

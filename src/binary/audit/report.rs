@@ -8,8 +8,9 @@ use std::collections::HashSet;
 
 use serde::{Serialize, Serializer};
 
+use super::exclusions::Exclusions;
 use super::facts::FileKind;
-use super::finding::{Finding, ProblemKind, Severity};
+use super::finding::{Finding, Problem, ProblemKind, Severity};
 use super::policy::{Policy, Purpose};
 use super::scan::{Scan, Unreadable};
 use super::wording::{self, Wording};
@@ -43,6 +44,11 @@ pub struct Report {
     findings: Vec<WordedFinding>,
     pub unreadable: Vec<Unreadable>,
     pub files: Vec<AuditedFile>,
+    /// The names of the ELF files that `--exclude` has kept out of `files`.
+    pub excluded: Vec<String>,
+    /// The files to exclude, if all that fails is a few libraries which nothing else needs.
+    #[serde(skip)]
+    pub(super) failing_plug_ins: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -86,9 +92,11 @@ impl Report {
         let is_real_server = policy.root.as_ref().is_some_and(|root| root.is_whole);
         let system = if is_real_server { "the server" } else { &target.name };
         let has_failure = findings.iter().any(|finding| policy.strict || finding.is_error());
+        let (excluded, judged): (Vec<_>, Vec<_>) = scan.files.iter().partition(|file| file.is_excluded);
+        let has_file_for_target = judged.iter().any(|file| file.is_for(target.arch));
         let verdict = if has_failure {
             Verdict::Fail
-        } else if scan.files.is_empty() || !scan.unreadable.is_empty() {
+        } else if !has_file_for_target || !scan.unreadable.is_empty() {
             Verdict::Incomplete
         } else {
             Verdict::Pass
@@ -107,12 +115,29 @@ impl Report {
             oldest_target: oldest_target.map(|oldest| oldest.name.clone()),
             findings,
             unreadable: scan.unreadable.clone(),
-            files: scan.files.iter().map(|file| AuditedFile { file: file.path.clone(), kind: file.kind }).collect(),
+            excluded: excluded.iter().map(|file| file.path.clone()).collect(),
+            failing_plug_ins: Vec::new(),
+            files: judged.iter().map(|file| AuditedFile { file: file.path.clone(), kind: file.kind }).collect(),
         }
     }
 
     pub fn has(&self, kind: ProblemKind) -> bool {
         self.findings.iter().any(|worded| worded.kind() == kind)
+    }
+
+    /// Whether a library is missing that could be shipped. A part of glibc could not.
+    pub fn lacks_a_library_to_ship(&self) -> bool {
+        self.findings.iter().any(|worded| matches!(worded.finding.problem, Problem::MissingLibrary { .. }))
+    }
+
+    /// Whether a file fails because it was built for a newer system, which is what `--retrofit` is for.
+    pub fn shows_a_newer_system(&self) -> bool {
+        use ProblemKind::{LoaderFeature, MissingSymbol, UnboundWeakImport, VersionTooNew};
+        let lacks_part_of_glibc =
+            |worded: &WordedFinding| matches!(worded.finding.problem, Problem::MissingGlibcLibrary { .. });
+        let has_a_sign =
+            [VersionTooNew, MissingSymbol, UnboundWeakImport, LoaderFeature].into_iter().any(|kind| self.has(kind));
+        has_a_sign || self.findings.iter().any(lacks_part_of_glibc)
     }
 
     /// With `everything`, no list is cut short.
@@ -124,7 +149,18 @@ impl Report {
         if !self.unreadable.is_empty() {
             lines.push(format!("{} could not be read", count(self.unreadable.len(), "file")));
         }
+        if !self.excluded.is_empty() {
+            lines.push(format!("--exclude left out {}", count(self.excluded.len(), "ELF file")));
+        }
         lines.extend(Listing::new(everything, &wording::demangle).of(&self.findings));
+        if !self.failing_plug_ins.is_empty() {
+            let flags: Vec<_> = self.failing_plug_ins.iter().map(|name| Exclusions::flag_for(name)).collect();
+            lines.push(String::new());
+            lines.push(
+                "No other file needs what fails. If that is an optional plug-in which you never load, pass:".into(),
+            );
+            lines.push(format!("  {}", one_line(&flags.join(" "))));
+        }
         lines.join("\n")
     }
 
@@ -132,7 +168,7 @@ impl Report {
     pub fn brief(&self, everything: bool) -> Vec<String> {
         let (errors, warnings) = self.errors_and_warnings();
         let mut lines = Vec::new();
-        if !self.files.is_empty() {
+        if !self.files.is_empty() || !errors.is_empty() {
             lines.push(self.verdict_line());
         }
         if errors.is_empty() && !warnings.is_empty() {
@@ -150,9 +186,14 @@ impl Report {
 
     fn verdict_line(&self) -> String {
         let Self { system, arch, .. } = self;
-        let files = count(self.files.len(), "ELF file");
         let (errors, warnings) = self.errors_and_warnings();
-        let failing_files: HashSet<_> = errors.iter().map(|error| &error.finding.file).collect();
+        let passed_over = warnings.iter().filter(|warning| warning.kind() == ProblemKind::OtherPlatform).count();
+        let checked = self.files.len().saturating_sub(passed_over);
+        let files = count(checked, "ELF file");
+        let mut failing_files: HashSet<_> = errors.iter().map(|error| &error.finding.file).collect();
+        for name in &self.excluded {
+            failing_files.remove(name);
+        }
         let outlook = if warnings.iter().any(|warning| warning.kind().depends_on_opener()) {
             format!("no error in {files} for {system} ({arch}), but loading depends on the program that opens them")
         } else {
@@ -163,10 +204,14 @@ impl Report {
             Verdict::Fail if errors.is_empty() => {
                 format!("FAIL: --strict allows no warning, and {files} gave {}", warnings.len())
             }
+            // A wheel can fail by its name alone.
+            Verdict::Fail if failing_files.len() > checked => {
+                format!("FAIL: {} cannot be shipped for {system} ({arch})", count(failing_files.len(), "file"))
+            }
             Verdict::Fail => {
                 format!("FAIL: {} of {files} cannot be shipped for {system} ({arch})", failing_files.len())
             }
-            Verdict::Incomplete if self.files.is_empty() => "INCOMPLETE: no ELF file was checked".into(),
+            Verdict::Incomplete if checked == 0 => "INCOMPLETE: no ELF file was checked".into(),
             Verdict::Incomplete => format!("INCOMPLETE: {outlook}"),
         }
     }
@@ -175,7 +220,7 @@ impl Report {
 impl WordedFinding {
     fn new(finding: Finding, system: &str, target: &str, purpose: Purpose) -> Self {
         let wording = Wording::of(&finding.problem, system);
-        let remedy = wording::remedy(finding.kind(), target, purpose);
+        let remedy = wording::remedy(&finding.problem, target, purpose);
         Self { finding, wording, remedy }
     }
 
@@ -241,7 +286,10 @@ impl<'a> Listing<'a> {
             self.add_group(group);
         }
         self.add_count_of_rest("", groups.len(), self.groups_per_kind, "more such group");
-        self.lines.push(format!("remedy: {}", findings[0].remedy));
+        let mut remedies = HashSet::new();
+        for remedy in findings.iter().map(|worded| &worded.remedy).filter(|remedy| remedies.insert(*remedy)) {
+            self.lines.push(format!("remedy: {remedy}"));
+        }
     }
 
     fn add_group(&mut self, findings: &[WordedFinding]) {
@@ -273,8 +321,7 @@ impl<'a> Listing<'a> {
 
 #[test]
 fn the_text_demangles_only_the_symbols_that_it_prints() {
-    let finding =
-        |number| Finding::new("a.so", super::finding::Problem::LeftToOpener).blaming(&format!("_Z5f{number}v"));
+    let finding = |number| Finding::new("a.so", Problem::LeftToOpener).blaming(&format!("_Z5f{number}v"));
     let findings: Vec<_> =
         (1000..2000).map(|number| WordedFinding::new(finding(number), "el7", "el7", Purpose::Audit)).collect();
     let calls = std::cell::Cell::new(0);

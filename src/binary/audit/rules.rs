@@ -1,4 +1,4 @@
-//! Judges each file by itself, whatever it is loaded with: its platform, its headers, and what a relocatable
+//! Judges each file by itself, whatever it is loaded with: its headers, and what a relocatable
 //! object imports from glibc.
 
 use std::collections::HashSet;
@@ -8,7 +8,6 @@ use object::elf::{self, DynamicTag};
 use super::facts::{Facts, FileKind};
 use super::finding::{Finding, LoaderFeature, Problem};
 use super::scan::Scan;
-use super::wheel_name;
 use crate::base::names::Arch;
 use crate::base::version::Version;
 use crate::binary::loader::{Files, NameHash, SymbolHistory, search_path};
@@ -38,11 +37,7 @@ const LARGE_PAGE_BYTES: u64 = 64 << 10;
 pub fn findings(scan: &Scan, shipped: &Files, target: &Target, history: &SymbolHistory) -> Vec<Finding> {
     let replaced_names: HashSet<_> = scan.files.iter().flat_map(|file| &file.glibc_replacements).collect();
     let mut findings = Vec::new();
-    for file in scan.files.iter().filter(|file| !file.is_excluded) {
-        if !file.is_for(target.arch) {
-            findings.push(other_platform(file, target));
-            continue;
-        }
+    for file in scan.files.iter().filter(|file| file.is_for(target.arch)) {
         for name in &file.glibc_imports {
             let hash = NameHash::of(name.as_bytes());
             let since = history.linkable_since(hash);
@@ -60,22 +55,6 @@ pub fn findings(scan: &Scan, shipped: &Files, target: &Target, history: &SymbolH
         findings.extend(exported_cxx_runtime(file));
     }
     findings
-}
-
-fn other_platform(file: &Facts, target: &Target) -> Finding {
-    let built_for = file.platform;
-    let wrong_architecture = Problem::WrongArchitecture { built_for, target: target.arch };
-    match &file.place.package {
-        // Java picks one of a jar's libraries for the machine that it runs on.
-        Some(package) if package.name.to_lowercase().ends_with(".jar") => {
-            Finding::new(&file.path, Problem::OtherPlatform { built_for, target: target.arch })
-        }
-        // The whole wheel is the wrong one, so the report names the wheel and not each member.
-        Some(package) if wheel_name::is_for_another_architecture(package, target.arch) => {
-            Finding::new(&package.name, wrong_architecture)
-        }
-        _ => Finding::new(&file.path, wrong_architecture),
-    }
 }
 
 /// What a file's headers ask of the loader or the kernel that the target cannot give.

@@ -50,7 +50,7 @@ pub fn findings(scan: &Scan, judge: &mut Judge, policy: &Policy) -> Vec<Finding>
 /// Every wheel, with its programs and libraries for this architecture.
 fn loadable_members(scan: &Scan, arch: Arch) -> HashMap<&Package, Vec<&Facts>> {
     let mut wheels: HashMap<_, _> = scan.wheels.iter().map(|wheel| (wheel, Vec::new())).collect();
-    for (_, file) in scan.loadable(arch) {
+    for (_, file) in scan.loadable(arch).filter(|(_, file)| !file.is_excluded) {
         if let Some(package) = &file.place.package
             && let Some(members) = wheels.get_mut(package)
         {

@@ -1,4 +1,4 @@
-//! The words of an audit's report: a sentence for each problem, a remedy for each kind, and readable C++ names.
+//! The words of an audit's report: a sentence for each problem, a remedy, and readable C++ names.
 
 use std::fmt::{self, Display};
 
@@ -38,6 +38,9 @@ fn needs_and_limit(problem: &Problem) -> (String, String) {
         Problem::WrongArchitecture { built_for, target } | Problem::OtherPlatform { built_for, target } => {
             pair(built_for, target)
         }
+        Problem::WheelForOtherArchitecture { tag, target } => pair(tag, target),
+        Problem::MisnamedModule { suffix, fitting } => pair(suffix, fitting),
+        Problem::ModuleForOnePython { suffix } => pair(suffix, ""),
         Problem::WrongLoader { named, targets } => pair(named, targets),
         Problem::VersionTooNew { version, ceiling }
         | Problem::UnknownVersion { version, ceiling: Some(ceiling), .. } => pair(version, ceiling),
@@ -47,7 +50,10 @@ fn needs_and_limit(problem: &Problem) -> (String, String) {
         Problem::MissingGlibcSymbol { since, targets } => pair(Requirement::Glibc(*since), format!("glibc {targets}")),
         Problem::MissingCxxSymbol { version } => pair(version, "libstdc++"),
         Problem::UnlinkedMaths => pair("libm.so.6", ""),
-        Problem::MissingLibrary { library } | Problem::LoadOrder { library: Some(library) } => pair(library, ""),
+        Problem::MissingLibrary { library }
+        | Problem::MissingGlibcLibrary { library }
+        | Problem::NeedsExcludedLibrary { library }
+        | Problem::LoadOrder { library: Some(library) } => pair(library, ""),
         Problem::LoadOrder { library: None } => pair("a library that it does not name", ""),
         Problem::UnreachableLibrary { library, shipped_as } => pair(library, shipped_as),
         Problem::MisnamedLibrary { library, file_name } => pair(library, file_name),
@@ -68,6 +74,7 @@ fn needs_and_limit(problem: &Problem) -> (String, String) {
         Problem::HostSearchPath { entry } => pair(entry, ORIGIN),
         Problem::InstructionSet { level, targets_level } => pair(x86_64_level(*level), x86_64_level(*targets_level)),
         Problem::UndefinedSymbol
+        | Problem::UnboundWeakImport
         | Problem::UnlinkedRuntime
         | Problem::LeftToOpener
         | Problem::ExportedCxxRuntime
@@ -92,6 +99,14 @@ fn sentence(problem: &Problem, needs: &str, limit: &str, system: &str) -> String
         Problem::MissingLibrary { .. } => {
             format!("needs {needs}, which neither {system} nor the audited files provide")
         }
+        Problem::MissingGlibcLibrary { .. } => format!("needs {needs}, a part of glibc that {system} lacks"),
+        Problem::NeedsExcludedLibrary { .. } => format!("loads {needs}, which is excluded and has errors"),
+        Problem::WheelForOtherArchitecture { .. } => format!("is tagged {needs}; the target is {limit}"),
+        Problem::MisnamedModule { .. } => format!("is named for {needs}, so {limit} will not import it"),
+        Problem::ModuleForOnePython { .. } => format!("is named for {needs}, but the wheel's tag admits other Pythons"),
+        Problem::UnboundWeakImport => {
+            format!("has a weak import that nothing on {system} defines and that is never null, so a call crashes")
+        }
         Problem::MissingVersion { .. } => {
             format!("needs the version {needs}, which the {limit} that it finds does not define")
         }
@@ -111,7 +126,7 @@ fn sentence(problem: &Problem, needs: &str, limit: &str, system: &str) -> String
         Problem::SmallPages { .. } => format!("does not load under the kernel of {system} that has pages of {limit}"),
         Problem::LeftToOpener => "imports a symbol that only the program that loads it could supply".into(),
         Problem::LoadOrder { .. } => format!("loads only if {needs} has been loaded before it"),
-        Problem::OtherPlatform { .. } => format!("is a jar's library for {needs}, and is not checked"),
+        Problem::OtherPlatform { .. } => format!("is meant for {needs}, and is not checked"),
         Problem::WheelTagLocal { .. } | Problem::WheelTagForMusl { .. } => format!("is tagged {needs}, so {limit}"),
         Problem::LoaderFeature { .. } => format!("uses {needs}; {system} has {limit}"),
         Problem::WheelTagUntrue { .. } => format!("is tagged {limit}, but needs {needs}"),
@@ -136,27 +151,27 @@ fn x86_64_level(level: u32) -> String {
     if level == 1 { "baseline x86-64".into() } else { format!("x86-64-v{level}") }
 }
 
-/// What to do about a kind of problem. `target` is the target's name for `make`.
-pub fn remedy(kind: ProblemKind, target: &str, purpose: Purpose) -> String {
-    let remedy = match kind {
+/// What to do about a problem. `target` is the target's name for `make`.
+pub fn remedy(problem: &Problem, target: &str, purpose: Purpose) -> String {
+    let remedy = match problem.kind() {
+        ProblemKind::MissingLibrary if matches!(problem, Problem::MissingGlibcLibrary { .. }) => {
+            return remedy_for_newer_system(target, purpose);
+        }
+        ProblemKind::UnboundWeakImport => return remedy_for_newer_system(target, purpose),
         ProblemKind::VersionTooNew
         | ProblemKind::UnknownVersion
         | ProblemKind::WrongLoader
         | ProblemKind::KernelTooNew
-        | ProblemKind::LoaderFeature => {
-            let rebuild = format!("rebuild it with the toolchain from `sysroot-forge make {target}`");
-            return match purpose {
-                Purpose::Audit => {
-                    format!("{rebuild}, use an older build of it, or try `sysroot-forge repair --retrofit`")
-                }
-                Purpose::Repair => format!("{rebuild}, use an older build of it, or add --retrofit"),
-                Purpose::Retrofit => format!("{rebuild}, or use an older build of it"),
-            };
-        }
-        ProblemKind::WrongArchitecture => "leave it out, rebuild it, or audit with the right --arch",
+        | ProblemKind::LoaderFeature => return remedy_for_newer_system(target, purpose),
+        ProblemKind::WrongArchitecture => "rebuild it, leave it out with --exclude, or pass the right --arch",
         ProblemKind::MissingSymbol => {
             "avoid the function, declare it weak and test it, or use syscall(); link C++ with the toolchain's c++"
         }
+        ProblemKind::NeedsExcludedLibrary => "exclude it too, or do not exclude that library",
+        ProblemKind::MisnamedModule => {
+            "build it with the Python that it is for; in a cross build, sysconfig must describe the target's Python"
+        }
+        ProblemKind::ModuleForOnePython => "tag the wheel for that one Python, or build the module as NAME.abi3.so",
         ProblemKind::UnlinkedMaths => "link it with -lm",
         ProblemKind::MissingVersion => "ship the build of that library that the file was linked with",
         ProblemKind::UndefinedSymbol => {
@@ -176,7 +191,7 @@ pub fn remedy(kind: ProblemKind, target: &str, purpose: Purpose) -> String {
         ProblemKind::LoadOrder => {
             "give it a search path and a need for that library, unless your code always loads that first"
         }
-        ProblemKind::OtherPlatform => "nothing, if the jar also has one for the target",
+        ProblemKind::OtherPlatform => "nothing, if its package also has a build for the target",
         ProblemKind::WheelTagUnportable => "build it for glibc; `sysroot-forge repair` gives it its manylinux tag",
         ProblemKind::MissingLibrary => {
             "ship the library and audit it too, link it statically, or pass --allow if the server has it; \
@@ -201,6 +216,15 @@ pub fn remedy(kind: ProblemKind, target: &str, purpose: Purpose) -> String {
         ProblemKind::TextRelocations => "build every object with -fPIC",
     };
     remedy.into()
+}
+
+fn remedy_for_newer_system(target: &str, purpose: Purpose) -> String {
+    let rebuild = format!("rebuild it with the toolchain from `sysroot-forge make {target}`");
+    match purpose {
+        Purpose::Audit => format!("{rebuild}, use an older build of it, or try `sysroot-forge repair --retrofit`"),
+        Purpose::Repair => format!("{rebuild}, use an older build of it, or add --retrofit"),
+        Purpose::Retrofit => format!("{rebuild}, or use an older build of it"),
+    }
 }
 
 /// The C++ name of a symbol, or the symbol itself if it has no C++ name of a sensible length.
@@ -241,6 +265,7 @@ impl Display for Platform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Linux(arch) => write!(f, "{arch}"),
+            Self::Musl(arch) => write!(f, "musl on {arch}"),
             Self::OtherSystem(arch) => write!(f, "another operating system on {arch}"),
             Self::OtherMachine { number, bits } => {
                 let name = match number {

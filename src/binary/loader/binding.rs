@@ -25,6 +25,9 @@ pub enum Fault<'a> {
     NoVersion { version: &'a VersionEntry, library: &'a Object },
     /// Nothing defines an import. `library` is the linked library, if the import has a version.
     Undefined { import: &'a Import, library: Option<&'a Object> },
+    /// Nothing defines a weak import, and yet its address is not null. The program's test for the function succeeds,
+    /// and the call then jumps to address 0.
+    UnboundWeak(&'a Import),
     /// The file uses an indirect function of libm without needing libm. The loader then runs libm's code before
     /// it has relocated libm, and crashes.
     EarlyMaths(&'a Import),
@@ -65,13 +68,20 @@ impl<'a> Binder<'a> {
             let is_covered = import.version.is_some_and(|version| lacking_indexes.contains(&version));
             let linked = image.version_of(import).and_then(|version| linked_library(process, index, version));
             if !is_covered && !self.binds(process, index, import, linked) {
-                faults.push(Fault::Undefined { import, library: linked.map(|linked| &process.objects[linked]) });
+                faults.push(if import.weak && import.has_fixed_address {
+                    Fault::UnboundWeak(import)
+                } else {
+                    Fault::Undefined { import, library: linked.map(|linked| &process.objects[linked]) }
+                });
             }
             if self.needs_maths_early(process, index, import) {
                 faults.push(Fault::EarlyMaths(import));
             }
         }
         for import in &image.optional_imports {
+            if import.has_fixed_address && !self.binds(process, index, import, None) {
+                faults.push(Fault::UnboundWeak(import));
+            }
             if self.needs_maths_early(process, index, import) {
                 faults.push(Fault::EarlyMaths(import));
             }
@@ -152,7 +162,7 @@ impl<'a> Binder<'a> {
                 return false;
             }
         }
-        import.weak
+        import.weak && !import.has_fixed_address
     }
 
     /// Whether the loader aborts when it finds a versioned import's name in this linked library. The loader asserts

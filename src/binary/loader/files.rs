@@ -68,10 +68,6 @@ impl Files {
         self.links.insert(place.clone(), text.to_owned());
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = FileId> {
-        self.by_id.keys().copied()
-    }
-
     pub fn place(&self, id: FileId) -> &Place {
         &self.by_id[&id].0
     }
@@ -127,7 +123,7 @@ impl Files {
 
     fn note_installer(&mut self, place: &Place) {
         let Some(package) = &place.package else { return };
-        if package.kind == PackageKind::Apart {
+        if matches!(package.kind, PackageKind::Apart | PackageKind::Frozen) {
             return;
         }
         let installers = self.installers.entry((package.kind, place.path.clone())).or_default();

@@ -1,6 +1,6 @@
 //! Where a file lies once it is installed: on the host's disk, or in the tree of a package.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Stands for the `site-packages` of whichever Python a wheel is installed for.
@@ -13,6 +13,8 @@ pub enum PackageKind {
     Conda,
     /// An RPM or a Debian package, whose paths are the server's own.
     System,
+    /// What a program of PyInstaller's unpacks. The program then names the top folder in `LD_LIBRARY_PATH`.
+    Frozen,
     /// An archive that is unpacked on its own, and so serves no other package.
     Apart,
 }
@@ -34,6 +36,11 @@ pub struct Place {
 impl Package {
     pub fn file_name(&self) -> &str {
         self.name.rsplit(['/', '!']).next().unwrap_or_default()
+    }
+
+    /// Whether the package lies in another package.
+    pub fn is_nested(&self) -> bool {
+        self.name.contains('!') && !Path::new(&*self.name).exists()
     }
 
     /// Whether two packages are builds of one project. Such packages are never installed together.

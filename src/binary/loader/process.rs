@@ -2,6 +2,7 @@
 //! Objects refer to each other by their indexes in that list.
 
 use std::collections::HashMap;
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use super::files::FileId;
@@ -33,8 +34,9 @@ pub struct Object {
     pub place: Option<Place>,
     /// The object that serves each name in the image's `needed`.
     pub libraries: Vec<usize>,
-    /// The object whose need brought this object in.
-    pub(super) loaded_for: Option<usize>,
+    /// The objects whose RPATHs this object inherits, nearest first. Of those that lead to the same folders, only
+    /// the nearest is listed, so that a long chain of libraries in one folder costs one search for each name.
+    pub(super) inherits_from: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -57,7 +59,19 @@ impl Provenance {
 
 impl Object {
     pub fn new(image: &Arc<Image>, provenance: Provenance, place: Option<Place>) -> Self {
-        Self { image: image.clone(), provenance, place, libraries: Vec::new(), loaded_for: None }
+        Self { image: image.clone(), provenance, place, libraries: Vec::new(), inherits_from: Vec::new() }
+    }
+
+    fn has_same_rpath_as(&self, other: &Self) -> bool {
+        let (Some(place), Some(other_place)) = (&self.place, &other.place) else { return false };
+        let Some(rpath) = &self.image.rpath else { return false };
+        let has_same_origin = !rpath.contains("ORIGIN") || place.path.parent() == other_place.path.parent();
+        // The provenance decides whether a search may find a library that is not shipped.
+        let has_same_provenance = discriminant(&self.provenance) == discriminant(&other.provenance);
+        self.image.rpath == other.image.rpath
+            && place.package == other_place.package
+            && has_same_origin
+            && has_same_provenance
     }
 }
 
@@ -65,6 +79,24 @@ impl Process {
     /// Whether the process has a library that might define any symbol, because its exports are not known.
     pub fn has_unknown_library(&self) -> bool {
         self.objects.iter().any(|object| matches!(object.image.exports, Exports::Unknown))
+    }
+
+    pub fn namesakes(&self) -> impl Iterator<Item = FileId> {
+        self.objects.iter().filter_map(|object| match object.provenance {
+            Provenance::Namesake(id) => Some(id),
+            _ => None,
+        })
+    }
+
+    /// The objects whose RPATHs serve this object and the libraries that it brings in, nearest first.
+    pub(super) fn rpath_owners(&self, index: usize) -> Vec<usize> {
+        let object = &self.objects[index];
+        let mut owners = object.inherits_from.clone();
+        if object.image.rpath.is_some() {
+            owners.retain(|owner| !object.has_same_rpath_as(&self.objects[*owner]));
+            owners.insert(0, index);
+        }
+        owners
     }
 
     /// The index of the loaded object that answers to a needed name.

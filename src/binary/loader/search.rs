@@ -14,6 +14,9 @@ use super::process::{Object, Process, Provenance};
 use super::search_path::{self, Entry};
 use super::system::System;
 
+/// The index of the program in a process.
+const PROGRAM: usize = 0;
+
 pub struct Loader<'a> {
     pub files: &'a Files,
     pub system: &'a System<'a>,
@@ -47,9 +50,8 @@ impl<'a> Loader<'a> {
     pub fn open(&self, opener: Object, library: Object, depth: Depth) -> Process {
         let mut process = self.start(opener);
         process.first_opened = Some(process.objects.len());
-        // The library inherits the RPATH of the program, which is the first object.
-        let program = 0;
-        self.load(&mut process, Object { loaded_for: Some(program), ..library }, depth);
+        let inherits_from = process.rpath_owners(PROGRAM);
+        self.load(&mut process, Object { inherits_from, ..library }, depth);
         process
     }
 
@@ -85,7 +87,10 @@ impl<'a> Loader<'a> {
             return loaded;
         }
         let found = self.find(process, needer, name);
-        let index = process.add(Object { loaded_for: Some(needer), ..found });
+        // If a namesake is loaded at all, the program has opened it earlier, so it inherits nothing from the needer.
+        let loaded_for = if matches!(found.provenance, Provenance::Namesake(_)) { PROGRAM } else { needer };
+        let inherits_from = process.rpath_owners(loaded_for);
+        let index = process.add(Object { inherits_from, ..found });
         // A name with a variable in it, such as $ORIGIN, may mean another file to the next needer.
         if !name.contains('$') {
             process.give_name(index, name);
@@ -109,7 +114,7 @@ impl<'a> Loader<'a> {
         {
             return Some(found);
         }
-        if let Some(found) = self.along_library_path(name) {
+        if let Some(found) = self.along_library_path(name).or_else(|| self.in_frozen_folder(needer, name)) {
             return Some(found);
         }
         if let Some(runpath) = &needer.image.runpath
@@ -126,15 +131,10 @@ impl<'a> Loader<'a> {
     /// Searches the needer's RPATH, then the RPATH of the object that brought the needer in, and so on up to
     /// the program.
     fn along_inherited_rpaths(&self, process: &Process, needer: usize, name: &str) -> Option<Object> {
-        let mut owner = &process.objects[needer];
-        loop {
-            if let Some(rpath) = &owner.image.rpath
-                && let Some(found) = self.along(rpath, owner, name)
-            {
-                return Some(found);
-            }
-            owner = &process.objects[owner.loaded_for?];
-        }
+        process.rpath_owners(needer).into_iter().find_map(|index| {
+            let owner = &process.objects[index];
+            self.along(owner.image.rpath.as_ref()?, owner, name)
+        })
     }
 
     /// Searches the folders of a search path that `owner` has.
@@ -147,6 +147,11 @@ impl<'a> Loader<'a> {
             let place = Place::on_disk(folder.join(name));
             self.shipped_at(&place).or_else(|| self.unshipped_at(place, Provenance::LibraryPath))
         })
+    }
+
+    fn in_frozen_folder(&self, needer: &Object, name: &str) -> Option<Object> {
+        let place = needer.place.as_ref().filter(|place| place.package_kind() == Some(PackageKind::Frozen))?;
+        self.shipped_at(&place.with_path(format!("/{name}").into()))
     }
 
     /// The library at a path that is written in `owner`, as a needed name or through a search path.
@@ -227,4 +232,19 @@ impl<'a> Loader<'a> {
         }
         Object::new(&self.missing, Provenance::Missing, None)
     }
+}
+
+#[test]
+fn a_chain_in_one_folder_searches_its_rpath_once_for_each_name() {
+    use super::samples::{on_target, shipped};
+    let link = |number: usize| Image {
+        rpath: Some("$ORIGIN".into()),
+        ..Image::sample(&format!("lib{number}.so"), &[&format!("lib{}.so", number + 1)])
+    };
+    let files = shipped((0..300).map(link));
+    let first = super::FileId(0);
+    let program = Object::new(files.image(first), Provenance::Shipped(first), Some(files.place(first).clone()));
+    let process = on_target("el7", |system| Loader::new(&files, system, &[]).start(program));
+    assert_eq!(process.objects.iter().filter(|object| object.provenance.is_found()).count(), 300);
+    assert!((0..300).all(|index| process.rpath_owners(index) == [index]));
 }

@@ -164,7 +164,7 @@ impl Attempt<'_> {
         scan.exclude(|name| self.is_excluded(name));
         if let Some(unreadable) = scan.unreadable.first() {
             return Err(anyhow!("{}", unreadable.reason))
-                .hint("if the file is damaged, copy or build it again")
+                .hint(unreadable.hint())
                 .context(FaultOf { action: "read", file: self.input_name(&unreadable.file) });
         }
         Ok(scan)

@@ -4,7 +4,9 @@
 //! This file also holds what the formats share: decompression, and the limits on an archive's size.
 
 mod deb;
+mod newc;
 mod rpm;
+mod sparse;
 mod tarball;
 #[cfg(test)]
 mod tests;
@@ -42,6 +44,7 @@ pub fn read(mut file: &File, name: &str, visit: &mut Visitor) -> Result<()> {
         Some("rpm") => rpm::read(buffered, visit),
         Some("conda") => zipped::read_conda(buffered, visit),
         Some("zip") => zipped::read(buffered, visit),
+        Some("cpio") => newc::read_whole(buffered, visit),
         Some("deb") => deb::read(file, visit),
         _ => tarball::read(decompress(buffered)?, visit),
     }

@@ -2,20 +2,15 @@
 //!
 //! An RPM is a fixed lead, a header with the signatures, a header with the metadata, and a compressed cpio archive.
 
-use std::collections::HashMap;
 use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Content, ExactLength, Totals, Visitor, decompress};
-use crate::base::names::InnerPath;
+use super::{ExactLength, Visitor, decompress, newc};
 
 const MAX_HEADER_BYTES: u64 = 64 << 20;
 const LEAD_BYTES: u64 = 96;
 const RECORD_BYTES: u64 = 16;
-const TYPE_MASK: u32 = 0o170_000;
-const REGULAR: u32 = 0o100_000;
-const SYMLINK: u32 = 0o120_000;
 
 /// Reads the lead and both headers, and leaves `file` at the cpio archive.
 pub fn read_metadata(file: &mut impl BufRead) -> Result<rpm::PackageMetadata> {
@@ -68,41 +63,6 @@ fn next_bytes(file: &mut impl Read, count: u64) -> Result<Vec<u8>> {
 /// Visits the RPM's files and links. Folders and devices are skipped.
 pub fn read(mut file: impl BufRead, visit: &mut Visitor) -> Result<()> {
     read_metadata(&mut file)?;
-    let mut payload = decompress(file)?;
-    let mut totals = Totals::default();
-    // Of the names that share an inode, only the last carries the data.
-    let mut earlier_names: HashMap<u32, Vec<InnerPath>> = HashMap::new();
-    loop {
-        let mut member =
-            cpio::NewcReader::new(payload).context("its payload is cut short, or is not a cpio archive")?;
-        let entry = member.entry().clone();
-        if entry.is_trailer() {
-            return Ok(());
-        }
-        totals.admit(entry.file_size().into())?;
-        let mut data = ExactLength { inner: &mut member, left: entry.file_size().into() };
-        match entry.mode() & TYPE_MASK {
-            REGULAR => {
-                let path: InnerPath = entry.name().parse()?;
-                let names = earlier_names.entry(entry.ino()).or_default();
-                let is_last_name = names.len() + 1 >= entry.nlink() as usize;
-                if entry.file_size() == 0 && !is_last_name {
-                    names.push(path);
-                } else {
-                    let executable = entry.mode() & 0o100 != 0;
-                    visit(path.clone(), Content::File { data: &mut data, executable })?;
-                    for name in names.drain(..) {
-                        visit(name, Content::HardLink(path.clone()))?;
-                    }
-                }
-            }
-            SYMLINK => {
-                let mut target = Vec::new();
-                data.take(4096).read_to_end(&mut target)?;
-                visit(entry.name().parse()?, Content::Symlink(String::from_utf8_lossy(&target).into_owned()))?;
-            }
-            _ => {}
-        }
-        payload = member.finish()?;
-    }
+    newc::read(decompress(file)?, visit)?;
+    Ok(())
 }

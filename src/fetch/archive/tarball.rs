@@ -5,20 +5,27 @@ use std::io::Read;
 use anyhow::{Context, Result, ensure};
 use tar::EntryType;
 
+use super::sparse::Sparse;
 use super::{Content, ExactLength, Totals, Visitor, entry_path};
 
 pub fn read(stream: impl Read, visit: &mut Visitor) -> Result<()> {
     let mut totals = Totals::default();
     for entry in tar::Archive::new(stream).entries()? {
         // The parser's own words would quote the bytes that it took for a header.
-        let entry =
+        let mut entry =
             entry.ok().context("it is cut short, or is not a tar archive (a .zip, .deb or .rpm needs that ending)")?;
-        totals.admit(entry.size())?;
-        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let mut sparse = Sparse::of(&mut entry)?;
+        totals.admit(sparse.as_ref().map_or(entry.size(), |sparse| sparse.size))?;
+        let real_name = sparse.as_mut().and_then(|sparse| sparse.name.take());
+        let path = real_name.unwrap_or_else(|| String::from_utf8_lossy(&entry.path_bytes()).into_owned());
         let link = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         let kind = entry.header().entry_type();
         let executable = entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0);
-        let mut data = ExactLength { left: entry.size(), inner: entry };
+        let stored = ExactLength { left: entry.size(), inner: entry };
+        let mut data: Box<dyn Read> = match sparse {
+            Some(sparse) => Box::new(sparse.expand(stored)?),
+            None => Box::new(stored),
+        };
         let content = match kind {
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 Content::File { data: &mut data, executable }

@@ -1,43 +1,32 @@
 //! Reads one file, and whatever is packed in it.
 //!
 //! A `Job` is the share of one thread: a file on disk, or one member of a zip on disk. Its `Reader` goes down through
-//! nested archives, and adds each ELF file that it meets to a `Scan`. Limits on depth and size stop a zip bomb.
+//! nested archives, and adds each ELF file that it meets to a `Scan`.
 
-use std::io::{self, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
+use flate2::read::ZlibDecoder;
 use indicatif::ProgressBar;
 
+use super::carried::{self, Carried};
 use super::format::{Format, HEAD_BYTES};
 use super::found::Scan;
+use super::item::Item;
+use super::pyinstaller::{Frozen, FrozenMember};
 use super::walk::ListedFile;
 use super::zip_member::{self, ZipMember};
 use crate::base::ui;
-use crate::binary::audit::facts::Facts;
+use crate::binary::audit::facts::{Facts, FileKind, Platform};
 use crate::binary::audit::opaque::Opaque;
-use crate::binary::loader::{Package, PackageKind, Place, SymbolHistory};
-use crate::elf::source::{FileSource, Source, Stream};
+use crate::binary::loader::{PackageKind, Place, SymbolHistory};
+use crate::elf::source::{FileSource, Part, Source, Stream};
 use crate::elf::static_library;
 use crate::fetch::archive::{self, Content};
 
-const MAX_DEPTH: usize = 4;
-const MAX_NESTED_BYTES: u64 = 32 << 30;
 const MAX_LINK_BYTES: u64 = 4096;
-
-/// A file, or a member of a package.
-#[derive(Clone)]
-struct Item {
-    /// The item's name in the report.
-    name: String,
-    place: Place,
-    /// How many packages lie around the item.
-    depth: usize,
-    /// The bytes that have been unpacked from the outermost of those packages. All its members share this count.
-    unpacked_bytes: Arc<AtomicU64>,
-}
 
 pub struct Job {
     item: Item,
@@ -53,31 +42,6 @@ struct Reader<'a> {
 }
 
 impl Item {
-    /// This item as the package that its members lie in.
-    fn as_package(&self, kind: PackageKind) -> Result<Package> {
-        ensure!(self.depth < MAX_DEPTH, "it lies in more than the limit of {MAX_DEPTH} archives: unpack it");
-        Ok(Package { name: self.name.as_str().into(), kind })
-    }
-
-    fn member(&self, package: &Package, path: &str) -> Self {
-        Self {
-            name: format!("{}!{path}", self.name),
-            place: package.place(path),
-            depth: self.depth + 1,
-            unpacked_bytes: self.unpacked_bytes.clone(),
-        }
-    }
-
-    fn count_unpacked(&self, bytes: u64) -> Result<()> {
-        let total = self.unpacked_bytes.fetch_add(bytes, Ordering::Relaxed).saturating_add(bytes);
-        allowance_after(total).map(drop)
-    }
-
-    /// How many more bytes may be unpacked.
-    fn allowance(&self) -> Result<u64> {
-        allowance_after(self.unpacked_bytes.load(Ordering::Relaxed))
-    }
-
     /// A job for each member of this item, which is the zip at `path`. A wheel is also noted in `scan`.
     fn zip_jobs(&self, path: &Path, kind: PackageKind, scan: &mut Scan) -> Result<Vec<Job>> {
         let package = self.as_package(kind)?;
@@ -94,18 +58,20 @@ impl Item {
     }
 }
 
-fn allowance_after(unpacked_bytes: u64) -> Result<u64> {
-    MAX_NESTED_BYTES.checked_sub(unpacked_bytes).context("its package unpacks to more than the limit of 32 GiB")
-}
-
 impl Job {
     /// The jobs that read a file on disk. A file that holds no code has none.
-    pub fn all_for(ListedFile { path, is_named }: &ListedFile, scan: &mut Scan) -> Result<Vec<Self>> {
+    pub fn all_for(file: &ListedFile, scan: &mut Scan) -> Result<Vec<Self>> {
+        let ListedFile { ref path, is_named, input, input_bytes } = *file;
         let name = path.to_string_lossy().into_owned();
-        let item = Item { name, place: Place::on_disk(path), depth: 0, unpacked_bytes: Arc::default() };
+        let item =
+            Item { name, place: Place::on_disk(path), input, input_bytes, depth: 0, unpacked_bytes: Arc::default() };
         let mut source = FileSource::open(path)?;
         let head = source.peek(0, HEAD_BYTES)?;
-        let reason_to_skip = match Format::of(&head, &item.name) {
+        let mut format = Format::of(&head, &item.name);
+        if format == Some(Format::Script) && carried::by_script(&mut source)?.is_none() {
+            format = None;
+        }
+        let reason_to_skip = match format {
             Some(Format::Zip(kind)) => return item.zip_jobs(path, kind, scan),
             // Meson leaves thin archives in its build folder, beside their objects.
             Some(Format::ThinArchive) if !is_named => "is a thin archive, which holds no code",
@@ -155,7 +121,7 @@ impl Reader<'_> {
             Some(Format::Zip(_) | Format::Package(..) | Format::Compressed) => {
                 self.read_stream(item, &mut Stream::of(&mut source))?;
             }
-            Some(format) => self.read_code(item, format, &mut source)?,
+            Some(format) => self.read_code(item, format, &mut source, None)?,
         }
         Ok(source.check_to_the_end()?)
     }
@@ -169,7 +135,7 @@ impl Reader<'_> {
             Some(Format::Zip(kind)) => self.read_nested_zip(item, kind, path),
             Some(Format::Package(ending, kind)) => self.read_package(item, kind, path, ending),
             Some(Format::Compressed) => self.read_compressed(item, &mut source),
-            Some(format) => self.read_code(item, format, &mut source),
+            Some(format) => self.read_code(item, format, &mut source, Some(path)),
         }
     }
 
@@ -199,9 +165,8 @@ impl Reader<'_> {
         })
     }
 
-    /// A compressed file counts as a package whose one member has no name.
     fn read_compressed(&mut self, item: &Item, source: &mut dyn Source) -> Result<()> {
-        let place = item.as_package(PackageKind::Apart)?.place("");
+        let member = item.unnamed_member()?;
         let mut plain = archive::decompress(BufReader::new(Stream::of(source)))?;
         let mut head = Vec::new();
         let is_damaged = (&mut plain).take(HEAD_BYTES).read_to_end(&mut head).is_err();
@@ -209,31 +174,37 @@ impl Reader<'_> {
         if is_damaged && head.is_empty() {
             return Ok(());
         }
-        let member = Item { place, depth: item.depth + 1, ..item.clone() };
         self.read_stream(&member, &mut head.as_slice().chain(plain))
     }
 
-    /// ELF files and zips are read out of order, so a stream that may hold code goes through a temporary file.
     fn read_stream(&mut self, item: &Item, data: &mut dyn Read) -> Result<()> {
         let mut head = Vec::new();
         data.take(HEAD_BYTES).read_to_end(&mut head)?;
         if Format::of(&head, &item.name).is_none() {
             return Ok(());
         }
-        let mut copy = tempfile::NamedTempFile::new()?;
-        // One byte beyond the allowance is enough to show that the limit has been passed.
-        let mut limited = head.as_slice().chain(data).take(item.allowance()? + 1);
-        let copied_bytes = io::copy(&mut limited, &mut copy)?;
-        item.count_unpacked(copied_bytes)?;
+        let copy = item.copy_of(&mut head.as_slice().chain(data))?;
         self.read_file(item, copy.path())
     }
 
-    /// Reads an item that is not a package.
-    fn read_code(&mut self, item: &Item, format: Format, source: &mut dyn Source) -> Result<()> {
+    /// Reads an item that does not begin as a package. `path` is a file with the item's bytes, if there is one.
+    fn read_code(&mut self, item: &Item, format: Format, source: &mut dyn Source, path: Option<&Path>) -> Result<()> {
         match format {
             Format::Elf => {
-                let facts = Facts::read(&item.name, &item.place, source, self.history)?;
-                self.scan.files.extend(facts);
+                let Some(facts) = Facts::read_found(&item.origin(), source, self.history)? else { return Ok(()) };
+                let is_linux = matches!(facts.platform, Platform::Linux(_));
+                // A packed program has no dynamic section, so nothing shows that it is a program.
+                let may_be_program = facts.kind == FileKind::Program || facts.loadable.needed.is_empty();
+                let may_carry = is_linux && facts.kind != FileKind::Object && may_be_program;
+                let carried = if may_carry { carried::by_program(&facts.loadable, source)? } else { None };
+                if !matches!(carried, Some(Carried::Upx)) {
+                    self.scan.files.push(facts);
+                }
+                self.read_carried(item, carried, source, path)?;
+            }
+            Format::Script => {
+                let carried = carried::by_script(source)?;
+                self.read_carried(item, carried, source, path)?;
             }
             Format::StaticLibrary => static_library::each_member(source, |name, member_source| {
                 let member = Item { name: format!("{}({name})", item.name), ..item.clone() };
@@ -249,10 +220,60 @@ impl Reader<'_> {
         Ok(())
     }
 
+    fn read_carried(
+        &mut self,
+        item: &Item,
+        carried: Option<Carried>,
+        source: &mut dyn Source,
+        path: Option<&Path>,
+    ) -> Result<()> {
+        match (carried, path) {
+            (None, _) => Ok(()),
+            (Some(Carried::Upx), _) => bail!(Opaque::Upx),
+            (Some(Carried::InstallersData), _) => bail!(Opaque::Archive("a script with an archive appended")),
+            (Some(Carried::Zip), Some(path)) => self.read_nested_zip(item, PackageKind::Apart, path),
+            (Some(Carried::Zip), None) => {
+                let copy = item.copy_of(&mut Stream::of(source))?;
+                self.read_nested_zip(item, PackageKind::Apart, copy.path())
+            }
+            (Some(Carried::PyInstaller(frozen)), _) => self.read_frozen(item, &frozen, source),
+            (Some(Carried::Appended(start)), _) => {
+                let mut appended = Part { start, size: source.size() - start, whole: source };
+                if let Some(Format::Unsupported(format_name)) = Format::of(&appended.peek(0, HEAD_BYTES)?, "") {
+                    bail!(Opaque::Carrier(format_name));
+                }
+                let member = item.member(&item.as_package(PackageKind::Apart)?, "appended");
+                self.read_stream(&member, &mut Stream::of(&mut appended))
+            }
+        }
+    }
+
+    fn read_frozen(&mut self, item: &Item, frozen: &Frozen, source: &mut dyn Source) -> Result<()> {
+        let package = item.as_package(PackageKind::Frozen)?;
+        for stored in &frozen.members {
+            let member = item.member(&package, &stored.name);
+            let outcome = self.read_frozen_member(&member, stored, source);
+            self.note_failure(&member, outcome);
+        }
+        Ok(())
+    }
+
+    fn read_frozen_member(&mut self, member: &Item, stored: &FrozenMember, source: &mut dyn Source) -> Result<()> {
+        let mut part = Part { whole: source, start: stored.start, size: stored.stored_size };
+        let raw = Stream::of(&mut part);
+        let data: Box<dyn Read> = if stored.is_compressed { Box::new(ZlibDecoder::new(raw)) } else { Box::new(raw) };
+        if !stored.is_link {
+            return self.read_stream(member, &mut data.take(stored.size));
+        }
+        let text = std::io::read_to_string(data.take(MAX_LINK_BYTES))?;
+        self.scan.links.push((member.place.clone(), text.trim_end_matches('\0').into()));
+        Ok(())
+    }
+
     /// Reads a member of a static library. A linker takes only objects from there.
     fn read_object(&mut self, member: &Item, source: &mut dyn Source) -> Result<()> {
         match Format::of(&source.peek(0, 4)?, &member.name) {
-            Some(format @ (Format::Elf | Format::LtoObject)) => self.read_code(member, format, source),
+            Some(format @ (Format::Elf | Format::LtoObject)) => self.read_code(member, format, source, None),
             _ => Ok(()),
         }
     }

@@ -1,5 +1,6 @@
 //! What a scan has found: the ELF files, the wheels and links around them, and the files that it could not read.
 
+use std::io;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -27,6 +28,15 @@ pub struct Unreadable {
     /// The file is sound, and no loader would open it. See `Opaque`.
     #[serde(skip)]
     is_opaque: bool,
+    #[serde(skip)]
+    hint: String,
+}
+
+impl Unreadable {
+    /// The next step for the user.
+    pub fn hint(&self) -> &str {
+        &self.hint
+    }
 }
 
 impl Scan {
@@ -76,6 +86,26 @@ impl Scan {
 
     pub(super) fn cannot_read(&mut self, file: &str, failure: &anyhow::Error) {
         let reason = error::one_line(failure);
-        self.unreadable.push(Unreadable { file: file.to_owned(), reason, is_opaque: failure.is::<Opaque>() });
+        let is_opaque = failure.downcast_ref::<Opaque>().is_some_and(|opaque| !opaque.is_runnable());
+        self.unreadable.push(Unreadable { file: file.to_owned(), reason, is_opaque, hint: next_step(failure) });
     }
+}
+
+/// A file is called damaged only if nothing else explains the failure.
+fn next_step(failure: &anyhow::Error) -> String {
+    if error::is_disk_full(failure) {
+        return format!("free some space in {}, or set TMPDIR to another disk", std::env::temp_dir().display());
+    }
+    if let Some(hint) = error::hints(failure).pop() {
+        return hint;
+    }
+    if let Some(opaque) = failure.downcast_ref::<Opaque>() {
+        return opaque.next_step().into();
+    }
+    let step = match failure.downcast_ref::<io::Error>().map(io::Error::kind) {
+        Some(io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => "check the path",
+        Some(io::ErrorKind::PermissionDenied) => "check the permissions",
+        _ => "if the file is damaged, copy or build it again; if nothing loads it, leave it out with --exclude",
+    };
+    step.into()
 }

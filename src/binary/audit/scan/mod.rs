@@ -1,12 +1,17 @@
 //! Finds ELF by its content in files, folders, static libraries and packages.
 //!
 //! `walk` lists the files on disk, and `contents` reads each as one or more jobs, on several threads. `format` tells
-//! what a file is. `zip_member` and `deflate` read a zip's member without unpacking it. The result is a `Scan`.
+//! what a file is, and `carried` what a program or script has packed into it. `zip_member` and `deflate` read a zip's
+//! member without unpacking it. The result is a `Scan`.
 
+mod carried;
 mod contents;
 mod deflate;
 mod format;
 mod found;
+mod item;
+mod pyinstaller;
+mod temporary;
 mod walk;
 pub mod zip_member;
 

@@ -9,12 +9,17 @@ use anyhow::anyhow;
 use walkdir::{DirEntry, WalkDir};
 
 use super::found::Scan;
+use crate::base::error::advise;
 use crate::base::staging;
 
 pub struct ListedFile {
     pub path: PathBuf,
     /// Whether the user named this very file, and not a folder that holds it.
     pub is_named: bool,
+    /// The position of the path that the user gave, at or below which the file lies.
+    pub input: usize,
+    /// The length of that path in bytes.
+    pub input_bytes: usize,
 }
 
 /// What cannot be listed is noted in `scan`.
@@ -23,7 +28,7 @@ pub fn files(paths: &[PathBuf], scan: &mut Scan) -> Vec<ListedFile> {
     let mut is_new =
         |entry: &DirEntry| entry.metadata().is_ok_and(|found| seen_inodes.insert((found.dev(), found.ino())));
     let mut files = Vec::new();
-    for path in paths {
+    for (input, path) in paths.iter().enumerate() {
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
         for entry in walk
             .into_iter()
@@ -38,9 +43,13 @@ pub fn files(paths: &[PathBuf], scan: &mut Scan) -> Vec<ListedFile> {
             };
             let is_named = entry.depth() == 0;
             if entry.file_type().is_file() {
-                files.push(ListedFile { path: entry.into_path(), is_named });
+                let input_bytes = path.to_string_lossy().len();
+                files.push(ListedFile { path: entry.into_path(), is_named, input, input_bytes });
             } else if is_named && !entry.file_type().is_dir() {
-                scan.cannot_read(&path.to_string_lossy(), &anyhow!("it is not a file or a folder"));
+                scan.cannot_read(
+                    &path.to_string_lossy(),
+                    &advise(anyhow!("it is not a file or a folder"), "check the path"),
+                );
             }
         }
     }

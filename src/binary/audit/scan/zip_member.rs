@@ -2,16 +2,22 @@
 //!
 //! Compressed data can only be read forwards. A read that goes a little way back is served from a window of recent
 //! bytes. A read that goes further back starts a new pass, from the member's start or from an entry point that
-//! `deflate` has found in a large member.
+//! `deflate` has found in a large member. A member with another compression than deflate is rare, and is unpacked
+//! into a temporary file.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
+use tempfile::NamedTempFile;
 use zip::CompressionMethod;
+use zip::read::ZipReadOptions;
 
 use super::deflate::{Deflated, EntryPoint};
+use super::temporary;
+use crate::base::error::{self, refuse};
+use crate::binary::audit::opaque::Opaque;
 use crate::elf::source::Source;
 
 const MAX_MEMBERS: usize = 1_000_000;
@@ -28,6 +34,7 @@ pub struct ZipMember {
     pub size: u64,
     pub is_link: bool,
     pub mode: Option<u32>,
+    header_start: u64,
     /// Where the member's data starts in the zip, and how many bytes it takes there.
     start: u64,
     stored_size: u64,
@@ -42,7 +49,9 @@ pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
     let file_size = file.metadata()?.len();
     let mut zip =
         zip::ZipArchive::new(BufReader::with_capacity(1024, file)).context("it is cut short, or is not a zip")?;
-    ensure!(zip.len() <= MAX_MEMBERS, "it has more than the limit of {MAX_MEMBERS} members");
+    if zip.len() > MAX_MEMBERS {
+        refuse!("it has more than the limit of {MAX_MEMBERS} members"; "unpack it and name the files");
+    }
     let mut members = Vec::new();
     let mut unpacked_bytes = 0_u64;
     let mut stored_bytes = 0_u64;
@@ -52,6 +61,7 @@ pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
             size: entry.size(),
             is_link: entry.is_symlink(),
             mode: entry.unix_mode(),
+            header_start: entry.header_start(),
             start: entry.data_start().context("its list of members is damaged")?,
             stored_size: entry.compressed_size(),
             method: entry.compression(),
@@ -60,7 +70,9 @@ pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
         };
         unpacked_bytes = unpacked_bytes.saturating_add(member.size);
         stored_bytes = stored_bytes.saturating_add(member.stored_size);
-        ensure!(unpacked_bytes <= MAX_UNPACKED_BYTES, "it unpacks to more than the limit of 128 GiB");
+        if unpacked_bytes > MAX_UNPACKED_BYTES {
+            refuse!("it unpacks to more than the limit of 128 GiB"; "unpack it and name the files");
+        }
         ensure!(stored_bytes <= file_size, "its members overlap, or lie past its end");
         if member.size > 0 {
             members.push((String::from_utf8_lossy(entry.name_raw()).into_owned(), member));
@@ -71,16 +83,18 @@ pub fn list(path: &Path) -> Result<Vec<(String, ZipMember)>> {
 
 impl ZipMember {
     pub fn open<'a>(&self, zip: &'a Path, bar: &'a ProgressBar) -> Result<Inflating<'a>> {
-        ensure!(!self.encrypted, "it is encrypted");
-        if ![CompressionMethod::Stored, CompressionMethod::Deflated].contains(&self.method) {
-            bail!("it is compressed with something other than deflate");
+        if self.encrypted {
+            bail!(Opaque::Encrypted);
         }
+        let is_read_in_place = self.is_deflated() || self.method == CompressionMethod::Stored;
+        let unpacked = if is_read_in_place { None } else { Some(self.unpack(zip)?) };
         let stream = Deflated { file: zip, start: self.start, end: self.start.saturating_add(self.stored_size) };
         Ok(Inflating {
             member: *self,
             stream,
             bar,
-            reader: self.reader(stream, stream.beginning())?,
+            reader: self.reader(stream, stream.beginning(), unpacked.as_ref())?,
+            unpacked,
             entry_points: None,
             crc: Some(crc32fast::Hasher::new()),
             window: Vec::new(),
@@ -90,9 +104,39 @@ impl ZipMember {
         })
     }
 
-    /// The member's bytes from an entry point on. A member that is not compressed has only its beginning.
-    fn reader(&self, stream: Deflated, from: EntryPoint) -> io::Result<Box<dyn Read>> {
-        Ok(if self.is_deflated() { Box::new(stream.open(from)?) } else { Box::new(stream.input(stream.start)?) })
+    fn unpack(&self, zip: &Path) -> Result<NamedTempFile> {
+        use CompressionMethod::{Bzip2, Deflate64, Lzma, Xz, Zstd};
+        if ![Deflate64, Bzip2, Lzma, Xz, Zstd].contains(&self.method) {
+            bail!(Opaque::RareCompression);
+        }
+        let mut file = BufReader::new(fs_err::File::open(zip)?);
+        file.seek(SeekFrom::Start(self.header_start))?;
+        // A zip that was written as a stream has these facts only in its list of members.
+        let options = ZipReadOptions::new()
+            .override_compressed_size(self.stored_size)
+            .override_uncompressed_size(self.size)
+            .override_crc(self.crc);
+        let data = zip::read::read_zipfile_from_stream_with_options(&mut file, options)?;
+        let data = data.context("its list of members is damaged")?;
+        match temporary::copy_of(&mut data.take(self.size)) {
+            Ok((copy, _)) => Ok(copy),
+            Err(failure) if !error::hints(&failure).is_empty() => Err(failure),
+            Err(failure) => Err(failure.context("its compressed data is damaged or cut short")),
+        }
+    }
+
+    /// The member's bytes from an entry point on. A member that is not deflated has only its beginning.
+    fn reader(
+        &self,
+        stream: Deflated,
+        from: EntryPoint,
+        unpacked: Option<&NamedTempFile>,
+    ) -> io::Result<Box<dyn Read>> {
+        Ok(match unpacked {
+            Some(copy) => Box::new(copy.reopen()?),
+            None if self.is_deflated() => Box::new(stream.open(from)?),
+            None => Box::new(stream.input(stream.start)?),
+        })
     }
 
     fn is_deflated(&self) -> bool {
@@ -105,6 +149,8 @@ pub struct Inflating<'a> {
     stream: Deflated<'a>,
     bar: &'a ProgressBar,
     reader: Box<dyn Read>,
+    /// The member's bytes, if it has another compression than deflate.
+    unpacked: Option<NamedTempFile>,
     /// `None` until entry points have been looked for.
     entry_points: Option<Vec<EntryPoint>>,
     /// The checksum of what the first pass has read. `None` once the whole member has been checked.
@@ -162,7 +208,7 @@ impl Inflating<'_> {
     fn start_pass_at(&mut self, point: EntryPoint) -> io::Result<()> {
         // To finish the first pass now spares a later pass from going through the whole member for the checksum.
         self.check_to_the_end()?;
-        self.reader = self.member.reader(self.stream, point)?;
+        self.reader = self.member.reader(self.stream, point, self.unpacked.as_ref())?;
         self.position = point.offset;
         self.window.clear();
         Ok(())
