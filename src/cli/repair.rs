@@ -57,6 +57,14 @@ pub struct RepairArgs {
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
 
+    /// Take the symbol table and the debug info out of each binary
+    #[arg(long)]
+    strip: bool,
+
+    /// Like --strip, and save what is taken out in this folder, for a debugger
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    debug_out: Option<PathBuf>,
+
     /// Write the inputs that pass, even if other inputs fail
     #[arg(long)]
     keep_going: bool,
@@ -101,6 +109,7 @@ pub fn run(args: RepairArgs, global: &Global) -> Result<Outcome> {
     }
     if would_not_load {
         give_hints(&report.audit, request.retrofit_store.is_some());
+        report.explanation.hints().iter().for_each(ui::hint);
     }
     Ok(match (report.is_incomplete, would_not_load) {
         (true, _) => Outcome::Incomplete,
@@ -127,6 +136,8 @@ fn request(args: RepairArgs, global: &Global) -> Result<Request> {
         library_path: args.library_path,
         policy,
         retrofit_store: if args.retrofit { Some(global.store(&[])?) } else { None },
+        strip: args.strip || args.debug_out.is_some(),
+        debug_out: args.debug_out,
         keep_going: args.keep_going,
     })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::bundle::Bundler;
+use super::bundle::{Bundler, Explanation, Stripper};
 use super::draft::Draft;
 use super::inputs::{self, Inputs};
 use super::report::Results;
@@ -14,6 +14,7 @@ use super::shipment::{Form, Shipment};
 use super::sources::Sources;
 use super::{Destination, Request, in_place, wheel};
 use crate::base::error::{Hint, refuse};
+use crate::base::paths::real_path;
 use crate::base::staging::Staging;
 use crate::base::{text, ui};
 use crate::binary::audit::{self, Finding, Judge, Scan};
@@ -59,21 +60,23 @@ impl Attempt<'_> {
     /// If the results have no error, the staging folder holds all that is to be published.
     pub fn run(&self) -> Result<Results> {
         let policy = &self.request.policy;
-        let shipments = ui::timed("planning", || self.plan())?;
+        let stripper = self.stripper()?;
+        let shipments = ui::timed("planning", || self.plan(stripper.as_ref()))?;
         let drafts = ui::timed("writing", || self.write_drafts(&shipments))?;
 
         let written: Vec<_> =
             drafts.iter().map(|draft| Labelled { path: draft.path(), label: draft.label(self.out) }).collect();
         let mut scan = ui::timed("reading the result", || self.scan(&written))?;
         let mut judge = Judge::new(&scan, policy);
-        let findings = ui::timed("judging", || self.findings(&mut judge));
+        let (findings, explanation) = ui::timed("judging", || self.findings(&mut judge));
         if findings.iter().any(Finding::is_error) {
             // The result will never exist, so the files are judged again under their inputs' names.
             for file in &mut scan.files {
                 file.path = self.input_name(&file.path);
             }
-            let findings = self.findings(&mut Judge::new(&scan, policy));
-            return Ok(Results { findings, files: scan.files, ..Results::default() });
+            let (findings, _) = self.findings(&mut Judge::new(&scan, policy));
+            let explanation = Explanation::of_failure(&findings, &shipments, self.out, &|name| self.input_name(name));
+            return Ok(Results { findings, explanation, files: scan.files, ..Results::default() });
         }
 
         let mut tagger = wheel::Tagger::new(&policy.target, &mut judge)?;
@@ -82,15 +85,26 @@ impl Attempt<'_> {
             let output = draft.finish(&mut tagger, self.staging, self.out)?;
             outputs.extend(output);
         }
-        Ok(Results { outputs, findings, files: scan.files, ..Results::default() })
+        if let Some(stripper) = stripper {
+            stripper.publish()?;
+        }
+        Ok(Results { outputs, findings, explanation, files: scan.files, ..Results::default() })
     }
 
-    fn findings(&self, judge: &mut Judge) -> Vec<Finding> {
-        judge.findings_on(&self.request.policy.target).to_vec()
+    /// The findings that count, and the explanation of those that are only about what is left to the server.
+    fn findings(&self, judge: &mut Judge) -> (Vec<Finding>, Explanation) {
+        let mut findings = judge.findings_on(&self.request.policy.target).to_vec();
+        let explanation = Explanation::excusing(&mut findings);
+        (findings, explanation)
+    }
+
+    fn stripper(&self) -> Result<Option<Stripper>> {
+        let Request { toolchain, strip, debug_out, .. } = self.request;
+        strip.then(|| Stripper::new(toolchain, self.staging, debug_out.as_deref())).transpose()
     }
 
     /// Decides every change. No binary is edited yet.
-    fn plan(&self) -> Result<Vec<Shipment>> {
+    fn plan(&self, stripper: Option<&Stripper>) -> Result<Vec<Shipment>> {
         let Self { request, sources, inputs, staging, out } = *self;
         let policy = &request.policy;
         let is_in_place = request.destination == Destination::InPlace;
@@ -119,6 +133,9 @@ impl Attempt<'_> {
             if is_in_place {
                 shipment.library_folder = in_place::LIBRARY_FOLDER.into();
             }
+            if retrofit.is_some() {
+                shipment.take_in_jars(&real_path(out)?);
+            }
             bundler.bundle(shipment)?;
             if let Some(retrofit) = &retrofit {
                 retrofit.apply(shipment).with_context(|| self.fault_of(shipment))?;
@@ -126,6 +143,10 @@ impl Attempt<'_> {
             if is_in_place {
                 in_place::keep_this_machines_folders(shipment);
             }
+            if let Some(stripper) = stripper {
+                stripper.plan(shipment).with_context(|| self.fault_of(shipment))?;
+            }
+            shipment.settle_names()?;
         }
         Ok(shipments)
     }

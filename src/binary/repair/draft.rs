@@ -15,7 +15,6 @@ use super::wheel::{Edits, Tagger, UntaggedWheel};
 use crate::base::parallel;
 use crate::base::staging::{self, Staging};
 use crate::catalog::Target;
-use crate::elf::edit;
 
 pub struct Draft<'a> {
     shipment: &'a Shipment,
@@ -71,8 +70,7 @@ impl<'a> Draft<'a> {
 
         let wheel = untagged.wheel;
         let old_platforms = &wheel.name.platforms;
-        let is_for_linux = has_binaries || old_platforms.iter().any(|tag| tag.contains("linux"));
-        let platforms = if is_for_linux { tagger.oldest_true_tags(&wheel.input.path) } else { old_platforms.clone() };
+        let platforms = wheel.true_platforms(tagger, has_binaries);
         if platforms != *old_platforms {
             let (from, to) = (old_platforms.join("."), platforms.join("."));
             changes.push(Change { file: wheel.metadata_member(), kind: ChangeKind::Tag, from, to });
@@ -91,6 +89,10 @@ fn write_folder(shipment: &Shipment, inputs: &Inputs, folder: &Path) -> Result<(
         let name = || inputs.name_of(&binary.member).or_else(original).unwrap_or_default();
         write_binary(binary, inputs).with_context(|| FaultOf { action: "edit", file: name() })
     })?;
+    for jar in shipment.jars_to_edit() {
+        let name = || inputs.name_of(&jar.member(folder)).unwrap_or_default();
+        jar.rewrite().with_context(|| FaultOf { action: "edit", file: name() })?;
+    }
     let licence_folder = folder.join(&shipment.library_folder).with_file_name("licenses");
     for (name, text) in &shipment.licences {
         let path = licence_folder.join(name);
@@ -111,7 +113,7 @@ fn write_binary(binary: &Binary, inputs: &Inputs) -> Result<()> {
     {
         fs_err::create_dir_all(path.with_file_name(""))?;
         fs_err::copy(original, path)?;
-        fs_err::set_permissions(path, PermissionsExt::from_mode(0o755))?;
+        fs_err::set_permissions(path, PermissionsExt::from_mode(binary.bundled_mode()?))?;
     }
-    edit::apply(path, &binary.linkage)
+    binary.apply(path)
 }

@@ -38,8 +38,34 @@ pub struct Licence {
 /// A conda environment's record of one installed package.
 #[derive(Deserialize)]
 struct CondaRecord {
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    version: String,
     files: Vec<PathBuf>,
     extracted_package_dir: PathBuf,
+}
+
+/// The conda package that a library comes from.
+pub struct CondaPackage {
+    pub name: String,
+    pub version: String,
+}
+
+impl CondaPackage {
+    /// Reads a file name such as `libzlib-1.3.1-hb9d3cd8_2.conda`.
+    pub fn of_archive(file_name: &str) -> Option<Self> {
+        let stem = file_name.strip_suffix(".conda").or(file_name.strip_suffix(".tar.bz2"))?;
+        let (name_and_version, _build) = stem.rsplit_once('-')?;
+        let (name, version) = name_and_version.rsplit_once('-')?;
+        Some(Self { name: name.into(), version: version.into() })
+    }
+
+    /// `None` unless the library at this real path lies in a conda environment.
+    pub fn that_installed(library: &Path) -> Option<Self> {
+        let CondaRecord { name, version, .. } = conda_record(prefix_of(library)?, library)?;
+        (!name.is_empty()).then_some(Self { name, version })
+    }
 }
 
 /// The licences of the library with this needed name, whose real path is `library`.
@@ -49,7 +75,8 @@ pub fn of_library(name: &str, library: &Path, payload: &Path) -> Result<Vec<Lice
     }
     let mut nearby_folders = vec![library.with_file_name("")];
     if let Some(prefix) = prefix_of(library) {
-        let mut documents = Vec::from_iter(conda_licence_folder(prefix, library));
+        let record = conda_record(prefix, library);
+        let mut documents = Vec::from_iter(record.map(|record| record.extracted_package_dir.join("info/licenses")));
         documents.extend(package_folders(name, &prefix.join("share/licenses")));
         documents.extend(package_folders(name, &prefix.join("share/doc")));
         let licences = in_folders(&documents, DOCUMENTS_DEPTH)?;
@@ -81,7 +108,7 @@ pub fn in_folders(folders: &[PathBuf], depth: usize) -> Result<Vec<Licence>> {
 }
 
 /// The folder above the `lib` or `lib64` that holds a library, at most two subfolders down.
-fn prefix_of(library: &Path) -> Option<&Path> {
+pub fn prefix_of(library: &Path) -> Option<&Path> {
     let is_lib = |folder: &&Path| folder.file_name().is_some_and(|name| name == "lib" || name == "lib64");
     let lib = library.ancestors().take(4).find(is_lib)?;
     lib.parent()
@@ -109,14 +136,14 @@ fn package_folders(library: &str, parent: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// If `prefix` is a conda environment, the folder of licences of the package that installed the library.
-fn conda_licence_folder(prefix: &Path, library: &Path) -> Option<PathBuf> {
+/// If `prefix` is a conda environment, the record of the package that installed the library.
+fn conda_record(prefix: &Path, library: &Path) -> Option<CondaRecord> {
     let inner_path = library.strip_prefix(prefix).ok()?;
     for (_, path) in paths::entries(&prefix.join("conda-meta")) {
         let Ok(json) = fs_err::read(path) else { continue };
         let Ok(record) = serde_json::from_slice::<CondaRecord>(&json) else { continue };
         if record.files.iter().any(|file| file == inner_path) {
-            return Some(record.extracted_package_dir.join("info/licenses"));
+            return Some(record);
         }
     }
     None

@@ -49,6 +49,10 @@ pub struct Request {
     pub policy: Policy,
     /// Present with `--retrofit`, which may download libraries.
     pub retrofit_store: Option<Store>,
+    /// Whether binaries lose their symbol tables and debug info.
+    pub strip: bool,
+    /// The folder in which to save what `strip` takes out.
+    pub debug_out: Option<PathBuf>,
     /// Whether the inputs that pass are written even if other inputs fail.
     pub keep_going: bool,
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::bundle::Explanation;
 use crate::base::error;
 use crate::base::text::{count, list};
 use crate::base::ui::{self, one_line};
@@ -15,7 +16,8 @@ use crate::binary::loader::search_path;
 pub const SCHEMA: u32 = 1;
 const SYMBOLS_SHOWN: usize = 12;
 /// The kinds of change for which the text only counts the files, each with its words.
-const COUNTED_KINDS: [(ChangeKind, &str); 4] = [
+const COUNTED_KINDS: [(ChangeKind, &str); 5] = [
+    (ChangeKind::Stripped, "stripped the symbols"),
     (ChangeKind::Needed, "changed the needed libraries"),
     (ChangeKind::SearchPath, "changed the search path"),
     (ChangeKind::Relocations, "unpacked the relocations"),
@@ -33,6 +35,8 @@ pub struct Report {
     #[serde(skip)]
     pub is_incomplete: bool,
     pub audit: audit::Report,
+    #[serde(flatten)]
+    pub explanation: Explanation,
 }
 
 /// What one or more attempts have come to.
@@ -42,6 +46,7 @@ pub struct Results {
     /// The findings of the closing audit, and the files that it has judged.
     pub findings: Vec<Finding>,
     pub files: Vec<Facts>,
+    pub explanation: Explanation,
     pub left_out: BTreeSet<PathBuf>,
     pub is_incomplete: bool,
 }
@@ -79,6 +84,9 @@ pub enum ChangeKind {
     Relocations,
     /// The oldest kernel that the file's note asks for.
     Kernel,
+    /// The members of a folder in a wheel were moved to the wheel's top.
+    Moved,
+    Stripped,
 }
 
 impl Results {
@@ -90,6 +98,7 @@ impl Results {
         self.outputs.extend(other.outputs);
         self.findings.extend(other.findings);
         self.files.extend(other.files);
+        self.explanation.append(other.explanation);
     }
 
     /// Prints the failure of one input under `--keep-going`. A full disk is no input's fault, and ends the run.
@@ -105,7 +114,8 @@ impl Results {
 
 impl Report {
     pub fn new(results: Results, policy: &Policy) -> Self {
-        let Results { outputs, findings, files, left_out, is_incomplete } = results;
+        let Results { outputs, mut findings, files, explanation, left_out, is_incomplete } = results;
+        explanation.name_originals(&mut findings);
         let mut scan = Scan::default();
         scan.files = files;
         scan.files.sort_by(|a, b| a.path.cmp(&b.path));
@@ -116,6 +126,7 @@ impl Report {
             left_out,
             is_incomplete,
             audit: audit::Report::new(policy, None, findings, &scan),
+            explanation,
         }
     }
 
@@ -125,7 +136,7 @@ impl Report {
         for output in &self.outputs {
             lines.extend(output.lines(everything).iter().map(|line| one_line(line)));
         }
-        lines.extend(self.audit.brief(everything));
+        lines.extend(self.explanation.around(self.audit.brief(everything), everything));
         lines.join("\n")
     }
 }
@@ -150,6 +161,9 @@ impl Output {
         }
         for change in self.changes_of(ChangeKind::Bundled) {
             lines.push(format!("  bundled {} from {}", change.to, change.from));
+        }
+        for change in self.changes_of(ChangeKind::Moved) {
+            lines.push(format!("  moved {} to the top of the wheel", change.from));
         }
         if let Some(symbols) = self.retrofitted_symbols(everything) {
             lines.push(format!("  retrofitted {symbols}"));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::bundle::warn_of_host_paths;
 use super::library::{self, Library};
 use super::licences;
 use crate::base::digest::Sha256;
@@ -93,13 +94,9 @@ impl Sources {
         folders
     }
 
-    /// Gives a candidate its new name and its licences.
+    /// Gives a candidate its draft name and its licences.
     pub fn prepare(&self, needed: &str, candidate: Candidate) -> Result<Library> {
         let name = needed.rsplit('/').next().unwrap_or(needed);
-        if OPENING_THEIR_PARTS.iter().any(|start| name.starts_with(start)) {
-            ui::warn(format_args!("{name} opens more libraries by name as it runs, and those are not bundled"));
-            ui::hint("leave it out with --allow, and depend on its maker's package");
-        }
         let real = fs_err::canonicalize(&candidate.path)?;
         Ok(Library {
             licences: licences::of_library(name, &real, &self.payload)?,
@@ -108,6 +105,17 @@ impl Sources {
             facts: candidate.facts,
             path: real,
         })
+    }
+
+    /// Warns of what a library will miss once it is bundled.
+    pub fn warn_of_missing_parts(&self, library: &Library) -> Result<()> {
+        let name = library.taken_from.rsplit('/').next().unwrap_or_default();
+        if OPENING_THEIR_PARTS.iter().any(|start| name.starts_with(start)) {
+            ui::warn(format_args!("{name} opens more libraries by name as it runs, and those are not bundled"));
+            ui::hint("leave it out with --allow, and depend on its maker's package");
+        }
+        // A payload's libraries were built elsewhere, so they cannot name the payload's folder.
+        if library.path.starts_with(&self.payload) { Ok(()) } else { warn_of_host_paths(library) }
     }
 }
 

@@ -34,8 +34,13 @@ impl WheelName {
         }
     }
 
+    /// The file name's start, which tells a wheel from the same project's wheels for other Pythons.
+    pub fn without_platforms(&self) -> String {
+        format!("{}-{}-{}", self.head, self.pythons, self.abis)
+    }
+
     pub fn file_name(&self) -> String {
-        format!("{}-{}-{}-{}.whl", self.head, self.pythons, self.abis, self.platforms.join("."))
+        format!("{}-{}.whl", self.without_platforms(), self.platforms.join("."))
     }
 
     /// The text of a `WHEEL` file, changed to state this name's tags and that the wheel is not pure Python.

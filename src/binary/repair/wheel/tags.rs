@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::binary::audit::Judge;
+use crate::binary::audit::{Finding, Judge};
+use crate::binary::repair::bundle::excuse_for;
 use crate::catalog::{Target, WheelTag};
 
 pub struct Tagger<'a, 'files> {
@@ -21,13 +22,20 @@ impl<'a, 'files> Tagger<'a, 'files> {
         Ok(Self { target, candidates: WheelTag::up_to(target.glibc, target.arch)?, judge })
     }
 
+    /// Whether a platform tag is for a Linux with glibc on the target's processor, however new.
+    pub(super) fn is_for_targets_kind(&self, tag: &str) -> bool {
+        let is_for_glibc = tag.starts_with("linux_") || tag.starts_with("manylinux");
+        is_for_glibc && tag.ends_with(&format!("_{}", self.target.arch))
+    }
+
     /// The oldest true tag, after its older spelling such as `manylinux2014` if it has one.
     /// `wheel` is the path with which the names of the wheel's members begin in the findings.
-    pub fn oldest_true_tags(&mut self, wheel: &Path) -> Vec<String> {
+    pub(super) fn oldest_true_tags(&mut self, wheel: &Path) -> Vec<String> {
         let member_prefix = format!("{}!", wheel.display());
         let passes = |tag: &&WheelTag| {
             let findings = self.judge.findings_on(&promised_system(tag, self.target));
-            !findings.iter().any(|finding| finding.is_error() && finding.file.starts_with(&member_prefix))
+            let counts = |finding: &Finding| finding.file.starts_with(&member_prefix) && excuse_for(finding).is_none();
+            !findings.iter().any(|finding| finding.is_error() && counts(finding))
         };
         // The wheel has passed the audit on the target, so a tag for the target's own glibc is always true.
         let glibc = self.candidates.iter().find(passes).map_or(self.target.glibc, |tag| tag.glibc);

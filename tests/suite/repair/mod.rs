@@ -1,5 +1,10 @@
 //! `repair`: what it bundles and from where, that the results load, and what it refuses.
 
+mod jars;
+mod libraries;
+mod strip;
+mod wheel_members;
+
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::time::Duration;
 

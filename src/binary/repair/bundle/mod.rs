@@ -4,20 +4,39 @@
 //! 2. The shipment has the library somewhere else. The binary gets a search path to it.
 //! 3. The host has the library. A copy is bundled, and the copy's own needs are served in their turn.
 //!
-//! A need that none of these serves is left as it is, for the closing audit to report.
+//! A need that none of these serves is left as it is, for the closing audit to report. So is a library that belongs to
+//! the server: `server_libraries` lists those, and `explanation` takes them out of the audit's errors.
 //!
 //! A shipment is a wheel or folder that is being repaired, and its inputs are the files that it had before the repair.
+
+mod explanation;
+mod host_paths;
+mod jar;
+mod links;
+mod names;
+mod server_libraries;
+mod strip;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use explanation::Explanation;
+pub use host_paths::warn_of as warn_of_host_paths;
+pub use jar::{Jar, JarMember};
+pub use links::note_other_paths;
+pub use names::settle as settle_names;
+pub use server_libraries::excuse_for;
+pub use strip::Stripper;
+
 use super::binary::Binary;
+use super::library::{has_digest, is_one_per_process};
 use super::shipment::Shipment;
 use super::sources::{Candidate, Sources};
-use crate::binary::audit::{FileKind, Policy};
+use crate::binary::audit::{FileKind, Policy, Purpose};
 use crate::binary::loader::search_path::{self, Entry};
 use crate::binary::loader::{Loader, Place, Provenance};
+use server_libraries::Bundling;
 
 pub struct Bundler<'a> {
     /// Knows the inputs of all shipments as they are before any edit.
@@ -29,6 +48,9 @@ pub struct Bundler<'a> {
 /// What the loader's model says of one needed name.
 enum Need {
     Served,
+    /// The binary finds an input at this path. When it was opened by a link, it may have found that input only through
+    /// an entry that its search path has lost.
+    ServedBefore(PathBuf),
     /// The binary will not find the library, but an input at this place has the name.
     InputHasName(Place),
     Unserved,
@@ -36,12 +58,29 @@ enum Need {
 
 impl Bundler<'_> {
     pub fn bundle(&self, shipment: &mut Shipment) -> Result<()> {
+        // These needs are the server's to serve, unless it turns out that they call for a newer release.
+        let mut undecided = Vec::new();
+        let mut needs_newer_release = self.policy.purpose == Purpose::Retrofit;
         // The list of binaries grows as libraries are bundled.
         let mut index = 0;
         while let Some(binary) = shipment.binaries.get_mut(index) {
             self.remove_host_folders(binary);
+            let (file, is_bundled) = (binary.facts.path.clone(), binary.is_bundled);
             for name in binary.facts.image.needed.clone() {
-                self.serve(shipment, index, &name)?;
+                let bundling =
+                    server_libraries::group_of(&name, &file).map_or(Bundling::IfFound, |group| group.bundled);
+                self.serve(shipment, index, &name, bundling == Bundling::IfFound)?;
+                if bundling == Bundling::IfNewer {
+                    // A bundled library was built against the release that lies beside it, and not for the server's.
+                    needs_newer_release |= is_bundled;
+                    undecided.push((index, name));
+                }
+            }
+            // All users change to the bundled copy together, because they hand each other its objects.
+            if needs_newer_release {
+                for (user, name) in undecided.drain(..) {
+                    self.serve(shipment, user, &name, true)?;
+                }
             }
             index += 1;
         }
@@ -53,6 +92,11 @@ impl Bundler<'_> {
     /// If a file needs a library that was named with `--allow`, it keeps its absolute entries, because the server may
     /// have the library there. Entries that lead into the toolchain or a prefix are always removed.
     fn remove_host_folders(&self, binary: &mut Binary) {
+        // That alone is no reason to rewrite a jar. But if an earlier repair has tied a jar's library to a folder, the
+        // library may have been moved since.
+        if binary.in_jar.is_some() && !binary.facts.image.needed.iter().any(|name| has_digest(name)) {
+            return;
+        }
         let needs_allowed_library = binary.facts.image.needed.iter().any(|name| self.policy.allows(name));
         binary.linkage.search_path.retain(|entry| match Entry::parse(entry) {
             Entry::Absolute(folder) => needs_allowed_library && !self.sources.lies_in_toolchain(folder),
@@ -60,11 +104,25 @@ impl Bundler<'_> {
         });
     }
 
-    /// Serves one needed name of the binary at `index`.
-    fn serve(&self, shipment: &mut Shipment, index: usize, name: &str) -> Result<()> {
+    /// Serves one needed name of the binary at `index`. Unless `may_bundle`, only an input can serve it.
+    fn serve(&self, shipment: &mut Shipment, index: usize, name: &str, may_bundle: bool) -> Result<()> {
         let binary = &shipment.binaries[index];
+        if !binary.linkage.needed.iter().any(|needed| needed == name) {
+            return Ok(());
+        }
         let input_with_name = match self.examine(binary, name) {
             Need::Served => return Ok(()),
+            Need::ServedBefore(library) => {
+                shipment.binaries[index].add_search_paths_from_links_to(&library);
+                return Ok(());
+            }
+            // A jar's own code loads that jar's libraries in the right order, from places of its own choice.
+            Need::InputHasName(place) if binary.in_jar.is_some() && !is_one_per_process(name) => {
+                if place.package.is_none() && has_digest(name) {
+                    shipment.binaries[index].add_search_path_to(&place.path);
+                }
+                return Ok(());
+            }
             Need::InputHasName(place) => Some(place),
             Need::Unserved => None,
         };
@@ -77,6 +135,10 @@ impl Bundler<'_> {
 
         let folders_on_host = binary.folders_on_host();
         let on_host = self.sources.find(name, &folders_on_host, self.loader.system);
+        // A copy that keeps its name does no harm beside another package's copy, and stays if that package is removed.
+        let is_dispensable =
+            |input: &Place| is_one_per_process(name) && is_in_other_package(input, &binary.facts.place);
+        let input_with_name = input_with_name.filter(|input| on_host.is_none() || !is_dispensable(input));
         // The very file that the binary finds on the host is a better guess than any input with the same name.
         let same_file = on_host.as_ref().and_then(|candidate| input_copied_from(candidate, shipment));
         if let Some(input) = same_file.or(input_with_name) {
@@ -90,12 +152,15 @@ impl Bundler<'_> {
             }
         }
 
-        let Some(candidate) = on_host else { return Ok(()) };
+        let Some(candidate) = on_host.filter(|_| may_bundle) else { return Ok(()) };
         let library = self.sources.prepare(name, candidate)?;
         let bundled = shipment.bundle(&library, index);
         if bundled.is_new {
+            self.sources.warn_of_missing_parts(&library)?;
+            let copy = &mut shipment.binaries[bundled.index];
             // The copy's own needs are looked for on the host in these folders too.
-            shipment.binaries[bundled.index].inherited_folders = folders_on_host;
+            copy.inherited_folders = folders_on_host;
+            copy.draft_name = Some(library.name);
         }
         self.link(shipment, index, name, &bundled.installed_path);
         Ok(())
@@ -108,6 +173,11 @@ impl Bundler<'_> {
             (Provenance::Namesake(_), Some(place)) => Need::InputHasName(place.real()),
             // The model has used the original's search path, which the bundled copy no longer has.
             (Provenance::Shipped(_), Some(place)) if binary.is_bundled => Need::InputHasName(place.real()),
+            (Provenance::Shipped(_), Some(place))
+                if binary.has_lost_search_path_entry() && binary.in_jar.is_none() && !name.contains('/') =>
+            {
+                Need::ServedBefore(place.path)
+            }
             _ => Need::Served,
         }
     }
@@ -126,6 +196,15 @@ impl Bundler<'_> {
         let is_input = !name.contains('/') && self.loader.files.at(&beside).is_some();
         is_input.then_some(beside.path)
     }
+}
+
+/// Whether two files lie in different archives, or in different folders of a Python's `site-packages`.
+fn is_in_other_package(one: &Place, other: &Place) -> bool {
+    let python_package = |place: &Place| {
+        let mut from_site_packages = place.path.iter().skip_while(|part| *part != "site-packages");
+        from_site_packages.nth(1).map(ToOwned::to_owned)
+    };
+    one.package != other.package || (one.package.is_none() && python_package(one) != python_package(other))
 }
 
 /// The place of the shipment's own copy of a file on the host, if that file was among the inputs.
