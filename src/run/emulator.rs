@@ -3,6 +3,8 @@
 //! QEMU cannot start a child by itself: the kernel must know that such programs go to QEMU. From Linux 6.7, a user
 //! namespace can have a list of such handlers of its own. The machine's own list is never changed.
 
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -16,6 +18,7 @@ use crate::base::error::refuse;
 use crate::base::names::Arch;
 use crate::base::ui;
 use crate::catalog::Target;
+use crate::elf::source::{FileSource, Source};
 
 const IN_ROOT: &str = "/.emulator";
 /// The handlers last as long as their mount. This mount comes into the root with `/proc`.
@@ -85,24 +88,31 @@ impl Emulator {
     }
 }
 
-/// The command for a program of the target, inside a root for which no handler could be registered.
-pub fn command_without_own_handler(program: &Path, target: &Target) -> Result<Command> {
-    let kind = ProgramKind::of(program);
-    let is_the_hosts = matches!(kind, ProgramKind::Elf { arch, .. } if arch != target.arch);
-    if is_the_hosts || machine_has_handler(target) {
-        return Ok(Command::new(program));
+/// The command for a program, inside a root for which no handler could be registered.
+pub fn command_without_own_handler(program: &Path, target: &Target) -> Command {
+    if machine_has_handler(target) {
+        return Command::new(program);
     }
     let arch = target.arch;
-    if kind == ProgramKind::Other {
-        refuse!(
-            "{} is a script or the like, and this system cannot start one for {arch}", program.display();
-            "{FOR_CHILDREN}; or name the interpreter before the script"
-        );
+    ui::status(format_args!("The program cannot start {arch} programs here: {FOR_CHILDREN}"));
+    let mut words = interpreter_of(program);
+    words.push(program.into());
+    if !matches!(ProgramKind::of(words[0].as_ref()), ProgramKind::Elf { arch: built_for, .. } if built_for == arch) {
+        return Command::new(program);
     }
-    ui::status(format_args!("The program cannot start other {arch} programs here: {FOR_CHILDREN}"));
     let mut command = Command::new(IN_ROOT);
-    command.arg(program);
-    Ok(command)
+    command.args(words);
+    command
+}
+
+/// The interpreter that a script's first line names, and its one argument if it has any. Empty for any other file.
+fn interpreter_of(script: &Path) -> Vec<OsString> {
+    const MAX_LINE_BYTES: u64 = 256;
+    let read_start = || FileSource::open(script).ok()?.peek(0, MAX_LINE_BYTES).ok();
+    let start = read_start().unwrap_or_default();
+    let Some(text) = start.strip_prefix(b"#!") else { return Vec::new() };
+    let line = text.split(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii();
+    line.splitn(2, u8::is_ascii_whitespace).map(|word| OsStr::from_bytes(word.trim_ascii()).into()).collect()
 }
 
 /// A container does not see the machine's list, so this tries to start the target's loader, which only prints its usage.

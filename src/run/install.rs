@@ -14,6 +14,10 @@ use crate::toolchain::assemble::Manifest;
 /// Where the unpacked install lies in the root.
 pub const FOLDER: &str = "/.install";
 const TOOLS_IN_ROOT: &str = "/usr/bin";
+/// For a target with another processor, this folder of the install has the glibc on which the tools run.
+const TOOLS_GLIBC: &str = "tools-glibc";
+/// Up to glibc 2.36, the x86_64 loader looks here before `/lib64`. The aarch64 loader does not look here.
+const TOOLS_GLIBC_IN_ROOT: &str = "/lib64/x86_64";
 /// The install's folders that glibc and programs look for at a fixed path, each with that path.
 const FIXED_PLACES: [(&str, &str); 3] =
     [("gconv", "/usr/lib64/gconv"), ("locale", "/usr/lib/locale"), ("zoneinfo", "/usr/share/zoneinfo")];
@@ -43,6 +47,11 @@ impl Install {
                 root.links.entry(Path::new(TOOLS_IN_ROOT).join(name)).or_insert(file);
             } else if path.folder() == "libraries" {
                 root.links.entry(libc_dir.join(name)).or_insert(file);
+            } else if path.folder() == TOOLS_GLIBC {
+                if name.starts_with("ld-linux") {
+                    root.links.insert(Path::new("/lib64").join(name), file.clone());
+                }
+                root.links.insert(Path::new(TOOLS_GLIBC_IN_ROOT).join(name), file);
             } else if let Some(locale) = path.folder().strip_prefix("locale/") {
                 install.locales.insert(locale.into());
             }

@@ -72,7 +72,7 @@ pub fn exec(request: &Request, open_store: impl FnOnce() -> Result<Store>) -> Re
     let mut command = if kernel_starts_program {
         Command::new(&program)
     } else {
-        emulator::command_without_own_handler(&program, target)?
+        emulator::command_without_own_handler(&program, target)
     };
     fit_environment(&mut command, &root, &install);
     command.envs(variables).args(arguments);

@@ -20,7 +20,6 @@ use crate::elf::{IDENTITY_BYTES, architecture};
 
 const ANY_MAY_EXECUTE: u32 = 0o111;
 
-#[derive(PartialEq)]
 pub enum ProgramKind {
     Elf {
         arch: Arch,

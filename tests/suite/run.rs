@@ -109,9 +109,9 @@ int main(void) {
 "#;
 
 #[test]
-#[ignore = "needs user namespaces"]
+#[ignore = "needs user namespaces, and qemu-user-static for aarch64"]
 fn the_root_has_users_names_locales_time_zones_and_a_shell() {
-    for target in ["el6", "el7", "el8", "el9"] {
+    for target in ["el6", "el7", "el8", "el9", "el7 --arch aarch64"] {
         let place = Place::with_toolchain(target);
         place.write("probe.c", INSTALL_PROBE);
         place.command("toolchain/bin/cc probe.c -o probe").ok();
@@ -193,10 +193,13 @@ int main(int count, char** arguments) {
 fn an_aarch64_program_starts_children_and_scripts() {
     let place = Place::with_toolchain("el7 --arch aarch64");
     place.write("parent.c", PARENT);
-    place.write_script("script", "uname -m | sed s/^/on_/");
+    place.write_script("script", "getconf GNU_LIBC_VERSION | sed s/glibc/on/");
     place.command("toolchain/bin/cc parent.c -o parent").ok();
-    assert_eq!(place.on_target("./parent").ok().out, "child of user 0, on_aarch64\n");
-    assert_eq!(place.on_target("./script").ok().out, "on_aarch64\n");
+    assert_eq!(place.on_target("./parent").ok().out, "child of user 0, on 2.17\n");
+    assert_eq!(place.on_target("./script").ok().out, "on 2.17\n");
+    place.write("direct.text", "#!./parent  one argument\n");
+    place.command("install direct.text direct").ok();
+    assert_eq!(place.on_target("./direct").ok().out, "./parent of user 0, ");
     place.shell("install -m 600 -o 4242 parent.c private").ok();
     place.on_target("sh -c <private").ok();
     place.on_target("--bare sh").refuses(&["is a program for x86_64"]);
@@ -206,7 +209,7 @@ fn an_aarch64_program_starts_children_and_scripts() {
          setpriv --reuid 4242 --regid 4242 --clear-groups \
          ./forge run --cache-dir cache --mirror mirror --offline --toolchain toolchain ./parent"
     );
-    assert_eq!(place.shell(&as_user).ok().out, "child of user 4242, on_aarch64\n");
+    assert_eq!(place.shell(&as_user).ok().out, "child of user 4242, on 2.17\n");
 
     // Outside `run` such a program starts only if the machine has a handler of its own.
     let machine_has_handler = place.command("./parent").output().is_ok();
@@ -218,9 +221,9 @@ fn an_aarch64_program_starts_children_and_scripts() {
         command
     };
     if machine_has_handler {
-        no_user_namespaces("./parent").ok().says(&["on_aarch64"]);
+        no_user_namespaces("./parent").ok().says(&["on 2.17"]);
     } else {
-        no_user_namespaces("./parent").exits(7).says(&["cannot start other aarch64 programs"]);
-        no_user_namespaces("./script").refuses(&["Linux 6.7"]);
+        no_user_namespaces("./parent").exits(7).says(&["cannot start aarch64 programs", "Linux 6.7"]);
+        no_user_namespaces("./direct").ok().says(&["./parent of user 0"]);
     }
 }

@@ -123,7 +123,7 @@ fn a_packed_program_never_passes() {
     place.command("mkdir app").ok();
     build(&place, "app/plain.so", PLAIN, "-shared");
     for kind in ["-pie", "-no-pie"] {
-        build(&place, "app/packed", "char ballast[1 << 17] = {1}; int main() {}", kind);
+        build(&place, "app/packed", "asm(\".text; .fill 1 << 17\"); int main() {}", kind);
         place.shell(&pack).ok();
         place.forge("audit --target el7 app").refuses(&["INCOMPLETE", "packed with UPX", "upx -d"]);
         place.forge("repair --toolchain toolchain --retrofit app --out out").refuses(&["packed with UPX"]);
