@@ -22,7 +22,7 @@ use crate::base::version::Version;
 /// No more than this is read of the dynamic section, of a segment of notes, or of the loader's path.
 const MAX_SMALL_SEGMENT_BYTES: u64 = 64 << 10;
 /// Nothing states the size of a table of versions, so this much is read.
-const MAX_VERSION_TABLE_BYTES: u64 = 256 << 10;
+pub(super) const MAX_VERSION_TABLE_BYTES: u64 = 256 << 10;
 const MAX_HASH_CHAIN_BYTES: u64 = 64 << 10;
 const MAX_SEGMENTS: u16 = 1024;
 const SYMBOL_BYTES: u64 = size_of::<Sym64<LittleEndian>>() as u64;

@@ -48,6 +48,20 @@ pub(super) fn read(needs: &[u8], definitions: &[u8], strings: &[u8]) -> Result<B
     Ok(reader.versions)
 }
 
+/// For each defined version, the highest offset in the string table among its name and its parents' names.
+pub(super) fn defined_name_offsets(table: &[u8]) -> Result<Vec<u32>> {
+    let mut reader = Reader { strings: &[], record_count: 0, versions: BTreeMap::new() };
+    let mut offsets = Vec::new();
+    for (offset, version) in reader.chain::<Verdef<LittleEndian>>(table, 0, |version| version.vd_next)? {
+        // The limit is for each version's names apart, so that every table which `read` accepts is accepted here.
+        reader.record_count = 0;
+        let first_name = offset + u64::from(version.vd_aux.get(LE));
+        let names = reader.chain::<Verdaux<LittleEndian>>(table, first_name, |name| name.vda_next)?;
+        offsets.extend(names.iter().map(|(_, name)| name.vda_name.get(LE)).max());
+    }
+    Ok(offsets)
+}
+
 impl Reader<'_> {
     fn read_needs(&mut self, table: &[u8]) -> Result<()> {
         for (offset, library) in self.chain::<Verneed<LittleEndian>>(table, 0, |library| library.vn_next)? {

@@ -6,34 +6,23 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use object::LittleEndian;
 use object::elf::{self, SectionHeader64};
 use object::write::elf::{ProgramHeader, SectionHeader};
-use object::{LittleEndian, bytes_of};
 
-use super::editor::Editor;
 use crate::elf::memory::Segment;
 use crate::elf::source::Source;
 use crate::elf::{Header, LE, record, records};
 
+type RawSection = SectionHeader64<LittleEndian>;
+
 pub const PROGRAM_HEADER_BYTES: u64 = size_of::<Segment>() as u64;
-const SECTION_HEADER_BYTES: u64 = size_of::<SectionHeader64<LittleEndian>>() as u64;
+const SECTION_HEADER_BYTES: u64 = size_of::<RawSection>() as u64;
 /// This is far above any real address, and far enough below 2^64 that no sum of a header's numbers overflows.
 const MAX_ADDRESS: u64 = 1 << 48;
 const MIN_PAGE_BYTES: u64 = 4096;
-/// No code refers to sections of these types, only the headers and the dynamic section do. So they can move.
-const MOVABLE_SECTIONS: [elf::SectionType; 10] = [
-    elf::SHT_NOTE,
-    elf::SHT_HASH,
-    elf::SHT_GNU_HASH,
-    elf::SHT_DYNSYM,
-    elf::SHT_STRTAB,
-    elf::SHT_GNU_VERSYM,
-    elf::SHT_GNU_VERDEF,
-    elf::SHT_GNU_VERNEED,
-    elf::SHT_RELA,
-    elf::SHT_DYNAMIC,
-];
 
+#[derive(Clone)]
 pub struct Headers {
     pub file_header: Header,
     pub segments: Vec<ProgramHeader>,
@@ -48,15 +37,44 @@ pub struct Extent {
     pub size: u64,
 }
 
-/// A section or a segment of notes, as a range of the file.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Part {
-    offset: u64,
-    size: u64,
-    can_move: bool,
-}
-
 impl Extent {
+    /// The part of a segment that comes from the file.
+    pub fn of_segment(segment: &ProgramHeader) -> Self {
+        Self { offset: segment.p_offset, address: segment.p_vaddr, size: segment.p_filesz }
+    }
+
+    pub fn of_section(section: &SectionHeader) -> Self {
+        let size = if section.sh_type == elf::SHT_NOBITS { 0 } else { section.sh_size };
+        Self { offset: section.sh_offset, address: section.sh_addr, size }
+    }
+
+    pub fn end(self) -> u64 {
+        self.offset + self.size
+    }
+
+    pub fn in_file(self) -> Range<u64> {
+        self.offset..self.end()
+    }
+
+    pub fn in_memory(self) -> Range<u64> {
+        self.address..self.address + self.size
+    }
+
+    /// The part of this extent that lies at a range of the file, if that whole range is inside this extent.
+    pub fn part(self, range: &Range<u64>) -> Option<Self> {
+        let is_inside = self.offset <= range.start && range.end <= self.end();
+        is_inside.then(|| Self {
+            offset: range.start,
+            address: self.address + (range.start - self.offset),
+            size: range.end - range.start,
+        })
+    }
+
+    /// How much higher the addresses are than the offsets.
+    pub fn base_address(self) -> u64 {
+        self.address.wrapping_sub(self.offset)
+    }
+
     pub fn apply_to_section(self, section: &mut SectionHeader) {
         section.sh_offset = self.offset;
         section.sh_addr = self.address;
@@ -77,9 +95,8 @@ impl Headers {
         let start = source.table(0, size_of::<Header>() as u64)?;
         let file_header: Header = *record(&start, 0)?;
         let segments_size = u64::from(file_header.e_phnum.get(LE)) * PROGRAM_HEADER_BYTES;
-        let sections_size = u64::from(file_header.e_shnum.get(LE)) * SECTION_HEADER_BYTES;
         let raw_segments = source.table(file_header.e_phoff.get(LE), segments_size)?;
-        let raw_sections = source.table(file_header.e_shoff.get(LE), sections_size)?;
+        let raw_sections = read_section_table(&file_header, source)?;
 
         let mut headers = Self { file_header, segments: Vec::new(), sections: Vec::new() };
         for raw in records::<Segment>(&raw_segments) {
@@ -87,26 +104,13 @@ impl Headers {
             check_sizes(&[segment.p_offset, segment.p_vaddr, segment.p_filesz, segment.p_memsz, segment.p_align])?;
             headers.segments.push(segment);
         }
-        for raw in records::<SectionHeader64<LittleEndian>>(&raw_sections) {
+        for raw in records::<RawSection>(&raw_sections) {
             let section = SectionHeader::from_raw(LE, raw);
             check_sizes(&[section.sh_offset, section.sh_addr, section.sh_size])?;
             headers.sections.push(section);
         }
+        ensure!(headers.loads().next().is_some(), "it has nothing to load");
         Ok(headers)
-    }
-
-    pub fn write(&self, editor: &Editor) -> Result<()> {
-        let mut segments = Vec::new();
-        for segment in &self.segments {
-            editor.encoder.program_header(&mut segments, segment);
-        }
-        let mut sections = Vec::new();
-        for section in &self.sections {
-            editor.encoder.section_header(&mut sections, section);
-        }
-        editor.write(self.file_header.e_phoff.get(LE), &segments)?;
-        editor.write(self.file_header.e_shoff.get(LE), &sections)?;
-        editor.write(0, bytes_of(&self.file_header))
     }
 
     pub fn segments_of(&self, kind: elf::ProgramType) -> impl Iterator<Item = &ProgramHeader> {
@@ -117,96 +121,116 @@ impl Headers {
         self.segments.iter_mut().filter(move |segment| segment.p_type == kind)
     }
 
+    /// What the loaded segments take from the file.
+    pub fn loads(&self) -> impl Iterator<Item = Extent> {
+        self.segments_of(elf::PT_LOAD).map(Extent::of_segment)
+    }
+
+    /// Where a range of the file is loaded, if one segment loads all of it.
+    pub fn loaded_at(&self, range: &Range<u64>) -> Option<Extent> {
+        self.loads().find_map(|load| load.part(range))
+    }
+
+    /// Where the bytes at an address come from, if one segment loads all of them from the file.
+    pub fn loaded_from(&self, address: u64, size: u64) -> Option<Extent> {
+        let load = self.loads().find(|load| load.in_memory().contains(&address))?;
+        let offset = load.offset + (address - load.address);
+        load.part(&(offset..offset.checked_add(size)?))
+    }
+
+    /// Whether the byte at an offset is loaded into writable memory.
+    pub fn is_writable(&self, offset: u64) -> bool {
+        let mut writable = self.segments_of(elf::PT_LOAD).filter(|load| load.p_flags.0 & elf::PF_W.0 != 0);
+        writable.any(|load| Extent::of_segment(load).in_file().contains(&offset))
+    }
+
+    /// How much higher the first segment's addresses are than its offsets. Old kernels and old versions of `ldconfig`
+    /// take this to be true of the whole file.
+    pub fn base_address(&self) -> u64 {
+        self.loads().next().map_or(0, Extent::base_address)
+    }
+
     /// The largest page size that the file is laid out for.
     pub fn page_bytes(&self) -> u64 {
         self.segments_of(elf::PT_LOAD).map(|segment| segment.p_align).fold(MIN_PAGE_BYTES, u64::max)
     }
 
-    /// Adds a segment that is loaded after all others. It is writable, because the loader writes to the dynamic section.
-    pub fn add_loaded_segment(&mut self, extent: Extent) {
-        let segment = ProgramHeader {
-            p_type: elf::PT_LOAD,
-            p_flags: elf::PF_R | elf::PF_W,
-            p_offset: extent.offset,
-            p_vaddr: extent.address,
-            p_paddr: extent.address,
-            p_filesz: extent.size,
-            p_memsz: extent.size,
-            p_align: self.page_bytes(),
-        };
-        let last_loaded = self.segments.iter().rposition(|segment| segment.p_type == elf::PT_LOAD).unwrap_or(0);
-        self.segments.insert(last_loaded + 1, segment);
-        self.file_header.e_phnum.set(LE, self.segments.len() as u16);
+    pub fn is_program(&self) -> bool {
+        self.segments_of(elf::PT_INTERP).next().is_some()
     }
 
-    /// The range of the file that must move away for one more program header to fit behind the others.
-    /// `None` if something in that range cannot move.
-    pub fn block_in_the_way(&self) -> Option<Range<u64>> {
-        // Without section headers, nothing tells what lies there.
+    pub fn program_table(&self) -> Range<u64> {
+        let start = self.file_header.e_phoff.get(LE);
+        start..start + self.segments.len() as u64 * PROGRAM_HEADER_BYTES
+    }
+
+    pub fn section_table(&self) -> Range<u64> {
         if self.sections.is_empty() {
-            return None;
+            return 0..0;
         }
-        let start = self.file_header.e_phoff.get(LE) + self.segments.len() as u64 * PROGRAM_HEADER_BYTES;
-        let mut end = start + PROGRAM_HEADER_BYTES;
-        let loads_new_header = |load: &ProgramHeader| load.p_offset <= start && end <= load.p_offset + load.p_filesz;
-        if !self.segments_of(elf::PT_LOAD).any(loads_new_header) {
-            return None;
-        }
-        // A part moves as a whole, which may bring the next part into the block.
-        for part in self.parts_in_order() {
-            let part_end = part.offset + part.size;
-            let overlaps = part.size > 0 && part.offset < end && part_end > start;
-            if !overlaps {
-                continue;
-            }
-            if !part.can_move || part.offset < start {
-                return None;
-            }
-            end = end.max(part_end);
-        }
-        Some(start..end)
+        let start = self.file_header.e_shoff.get(LE);
+        start..start + self.sections.len() as u64 * SECTION_HEADER_BYTES
     }
 
-    fn parts_in_order(&self) -> Vec<Part> {
-        let mut parts = Vec::new();
-        for section in self.sections.iter().filter(|section| section.sh_type != elf::SHT_NOBITS) {
-            let is_loaders_path = self.segments_of(elf::PT_INTERP).any(|segment| segment.p_offset == section.sh_offset);
-            let can_move = is_loaders_path || MOVABLE_SECTIONS.contains(&section.sh_type);
-            parts.push(Part { offset: section.sh_offset, size: section.sh_size, can_move });
-        }
-        for notes in self.segments_of(elf::PT_NOTE) {
-            parts.push(Part { offset: notes.p_offset, size: notes.p_filesz, can_move: true });
-        }
-        parts.sort_unstable();
-        parts
-    }
-
-    /// Points the headers of all that lay in `block` at the block's copy.
-    /// Returns the old and the new address of each section that has moved.
-    pub fn follow_block(&mut self, block: &Range<u64>, copy: Extent) -> Vec<(u64, u64)> {
-        let in_copy = |offset: u64, size: u64| {
-            if size == 0 || !block.contains(&offset) {
-                return None;
-            }
-            let within = offset - block.start;
-            Some(Extent { offset: copy.offset + within, address: copy.address + within, size })
+    /// The index of the section that holds the names of the sections, unless that section has another use as well.
+    pub fn section_of_names(&self) -> Option<usize> {
+        let index = match self.file_header.e_shstrndx.get(LE) {
+            elf::SHN_XINDEX => self.sections.first()?.sh_link as usize,
+            index => usize::from(index.0),
         };
-        let mut moved_addresses = Vec::new();
+        let section = self.sections.get(index)?;
+        (section.sh_type == elf::SHT_STRTAB && !is_loaded(section)).then_some(index)
+    }
+
+    /// The index of the section of a type that starts at an address.
+    pub fn section_at(&self, section_type: elf::SectionType, address: u64) -> Option<usize> {
+        let is_wanted = |section: &SectionHeader| section.sh_type == section_type && section.sh_addr == address;
+        self.sections.iter().position(|section| is_wanted(section) && is_loaded(section))
+    }
+
+    /// Points the headers of all that lay in `old` at its copy.
+    pub fn follow(&mut self, old: Extent, copy: Extent) {
+        let in_copy = |extent: Extent| {
+            let part = old.part(&extent.in_file()).filter(|part| part.size > 0)?;
+            let within = part.offset - old.offset;
+            Some(Extent { offset: copy.offset + within, address: copy.address + within, size: part.size })
+        };
         for section in &mut self.sections {
-            if let Some(extent) = in_copy(section.sh_offset, section.sh_size) {
-                moved_addresses.push((section.sh_addr, extent.address));
+            if let Some(extent) = in_copy(Extent::of_section(section)) {
                 extent.apply_to_section(section);
             }
         }
         for segment in &mut self.segments {
-            if segment.p_type != elf::PT_LOAD
-                && let Some(extent) = in_copy(segment.p_offset, segment.p_filesz)
-            {
+            let describes_pages = segment.p_type == elf::PT_LOAD || segment.p_type == elf::PT_GNU_RELRO;
+            if !describes_pages && let Some(extent) = in_copy(Extent::of_segment(segment)) {
                 extent.apply_to_segment(segment);
             }
         }
-        moved_addresses
     }
+}
+
+pub fn is_loaded(section: &SectionHeader) -> bool {
+    section.sh_flags.0 & elf::SHF_ALLOC.0 != 0
+}
+
+pub fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
+    one.start.max(other.start) < one.end.min(other.end)
+}
+
+fn read_section_table(file_header: &Header, source: &mut dyn Source) -> Result<Vec<u8>> {
+    let offset = file_header.e_shoff.get(LE);
+    if offset == 0 {
+        return Ok(Vec::new());
+    }
+    let mut count = u64::from(file_header.e_shnum.get(LE));
+    // A number that is too large for the ELF header is kept in the first section header.
+    if count == 0
+        && let Ok(first) = record::<RawSection>(&source.peek(offset, SECTION_HEADER_BYTES)?, 0)
+        && first.sh_type.get(LE) == elf::SHT_NULL
+    {
+        count = first.sh_size.get(LE);
+    }
+    source.table(offset, count.saturating_mul(SECTION_HEADER_BYTES))
 }
 
 fn check_sizes(numbers: &[u64]) -> Result<()> {

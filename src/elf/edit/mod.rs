@@ -1,16 +1,25 @@
 //! Changes what a program or library asks of the loader. A `Linkage` says what that is to be.
 //!
 //! No code moves, so a file of gigabytes costs only its tables. `in_place` overwrites the records that keep their size.
-//! `tables` and `packed` build the tables that grow, and `append` puts those into a new segment at the file's end.
+//! `tables` and `packed` build the tables that change their size. `layout` decides where those go: into `room` among
+//! the old tables, or into an added `segment`. `ending` writes that plan, and keeps `appended` data at the file's end.
 //! All of them work through one `Editor`. The `object` crate encodes the records.
 
-mod append;
+mod appended;
+mod appended_zip;
 mod editor;
+mod ending;
 mod headers;
 mod in_place;
+mod layout;
 mod linkage;
 mod packed;
+mod room;
+mod segment;
+mod strings;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
@@ -18,12 +27,18 @@ use anyhow::Result;
 
 pub use linkage::{Linkage, PrivateExports, Symbol};
 
+use super::source::Source;
 use editor::Editor;
-use tables::Strings;
+use ending::{Described, Ending};
+use headers::Headers;
+use layout::Layout;
+use strings::Strings;
+use tables::Tables;
 
 pub fn apply(path: &Path, linkage: &Linkage) -> Result<()> {
     let mut editor = Editor::open(path)?;
-    let mut strings = Strings::after(editor.old.strings());
+    let ending = Ending::read(&editor.headers, &mut editor.source)?;
+    let mut strings = Strings::still_used(&mut editor, linkage)?;
     in_place::rewrite_symbols(&mut editor, linkage, &mut strings)?;
     if let Some(kernel) = linkage.oldest_kernel
         && editor.old.oldest_kernel != Some(kernel)
@@ -31,34 +46,19 @@ pub fn apply(path: &Path, linkage: &Linkage) -> Result<()> {
         in_place::rewrite_kernel_note(&mut editor, kernel)?;
     }
 
-    let mut new_tables = vec![tables::version_needs(&editor, linkage, &mut strings)];
-    if linkage.private_exports.is_some() {
-        new_tables.push(tables::version_definitions(&editor, linkage, &mut strings));
+    let tables = Tables::build(&mut editor, linkage, strings)?;
+    let mut layout = Layout::plan(&mut editor, &tables, ending.free_from)?;
+    if !ending.makes_way_for(&layout) {
+        // The appended data stays where it is, and the file ends with a copy of it.
+        let file_size = editor.source.size();
+        layout = Layout::plan(&mut editor, &tables, file_size)?;
     }
-    let mut entries = tables::dynamic_entries(&editor, linkage, &mut strings);
-    if linkage.unpack_relocations {
-        new_tables.push(packed::unpack_relocations(&mut editor, &mut entries)?);
-    }
-    new_tables.push(strings.finish()?);
-    append::append(&mut editor, &new_tables, entries)
+    let new_headers = ending.write(&mut editor, layout)?;
+    in_place::follow_moved_sections(&mut editor, &new_headers)
 }
 
-#[test]
-fn mutated_files_never_panic_the_editor() {
-    use super::dynamic::Loadable;
-    use super::source::FileSource;
-
-    let sample = fs_err::read("/bin/true").unwrap();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let mut linkage = Linkage { needed: vec!["libnew.so".into()], unpack_relocations: true, ..Linkage::default() };
-    linkage.oldest_kernel = Some(crate::base::version::Version::new(2, 6));
-    let version = linkage.define_version("NEW").unwrap();
-    linkage.private_exports = Some(PrivateExports { version, stay_unique: Vec::new() });
-    let edit = |bytes: &[u8]| {
-        fs_err::write(&file, bytes).unwrap();
-        apply(file.path(), &linkage).and_then(|()| Loadable::read(&mut FileSource::open(file.path())?))
-    };
-    let edited = edit(&sample).unwrap();
-    assert!(edited.needed == linkage.needed && edited.versions == linkage.versions);
-    crate::base::mutation::of_bytes(&[sample], |bytes| drop(edit(bytes)));
+/// Whether a program or library ends with data that was added after it was linked. `strip` would lose that data.
+pub fn has_appended_data(source: &mut dyn Source) -> Result<bool> {
+    let headers = Headers::read(source)?;
+    Ok(Described::read(&headers, source)?.appended_start < source.size())
 }

@@ -4,7 +4,7 @@
 //! An ordinary relative relocation does the same, but carries that word itself, as its addend.
 
 use anyhow::{Context, Result};
-use object::elf;
+use object::elf::{self, DynamicTag};
 use object::read::elf::RelrIterator;
 use object::write::elf::Rel;
 
@@ -17,11 +17,12 @@ use crate::elf::{Header, IDENTITY_BYTES, LE, architecture, records};
 /// The records have the form with an addend.
 const IS_RELA: bool = true;
 
-/// The new main table of relocations: the unpacked relocations, followed by the file's ordinary relocations.
-/// The packed table is taken out of `entries`.
-pub fn unpack_relocations(editor: &mut Editor, entries: &mut Entries) -> Result<NewTable> {
+/// The new main table of relocations, and then a copy of the PLT's table, if the file has one. The main table has the
+/// unpacked relocations, followed by the file's ordinary relocations. The packed table is taken out of `entries`.
+pub fn unpack_relocations(editor: &mut Editor, entries: &mut Entries) -> Result<Vec<NewTable>> {
     let value_of = |tag| editor.old.tag(tag).unwrap_or(0);
     let packed_size = value_of(elf::DT_RELRSZ);
+    let plt_size = value_of(elf::DT_PLTRELSZ);
     // `DT_RELACOUNT` counts the relative relocations at the table's start, so the unpacked relocations must go first.
     let mut relative_count = value_of(elf::DT_RELACOUNT);
     let mut ordinary_size = value_of(elf::DT_RELASZ);
@@ -50,11 +51,14 @@ pub fn unpack_relocations(editor: &mut Editor, entries: &mut Entries) -> Result<
     entries.retain(|(tag, _)| !replaced_tags.contains(tag));
     entries.push((elf::DT_RELACOUNT, relative_count));
     entries.push((elf::DT_RELAENT, editor.encoder.rel_size(IS_RELA)));
-    Ok(NewTable {
-        address_tag: elf::DT_RELA,
-        extent_tag: elf::DT_RELASZ,
-        section_type: elf::SHT_RELA,
-        bytes,
-        record_count: None,
-    })
+    let mut tables = vec![relocation_table(elf::DT_RELA, elf::DT_RELASZ, bytes, ordinary_size)];
+    let plt_bytes = editor.old_table(elf::DT_JMPREL, plt_size)?.bytes;
+    if !plt_bytes.is_empty() {
+        tables.push(relocation_table(elf::DT_JMPREL, elf::DT_PLTRELSZ, plt_bytes, plt_size));
+    }
+    Ok(tables)
+}
+
+fn relocation_table(address_tag: DynamicTag, extent_tag: DynamicTag, bytes: Vec<u8>, old_size: u64) -> NewTable {
+    NewTable { address_tag, extent_tag, section_type: elf::SHT_RELA, bytes, record_count: None, old_size }
 }

@@ -1,17 +1,31 @@
-//! Builds the tables that an edit replaces: the strings, the two tables of versions, and the dynamic section.
-//! Where they will lie is decided later.
+//! Builds the tables that an edit replaces. Where they will lie is decided later.
 
-use std::collections::HashMap;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use object::elf::{self, DynamicTag, VersionFlags, VersionIndex};
 use object::write::elf::{Verdef, Vernaux, Verneed};
 
 use super::editor::Editor;
 use super::linkage::{Linkage, UNVERSIONED};
+use super::packed;
+use super::strings::Strings;
+
+/// The size of a record for a library, and of a record for a version that is needed from it.
+const NEED_BYTES: u64 = 16;
+/// The size of the two records that define a version.
+const DEFINITION_BYTES: u64 = 28;
 
 /// The entries of a dynamic section, without the entry that ends it.
 pub type Entries = Vec<(DynamicTag, u64)>;
+
+pub struct Tables {
+    pub version_needs: NewTable,
+    pub version_definitions: Option<NewTable>,
+    /// Empty, or the main table of relocations and then the PLT's.
+    pub relocations: Vec<NewTable>,
+    pub strings: NewTable,
+    /// The dynamic section. Its entries for tables still have the old addresses.
+    pub entries: Entries,
+}
 
 /// The new contents of a table that the dynamic section points to.
 pub struct NewTable {
@@ -23,12 +37,26 @@ pub struct NewTable {
     pub bytes: Vec<u8>,
     /// For a table of versions, how many libraries or versions it lists.
     pub record_count: Option<u32>,
+    /// The size in bytes of the table that this table replaces.
+    pub old_size: u64,
 }
 
-/// A string table that grows. The old strings keep their offsets, because every symbol refers to them.
-pub struct Strings {
-    bytes: Vec<u8>,
-    added: HashMap<String, u32>,
+impl Tables {
+    pub fn build(editor: &mut Editor, linkage: &Linkage, mut strings: Strings) -> Result<Self> {
+        let version_needs = version_needs(editor, linkage, &mut strings);
+        let version_definitions =
+            linkage.private_exports.as_ref().map(|_| version_definitions(editor, linkage, &mut strings));
+        let mut entries = dynamic_entries(editor, linkage, &mut strings);
+        let mut relocations = Vec::new();
+        if linkage.unpack_relocations && editor.old.tag(elf::DT_RELR).is_some() {
+            relocations = packed::unpack_relocations(editor, &mut entries)?;
+        }
+        Ok(Self { version_needs, version_definitions, relocations, strings: strings.finish()?, entries })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &NewTable> {
+        [&self.version_needs, &self.strings].into_iter().chain(&self.version_definitions).chain(&self.relocations)
+    }
 }
 
 impl NewTable {
@@ -43,40 +71,8 @@ impl NewTable {
     }
 }
 
-impl Strings {
-    /// The added zero ends the old table's last string, in case a damaged file has left that string open.
-    pub fn after(old_table: &[u8]) -> Self {
-        Self { bytes: [old_table, b"\0"].concat(), added: HashMap::new() }
-    }
-
-    /// Returns the string's offset.
-    pub fn add(&mut self, text: &str) -> u32 {
-        if let Some(offset) = self.added.get(text) {
-            return *offset;
-        }
-        let offset = self.bytes.len() as u32;
-        self.bytes.extend_from_slice(text.as_bytes());
-        self.bytes.push(0);
-        self.added.insert(text.into(), offset);
-        offset
-    }
-
-    pub fn finish(self) -> Result<NewTable> {
-        // Reading has replaced any byte that is not UTF-8, so to write such a name back would change it.
-        let has_lost_bytes = self.added.keys().any(|text| text.contains(char::REPLACEMENT_CHARACTER));
-        ensure!(!has_lost_bytes, "a name or search path in it is not UTF-8");
-        Ok(NewTable {
-            address_tag: elf::DT_STRTAB,
-            extent_tag: elf::DT_STRSZ,
-            section_type: elf::SHT_STRTAB,
-            bytes: self.bytes,
-            record_count: None,
-        })
-    }
-}
-
 /// The table of needed versions: a record for each library, followed by a record for each of that library's versions.
-pub fn version_needs(editor: &Editor, linkage: &Linkage, strings: &mut Strings) -> NewTable {
+fn version_needs(editor: &Editor, linkage: &Linkage, strings: &mut Strings) -> NewTable {
     let mut needed: Vec<_> = linkage.versions.values().filter(|version| version.needed_from.is_some()).collect();
     needed.sort_by_key(|version| &version.needed_from);
     let by_library: Vec<_> = needed.chunk_by(|a, b| a.needed_from == b.needed_from).collect();
@@ -97,17 +93,20 @@ pub fn version_needs(editor: &Editor, linkage: &Linkage, strings: &mut Strings) 
             editor.encoder.gnu_vernaux(&mut bytes, has_next_version, &record);
         }
     }
+    let old_libraries = editor.old.tag(elf::DT_VERNEEDNUM).unwrap_or(0);
+    let old_versions = editor.old.versions.values().filter(|version| version.needed_from.is_some()).count() as u64;
     NewTable {
         address_tag: elf::DT_VERNEED,
         extent_tag: elf::DT_VERNEEDNUM,
         section_type: elf::SHT_GNU_VERNEED,
         bytes,
         record_count: Some(by_library.len() as u32),
+        old_size: old_libraries.saturating_add(old_versions).saturating_mul(NEED_BYTES),
     }
 }
 
 /// The table of the file's own versions. Its first record, the base, names the file itself.
-pub fn version_definitions(editor: &Editor, linkage: &Linkage, strings: &mut Strings) -> NewTable {
+fn version_definitions(editor: &Editor, linkage: &Linkage, strings: &mut Strings) -> NewTable {
     let mut definitions = vec![(UNVERSIONED, linkage.soname.as_deref().unwrap_or_default())];
     for version in linkage.versions.values().filter(|version| version.needed_from.is_none()) {
         definitions.push((version.index, &version.name));
@@ -131,11 +130,12 @@ pub fn version_definitions(editor: &Editor, linkage: &Linkage, strings: &mut Str
         section_type: elf::SHT_GNU_VERDEF,
         bytes,
         record_count: Some(definitions.len() as u32),
+        old_size: editor.old.tag(elf::DT_VERDEFNUM).unwrap_or(0).saturating_mul(DEFINITION_BYTES),
     }
 }
 
-/// The dynamic section with the new names and search path. Its entries for tables still have the old addresses.
-pub fn dynamic_entries(editor: &Editor, linkage: &Linkage, strings: &mut Strings) -> Entries {
+/// The dynamic section with the new names and search path.
+fn dynamic_entries(editor: &Editor, linkage: &Linkage, strings: &mut Strings) -> Entries {
     let mut entries = Entries::new();
     for name in &linkage.needed {
         entries.push((elf::DT_NEEDED, strings.add(name).into()));

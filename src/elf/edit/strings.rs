@@ -1,0 +1,83 @@
+//! The new string table. It starts with the old strings, which keep their offsets because every symbol refers to them.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use object::elf::{self, DynamicTag};
+
+use super::editor::Editor;
+use super::in_place::{SYMBOL_BYTES, SymbolRecord};
+use super::linkage::Linkage;
+use super::tables::NewTable;
+use crate::elf::dynamic::MAX_VERSION_TABLE_BYTES;
+use crate::elf::source::Source;
+use crate::elf::{LE, records, versions};
+
+/// The tags that name a string, and that an edit does not write anew.
+const KEPT_STRING_TAGS: [DynamicTag; 5] =
+    [elf::DT_AUXILIARY, elf::DT_FILTER, elf::DT_AUDIT, elf::DT_DEPAUDIT, elf::DT_CONFIG];
+
+pub struct Strings {
+    bytes: Vec<u8>,
+    added: HashMap<String, u32>,
+    old_size: u64,
+}
+
+impl Strings {
+    /// The old table, up to the last string that the edited file refers to. What follows that string is written anew,
+    /// so the names and search paths of earlier edits do not pile up.
+    pub fn still_used(editor: &mut Editor, linkage: &Linkage) -> Result<Self> {
+        let last_offset = last_used_offset(editor, linkage)?;
+        let old_table = editor.old.strings();
+        let last_start = last_offset.min(old_table.len() as u64) as usize;
+        let last_length = old_table[last_start..].iter().take_while(|byte| **byte != 0).count();
+        // The zero is added, not copied, in case a damaged file has left its last string open.
+        let bytes = [&old_table[..last_start + last_length], b"\0"].concat();
+        Ok(Self { bytes, added: HashMap::new(), old_size: old_table.len() as u64 })
+    }
+
+    /// Returns the string's offset.
+    pub fn add(&mut self, text: &str) -> u32 {
+        if let Some(offset) = self.added.get(text) {
+            return *offset;
+        }
+        let offset = self.bytes.len() as u32;
+        self.bytes.extend_from_slice(text.as_bytes());
+        self.bytes.push(0);
+        self.added.insert(text.into(), offset);
+        offset
+    }
+
+    pub fn finish(self) -> Result<NewTable> {
+        // Reading has replaced any byte that is not UTF-8, so to write such a name back would change it.
+        let has_lost_bytes = self.added.keys().any(|text| text.contains(char::REPLACEMENT_CHARACTER));
+        ensure!(!has_lost_bytes, "a name or search path in it is not UTF-8");
+        Ok(NewTable {
+            address_tag: elf::DT_STRTAB,
+            extent_tag: elf::DT_STRSZ,
+            section_type: elf::SHT_STRTAB,
+            bytes: self.bytes,
+            record_count: None,
+            old_size: self.old_size,
+        })
+    }
+}
+
+fn last_used_offset(editor: &mut Editor, linkage: &Linkage) -> Result<u64> {
+    // The section may list more symbols than the loader can reach.
+    let section =
+        editor.old.tag(elf::DT_SYMTAB).and_then(|address| editor.headers.section_at(elf::SHT_DYNSYM, address));
+    let section_size = section.map_or(0, |index| editor.headers.sections[index].sh_size);
+    let symbols =
+        editor.old_table(elf::DT_SYMTAB, section_size.max(editor.old.symbol_count() as u64 * SYMBOL_BYTES))?;
+    let mut offsets: Vec<_> =
+        records::<SymbolRecord>(&symbols.bytes).iter().map(|symbol| symbol.st_name.get(LE)).collect();
+
+    let keeps_definitions = linkage.private_exports.is_none();
+    if keeps_definitions && let Some(address) = editor.old.tag(elf::DT_VERDEF) {
+        let offset = editor.memory().offset(address)?;
+        offsets.extend(versions::defined_name_offsets(&editor.source.peek(offset, MAX_VERSION_TABLE_BYTES)?)?);
+    }
+    let kept_entries = editor.old.entries.iter().filter(|(tag, _)| KEPT_STRING_TAGS.contains(tag));
+    Ok(kept_entries.map(|(_, offset)| *offset).chain(offsets.into_iter().map(u64::from)).max().unwrap_or(0))
+}
