@@ -5,8 +5,8 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 /// From the bottom to the top. Two folders of one layer may not use each other.
-const LAYERS: [&[&str]; 7] =
-    [&["base"], &["elf", "fetch"], &["catalog"], &["toolchain"], &["binary"], &["run"], &["cli"]];
+const LAYERS: [&[&str]; 8] =
+    [&["base"], &["elf", "fetch"], &["catalog"], &["toolchain"], &["binary"], &["run"], &["python"], &["cli"]];
 
 fn layer_of(folder: &str) -> usize {
     let layer = LAYERS.iter().position(|folders| folders.contains(&folder));

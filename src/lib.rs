@@ -12,6 +12,7 @@ mod elf;
 mod fetch;
 #[cfg(test)]
 mod layer_tests;
+mod python;
 mod run;
 mod toolchain;
 

@@ -12,6 +12,7 @@ pub mod names;
 pub mod parallel;
 pub mod paths;
 pub mod staging;
+pub mod table;
 pub mod text;
 pub mod ui;
 pub mod user;

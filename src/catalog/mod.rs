@@ -2,7 +2,8 @@
 //!
 //! `Catalog` holds what a site's `--catalog` file may add to: pins and compilers (`entries`), targets (`targets`) and
 //! TensorFlow's presets (`tensorflow`). `names` finds a target by what the user typed. The tables of `capabilities`,
-//! `components`, `cuda_libraries`, `servers` and `wheel_tags` are built in, and each is loaded where it is needed.
+//! `components`, `cuda_libraries`, `pythons`, `servers` and `wheel_tags` are built in, and each is loaded where it
+//! is needed.
 
 mod capabilities;
 pub mod components;
@@ -11,6 +12,7 @@ mod cxx_abi;
 mod entries;
 mod gpu_arch;
 mod names;
+mod pythons;
 mod servers;
 mod target;
 mod targets;
@@ -27,6 +29,7 @@ pub use capabilities::{Answers, Capabilities};
 pub use cxx_abi::CxxAbi;
 pub use entries::{Clang, CudaBuild, CudaEra, CudaRelease, Gcc, Gpu, Offers, Tools};
 pub use gpu_arch::GpuArch;
+pub use pythons::{PinnedPython, PythonContents, PythonName, PythonSet, Pythons};
 pub use servers::{Server, Servers};
 pub use target::{SymbolVersion, Target, Vendor};
 pub use targets::TargetEntry;

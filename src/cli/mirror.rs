@@ -9,9 +9,11 @@ use anyhow::{Context, Result};
 use super::{Global, Outcome};
 use crate::base::digest::Sha256;
 use crate::base::error::{self, Hint, refuse};
+use crate::base::names::Arch;
 use crate::base::text::{self, shell_word};
 use crate::base::{exclusive, modes, ui};
 use crate::binary::repair;
+use crate::catalog::{Catalog, PythonName, Pythons};
 use crate::fetch::Archive;
 use crate::fetch::store::Store;
 use crate::toolchain::assemble::minimal_install;
@@ -31,6 +33,10 @@ pub struct MirrorArgs {
     /// Leave out what `run` and `repair --retrofit` fetch on first use
     #[arg(long)]
     bare: bool,
+
+    /// Also copy these Pythons for `venv` and `wheel`, such as 3.10,3.14t
+    #[arg(long, value_name = "VERSIONS", value_delimiter = ',')]
+    python: Vec<PythonName>,
 }
 
 pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
@@ -46,19 +52,21 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
             on_first_use.extend(repair::retrofit_archives(lock.spec().target.arch)?);
         }
     }
-    let locked_archives = distinct_archives(locks.into_iter().flat_map(|lock| lock.payload.resolved.archives))?;
+    let mut required = python_archives(&args.python, &locks)?;
+    required.extend(locks.into_iter().flat_map(|lock| lock.payload.resolved.archives));
+    let required = distinct_archives(required)?;
     modes::use_standard();
     fs_err::create_dir_all(&args.out).hint("choose another --out")?;
-    copy_missing(&locked_archives, &store, &args.out)?;
+    copy_missing(&required, &store, &args.out)?;
     let archives = match copy_missing(&distinct_archives(on_first_use.clone())?, &store, &args.out) {
-        Ok(()) => distinct_archives([locked_archives, on_first_use].concat())?,
+        Ok(()) => distinct_archives([required, on_first_use].concat())?,
         Err(failure) => {
             ui::warn(format_args!(
                 "the mirror lacks what `run` and `repair --retrofit` fetch: {}",
                 error::one_line(&failure)
             ));
             ui::hint("run this again with a network, or pass --bare");
-            locked_archives
+            required
         }
     };
     let megabytes = archives.iter().map(|archive| archive.size).sum::<u64>() / 1_000_000;
@@ -67,6 +75,21 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
         "{folder} has the {count} ({megabytes} MB). Use it with:\n    sysroot-forge sync DIR --mirror {folder} --offline"
     ))?;
     Ok(Outcome::Fine)
+}
+
+/// A cross build needs each Python twice: for the target's architecture, and for the host's.
+fn python_archives(names: &[PythonName], locks: &[Lock]) -> Result<Vec<Archive>> {
+    let (catalog, pythons) = (Catalog::load(&[])?, Pythons::load()?);
+    let mut archives = Vec::new();
+    for &name in names {
+        for lock in locks {
+            let target = &lock.spec().target;
+            for arch in [target.arch, Arch::default()] {
+                archives.extend(pythons.set_for(target, arch)?.python(name, &catalog)?.archives);
+            }
+        }
+    }
+    Ok(archives)
 }
 
 /// Copies each archive that the mirror lacks. A file that has an archive's name and other contents is renamed.

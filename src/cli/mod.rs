@@ -12,7 +12,9 @@ mod repair;
 mod run;
 mod sync;
 mod toolchain_flags;
+mod venv;
 mod verify;
+mod wheel;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -28,6 +30,7 @@ use global::Global;
 const EXAMPLES: &str = "\
 Examples:
   sysroot-forge make el7 --out ./toolchain
+  sysroot-forge wheel --target el7 --out wheelhouse
   sysroot-forge repair --toolchain ./toolchain dist/*.whl --out wheelhouse
   sysroot-forge audit --target el7 dist/*.whl
   sysroot-forge run --toolchain ./toolchain -- ./my-program
@@ -59,11 +62,15 @@ enum Command {
     Run(run::RunArgs),
     /// Bundle the libraries that a target lacks, and give wheels their true tag
     Repair(repair::RepairArgs),
+    /// Build, repair and test a Python project's wheels for a target
+    Wheel(Box<wheel::WheelArgs>),
+    /// Make a virtual environment whose Python runs on this machine and on a target
+    Venv(venv::VenvArgs),
     /// Write a toolchain as one reproducible archive
     Pack(pack::PackArgs),
     /// Copy the archives that toolchains need into one folder
     Mirror(mirror::MirrorArgs),
-    /// Show the targets, compilers, CUDA and TensorFlow versions
+    /// Show the targets, compilers, and the versions of CUDA, TensorFlow and Python
     List(list::ListArgs),
     /// Show or empty the download cache
     #[command(subcommand)]
@@ -134,6 +141,8 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
         Command::Audit(args) => audit::run(&args),
         Command::Run(args) => run::run(args, global),
         Command::Repair(args) => repair::run(args, global),
+        Command::Wheel(args) => wheel::run(*args, global),
+        Command::Venv(args) => venv::run(&args, global),
         Command::Pack(args) => pack::run(&args),
         Command::Mirror(args) => mirror::run(&args, global),
         Command::List(args) => list::run(&args),

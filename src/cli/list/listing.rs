@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::base::names::{Arch, Name};
 use crate::base::version::Version;
-use crate::catalog::{Catalog, CxxAbi, PresetRun, Servers, TargetEntry, cuda_libraries};
+use crate::catalog::{Catalog, CxxAbi, PresetRun, PythonName, Pythons, Servers, TargetEntry, cuda_libraries};
 use crate::toolchain::choices::{Choices, CudaChoice, LibraryChoice};
 use crate::toolchain::plan::{self, Surroundings};
 use crate::toolchain::spec::Spec;
@@ -20,6 +20,15 @@ pub struct Listing {
     pub servers: Vec<ServerRow>,
     pub cuda: Vec<CudaRow>,
     pub tensorflow: Vec<TensorFlowRow>,
+    pub python: Vec<PythonRow>,
+}
+
+/// The Pythons that `venv` and `wheel` have for targets with this glibc or a later glibc.
+#[derive(Serialize)]
+pub struct PythonRow {
+    pub glibc: Version,
+    pub arch: Arch,
+    pub pythons: Vec<PythonName>,
 }
 
 /// One target on one architecture, with the major versions that `--gcc`, `--clang` and `--devtoolset` accept for it.
@@ -79,7 +88,10 @@ impl Listing {
             }
         }
         let cuda = catalog.cudas.iter().filter_map(|cuda| planner.cuda_row(cuda.release.series())).collect();
-        Ok(Self { schema: 1, targets, servers: server_rows(catalog)?, cuda, tensorflow: tensorflow_rows(catalog) })
+        let sets = Pythons::load()?.sets;
+        let python = sets.iter().map(|set| PythonRow { glibc: set.glibc, arch: set.arch, pythons: set.names() });
+        let (servers, tensorflow) = (server_rows(catalog)?, tensorflow_rows(catalog));
+        Ok(Self { schema: 1, targets, servers, cuda, tensorflow, python: python.collect() })
     }
 }
 

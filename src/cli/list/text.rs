@@ -1,6 +1,7 @@
-//! The rows of `list` as four tables for a terminal: targets, servers, CUDA and TensorFlow.
+//! The rows of `list` as tables for a terminal: targets, servers, CUDA, TensorFlow and Python.
 
-use super::listing::{CudaRow, Listing, ServerRow, TargetRow, TensorFlowRow};
+use super::listing::{CudaRow, Listing, PythonRow, ServerRow, TargetRow, TensorFlowRow};
+use crate::base::table::TextTable;
 use crate::base::text;
 use crate::catalog::PresetRun;
 
@@ -10,6 +11,7 @@ pub fn tables(listing: &Listing) -> String {
         servers_table(&listing.servers),
         cuda_table(&listing.cuda),
         tensorflow_table(&listing.tensorflow),
+        python_table(&listing.python),
     ];
     tables.join("\n").trim_end().to_owned()
 }
@@ -26,6 +28,14 @@ fn targets_table(rows: &[TargetRow]) -> String {
             ranges(&row.devtoolset),
             row.title.clone(),
         ]);
+    }
+    table.aligned()
+}
+
+fn python_table(rows: &[PythonRow]) -> String {
+    let mut table = TextTable::new(&["From glibc", "--arch", "--python"]);
+    for row in rows {
+        table.add(vec![row.glibc.to_string(), row.arch.to_string(), text::list(&row.pythons)]);
     }
     table.aligned()
 }
@@ -93,38 +103,4 @@ fn ranges(numbers: &[u32]) -> String {
         [first, .., last] => format!("{first}-{last}"),
         single => text::list(single),
     }))
-}
-
-/// Lines of cells, of which the first line holds the headings.
-struct TextTable {
-    lines: Vec<Vec<String>>,
-}
-
-impl TextTable {
-    fn new(headings: &[&str]) -> Self {
-        Self { lines: vec![headings.iter().map(ToString::to_string).collect()] }
-    }
-
-    /// Adds a line, which must have a cell for each heading.
-    fn add(&mut self, cells: Vec<String>) {
-        self.lines.push(cells);
-    }
-
-    fn aligned(&self) -> String {
-        let mut text = String::new();
-        for cells in &self.lines {
-            let mut line = String::new();
-            for (column, cell) in cells.iter().enumerate() {
-                let width = self.width_of(column);
-                line += &format!("{cell:width$}  ");
-            }
-            text += line.trim_end();
-            text.push('\n');
-        }
-        text
-    }
-
-    fn width_of(&self, column: usize) -> usize {
-        self.lines.iter().map(|cells| cells[column].len()).max().unwrap_or_default()
-    }
 }

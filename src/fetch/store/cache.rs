@@ -1,7 +1,7 @@
 //! The folders of the cache that runs and users share.
 //!
 //! An entry is the file `v1/KIND/DIGEST`. A writer locks and fills `DIGEST.part`, and then renames that file. Every
-//! entry is checked when it is read, so a damaged entry costs only time. The entries of `v1/toolchains` are folders.
+//! entry is checked when it is read, so a damaged entry costs only time. Toolchains and Pythons are folders.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
@@ -16,14 +16,14 @@ use crate::base::digest::Sha256;
 use crate::base::error::refuse;
 use crate::base::staging::{self, Staging};
 use crate::base::user::User;
-use crate::base::{exclusive, modes, mounts};
+use crate::base::{exclusive, modes, mounts, paths};
 
 const FORMAT_FOLDER: &str = "v1";
 const KINDS: [&str; 5] = ["archives", "payloads", "installs", "checked", "indexes"];
-const TOOLCHAINS: &str = "toolchains";
-/// How long a toolchain stays after its last use. Each new release of this program may leave one behind.
-const TOOLCHAINS_ARE_KEPT_FOR: Duration = Duration::from_secs(DAYS_TO_KEEP_TOOLCHAINS * 24 * 60 * 60);
-const DAYS_TO_KEEP_TOOLCHAINS: u64 = 90;
+const FOLDER_KINDS: [&str; 2] = ["toolchains", "pythons"];
+/// How long a toolchain or a Python stays after its last use. Each new release of this program may leave one behind.
+const FOLDERS_ARE_KEPT_FOR: Duration = Duration::from_secs(DAYS_TO_KEEP_FOLDERS * 24 * 60 * 60);
+const DAYS_TO_KEEP_FOLDERS: u64 = 90;
 
 /// The bit of a folder's mode that gives new files the folder's group.
 const SET_GROUP_ID: u32 = 0o2000;
@@ -68,7 +68,12 @@ impl Cache {
 
     /// The folder of a toolchain that `--target` stands for, by the digest of what it was made from.
     pub fn toolchain(&self, inputs: Sha256) -> PathBuf {
-        self.entry(TOOLCHAINS, inputs)
+        self.entry("toolchains", inputs)
+    }
+
+    /// The folder of a Python that `wheel` uses, by the digest of what it was made from.
+    pub fn python(&self, inputs: Sha256) -> PathBuf {
+        self.entry("pythons", inputs)
     }
 
     /// How a payload's files looked when they were last found intact.
@@ -159,26 +164,30 @@ impl Cache {
         Ok(())
     }
 
-    /// Dates a toolchain's folder, for `drop_unused_toolchains`. Only the folder's owner can.
-    pub fn note_use(toolchain: &Path) {
-        let _ = File::open(toolchain).and_then(|folder| folder.set_modified(SystemTime::now()));
+    /// Dates a folder entry, for `drop_unused_folders`. Only the folder's owner can.
+    pub fn note_use(folder: &Path) {
+        let _ = File::open(folder).and_then(|opened| opened.set_modified(SystemTime::now()));
     }
 
-    /// Removes the toolchains that have long been unused. A failure only leaves less room on the disk.
-    pub fn drop_unused_toolchains(&self) {
-        for toolchain in self.toolchains() {
-            let last_use = toolchain.metadata().and_then(|found| found.modified());
-            if last_use.is_ok_and(|date| date.elapsed().is_ok_and(|unused| unused > TOOLCHAINS_ARE_KEPT_FOR)) {
-                let _ = remove_toolchain_unless_busy(&toolchain);
+    /// Removes the toolchains and Pythons that have long been unused. A failure only leaves less room on the disk.
+    pub fn drop_unused_folders(&self) {
+        for folder in self.folders() {
+            let last_use = folder.metadata().and_then(|found| found.modified());
+            if last_use.is_ok_and(|date| date.elapsed().is_ok_and(|unused| unused > FOLDERS_ARE_KEPT_FOR)) {
+                let _ = remove_folder_unless_busy(&folder);
             }
         }
     }
 
-    /// The real paths of the finished toolchains.
-    fn toolchains(&self) -> Vec<PathBuf> {
-        let folder = self.root.join(FORMAT_FOLDER).join(TOOLCHAINS);
-        let entries = folder.canonicalize().and_then(std::fs::read_dir).into_iter().flatten().flatten();
-        entries.filter(|entry| is_digest(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
+    /// The real paths of the finished toolchains and Pythons.
+    fn folders(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for kind in FOLDER_KINDS {
+            let Ok(kinds_folder) = self.root.join(FORMAT_FOLDER).join(kind).canonicalize() else { continue };
+            let finished = paths::entries(&kinds_folder).into_iter().filter(|(name, _)| is_digest(name));
+            folders.extend(finished.map(|(_, folder)| folder));
+        }
+        folders
     }
 
     /// Removes the cache's own entries, and never anything else in its folder. Returns the bytes freed. A run that is
@@ -205,9 +214,11 @@ impl Cache {
                 }
             }
         }
-        Staging::clear_abandoned_in(&format_folder.join(TOOLCHAINS));
-        for toolchain in self.toolchains() {
-            freed += remove_toolchain_unless_busy(&toolchain)?;
+        for kind in FOLDER_KINDS {
+            Staging::clear_abandoned_in(&format_folder.join(kind));
+        }
+        for folder in self.folders() {
+            freed += remove_folder_unless_busy(&folder)?;
         }
         Ok(freed)
     }
@@ -233,15 +244,15 @@ fn remove_unless_busy(entry: &Path) -> io::Result<u64> {
     }
 }
 
-/// Returns the bytes freed. A toolchain that a run is using, or that has gone already, frees none.
-fn remove_toolchain_unless_busy(toolchain: &Path) -> io::Result<u64> {
-    let Ok(folder) = File::open(toolchain) else { return Ok(0) };
-    if folder.try_lock().is_err() {
+/// Returns the bytes freed. A folder that a run is using, or that has gone already, frees none.
+fn remove_folder_unless_busy(folder: &Path) -> io::Result<u64> {
+    let Ok(opened) = File::open(folder) else { return Ok(0) };
+    if opened.try_lock().is_err() {
         return Ok(0);
     }
-    let entries = WalkDir::new(toolchain).into_iter().flatten();
+    let entries = WalkDir::new(folder).into_iter().flatten();
     let size = entries.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum();
-    staging::remove(toolchain)?;
+    staging::remove(folder)?;
     Ok(size)
 }
 

@@ -81,6 +81,6 @@ fn make(resolved: &Resolved, staging: Staging, folder: &Path, store: &Store) -> 
     owner::give_tree(&new, store.cache.root())?;
     staging.swap_in()?;
     payload::remember_intact(folder, &lock, &store.cache);
-    store.cache.drop_unused_toolchains();
+    store.cache.drop_unused_folders();
     Ok(in_use)
 }

@@ -76,7 +76,12 @@ impl Release {
             let link_headers = "mkdir -p third_party/gpus/cuda; cd third_party/gpus
                 ln -s \"$OLDPWD\"/toolchain/*/cuda/include cuda; ln -s \"$0\" cudnn";
             place.shell(link_headers).arg(tool("cuda_11/nvidia/cudnn/include")).ok();
-            compiler("-x cuda -DGOOGLE_CUDA=1 -nvcc_options=relaxed-constexpr -c kernel.cu.cc -o kernel.o").ok();
+            let mut kernel = compiler("-x cuda -DGOOGLE_CUDA=1 -nvcc_options=relaxed-constexpr -c kernel.cu.cc");
+            // The GPU headers of this release include LLVM's, which its wheels lack.
+            if self.version.starts_with("2.19.") {
+                kernel.arg("-isystem").arg(llvm_headers(place));
+            }
+            kernel.args(["-o", "kernel.o"]).ok();
             place.command("toolchain/bin/cuobjdump -lelf kernel.o").ok().says(&["sm_80"]);
             link.args(["-DWITH_GPU_KERNEL", "kernel.o", "-lcudart_static"]);
         }
@@ -128,18 +133,27 @@ fn python_for_el7(place: &Place, version: &str) -> PathBuf {
     folder
 }
 
-fn cuda_11_2(place: &Place) -> PathBuf {
-    let folder = downloads("presets/cuda-11.2");
-    if !folder.join("usr/bin/nvcc").exists() {
+/// A folder with these packages of a Debian release, which are downloaded on first use.
+fn debian_packages(place: &Place, name: &str, suite: &str, packages: &[&str]) -> PathBuf {
+    let folder = downloads(&format!("presets/{name}"));
+    if !folder.join("usr").exists() {
         let mut unpack = place.command("env");
-        unpack.arg(project("scripts/debian-files")).args(["unpack", "bullseye"]).arg(&folder);
-        unpack.args(["libcudart11.0", "libnvvm4", "nvidia-cuda-dev", "nvidia-cuda-toolkit"]).ok();
+        unpack.arg(project("scripts/debian-files")).args(["unpack", suite]).arg(&folder).args(packages).ok();
     }
-    folder.join("usr")
+    folder
+}
+
+fn cuda_11_2(place: &Place) -> PathBuf {
+    let packages = ["libcudart11.0", "libnvvm4", "nvidia-cuda-dev", "nvidia-cuda-toolkit"];
+    debian_packages(place, "cuda-11.2", "bullseye", &packages).join("usr")
+}
+
+fn llvm_headers(place: &Place) -> PathBuf {
+    debian_packages(place, "llvm", "bookworm", &["llvm-14-dev"]).join("usr/include/llvm-14")
 }
 
 #[test]
-fn list_claims_no_run_that_these_tests_lack() {
+fn list_claims_just_the_runs_that_these_tests_make() {
     let place = Place::new();
     let listing = place.forge("list --format json").ok().json();
     let presets = listing["tensorflow"].as_array().unwrap();
@@ -152,10 +166,7 @@ fn list_claims_no_run_that_these_tests_lack() {
         let (series, _patch) = release.version.rsplit_once('.').unwrap();
         tested.push((series, if release.cuda.is_some() { "gpu-op" } else { "cpu-op" }));
     }
-    assert_eq!(listed.last(), tested.last());
-    for claim in listed {
-        assert!(tested.contains(&claim), "{claim:?}");
-    }
+    assert_eq!(listed, tested);
 }
 
 #[test]

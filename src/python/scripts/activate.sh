@@ -1,0 +1,15 @@
+# shellcheck shell=sh
+# `. bin/activate` puts this environment first on PATH, and `deactivate` undoes that.
+
+if command -v deactivate >/dev/null 2>&1; then deactivate; fi
+
+deactivate() {
+  PATH=$_OLD_VIRTUAL_PATH
+  unset VIRTUAL_ENV _OLD_VIRTUAL_PATH
+  unset -f deactivate
+}
+
+export VIRTUAL_ENV=FOLDER_OF_THE_ENVIRONMENT
+_OLD_VIRTUAL_PATH=$PATH
+export PATH="$VIRTUAL_ENV/bin:$PATH"
+unset PYTHONHOME
