@@ -18,11 +18,17 @@ qemu=$(command -v qemu-{{ target.arch }}-static || command -v qemu-{{ target.arc
 
 # The program may change its folder before it opens a library, so these paths are absolute.
 top=$(CDPATH='' cd -- "${root:-.}" && pwd -P)
-libraries=$top/payload/stand-ins:$top/payload/{{ paths.runtime_shared }}
+sysroot=$top/payload/{{ paths.sysroot }}
+libraries={% for dir in target.library_dirs %}$sysroot/{{ dir }}:{% endfor %}$top/payload/stand-ins:$top/payload/{{ paths.runtime_shared }}
 {% for prefix in prefixes %}
 {% for dir in prefix.library_dirs %}
 libraries=$libraries:$top/{{ dir }}
 {% endfor %}
 {% endfor %}
-export QEMU_LD_PREFIX="$top/payload/{{ paths.sysroot }}" LD_LIBRARY_PATH="$libraries"
-exec "$qemu" "$@"
+
+# The program names its loader in /lib, and QEMU looks for that path below a folder of our choice.
+loaders_root=$(mktemp -d) || exit
+trap 'rm -rf "$loaders_root"' EXIT
+trap 'exit 130' HUP INT TERM
+ln -s "$sysroot/{{ target.library_dirs | first }}" "$loaders_root/lib" || exit
+QEMU_LD_PREFIX=$loaders_root LD_LIBRARY_PATH=$libraries "$qemu" "$@"

@@ -28,6 +28,7 @@ mod mold;
 mod network;
 mod old_sysroot;
 mod projects;
+mod python;
 mod rendered;
 mod repair;
 mod retrofit;

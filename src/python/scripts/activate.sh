@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # `. bin/activate` puts this environment first on PATH, and `deactivate` undoes that.
 
-if command -v deactivate >/dev/null 2>&1; then deactivate; fi
+if [ -n "${_OLD_VIRTUAL_PATH-}" ] && [ "$(command -v deactivate)" = deactivate ]; then deactivate; fi
 
 deactivate() {
   PATH=$_OLD_VIRTUAL_PATH

@@ -79,7 +79,8 @@ impl Release {
             let mut kernel = compiler("-x cuda -DGOOGLE_CUDA=1 -nvcc_options=relaxed-constexpr -c kernel.cu.cc");
             // The GPU headers of this release include LLVM's, which its wheels lack.
             if self.version.starts_with("2.19.") {
-                kernel.arg("-isystem").arg(llvm_headers(place));
+                let include = debian_packages(place, "llvm", "bookworm", &["llvm-14-dev"]).join("usr/include");
+                kernel.arg("-isystem").arg(include.join("llvm-14")).arg("-isystem").arg(include.join("llvm-c-14"));
             }
             kernel.args(["-o", "kernel.o"]).ok();
             place.command("toolchain/bin/cuobjdump -lelf kernel.o").ok().says(&["sm_80"]);
@@ -146,10 +147,6 @@ fn debian_packages(place: &Place, name: &str, suite: &str, packages: &[&str]) ->
 fn cuda_11_2(place: &Place) -> PathBuf {
     let packages = ["libcudart11.0", "libnvvm4", "nvidia-cuda-dev", "nvidia-cuda-toolkit"];
     debian_packages(place, "cuda-11.2", "bullseye", &packages).join("usr")
-}
-
-fn llvm_headers(place: &Place) -> PathBuf {
-    debian_packages(place, "llvm", "bookworm", &["llvm-14-dev"]).join("usr/include/llvm-14")
 }
 
 #[test]
