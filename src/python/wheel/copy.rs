@@ -58,6 +58,17 @@ fn is_generated_folder(entry: &DirEntry) -> bool {
     is_of_setuptools || SIGNS_OF_GENERATED_FOLDER.iter().any(|sign| entry.path().join(sign).exists())
 }
 
+/// Python's TOML parsers reject the mark. The file is replaced, because it may be a link to the user's own file.
+pub fn drop_byte_order_mark(copied_file: &Path) -> Result<()> {
+    if let Ok(bytes) = fs_err::read(copied_file)
+        && let Some(rest) = bytes.strip_prefix("\u{feff}".as_bytes())
+    {
+        fs_err::remove_file(copied_file)?;
+        fs_err::write(copied_file, rest)?;
+    }
+    Ok(())
+}
+
 fn set_date(file: &Path, date: SystemTime) -> std::io::Result<()> {
     fs_err::File::open(file)?.file().set_modified(date)
 }

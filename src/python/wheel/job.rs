@@ -105,6 +105,7 @@ impl Job<'_> {
         let work_folders = self.folder.with_file_name("");
         let outputs = [paths::real_path(&self.request.out)?, paths::real_path(&self.request.log_dir)?, work_folders];
         copy::copy_tree(&self.project.root, &source.root, &outputs).context("cannot copy the project")?;
+        copy::drop_byte_order_mark(&source.package.join("pyproject.toml"))?;
         Ok(source)
     }
 
