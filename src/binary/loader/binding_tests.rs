@@ -38,6 +38,7 @@ fn describe(fault: &Fault) -> String {
         Fault::NoVersion { version, .. } => format!("no version {}", version.name),
         Fault::Undefined { import, .. } => format!("undefined {}", import.name),
         Fault::EarlyMaths(import) => format!("early {}", import.name),
+        Fault::UnboundWeak(import) => format!("unbound {}", import.name),
         Fault::RefusesDlopen => "refuses dlopen".into(),
         Fault::NoStaticTls(bytes) => format!("{bytes} bytes"),
     }
