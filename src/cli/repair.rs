@@ -45,6 +45,10 @@ pub struct RepairArgs {
     #[arg(long)]
     retrofit: bool,
 
+    /// A function that --retrofit cannot supply and your program never calls; a call stops the program (repeatable)
+    #[arg(long, value_name = "SYMBOL", requires = "retrofit")]
+    accept_missing: Vec<String>,
+
     /// A folder to take libraries from, before all others (repeatable)
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     library_path: Vec<PathBuf>,
@@ -138,6 +142,7 @@ fn request(args: RepairArgs, global: &Global) -> Result<Request> {
         retrofit_store: if args.retrofit { Some(global.store(&[])?) } else { None },
         strip: args.strip || args.debug_out.is_some(),
         debug_out: args.debug_out,
+        accepted_missing: args.accept_missing,
         keep_going: args.keep_going,
     })
 }

@@ -1,4 +1,6 @@
-//! Makes the system calls that the target's kernel lacks fail as they would there.
+//! Makes the system calls that the target's kernel lacks fail as they would there, and `uname` name that kernel.
+
+mod uname;
 
 use std::path::Path;
 
@@ -9,11 +11,18 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 use crate::base::error::{Hint, refuse};
 use crate::base::names::Arch;
 use crate::base::text;
+use crate::base::version::Version;
 use crate::catalog::Target;
+
+pub struct Filter {
+    calls: BpfProgram,
+    /// The target's release of Linux, if the catalog gives it.
+    kernel: Option<Version>,
+}
 
 /// A seccomp filter that allows only the calls that the sysroot's kernel header lists. That list includes the calls
 /// that the distribution backported.
-pub fn filter(target: &Target, sysroot: &Path) -> Result<BpfProgram> {
+pub fn filter(target: &Target, sysroot: &Path) -> Result<Filter> {
     if target.arch != Arch::X86_64 {
         refuse!("--old-kernel cannot tell an emulator's system calls from the program's"; "leave it out for {}", target.arch);
     }
@@ -24,7 +33,7 @@ pub fn filter(target: &Target, sysroot: &Path) -> Result<BpfProgram> {
     let known_calls = header.lines().filter_map(call_number).map(|number| (number, Vec::new())).collect();
     let for_unknown_calls = SeccompAction::Errno(Errno::NOSYS.raw_os_error() as u32);
     let filter = SeccompFilter::new(known_calls, for_unknown_calls, SeccompAction::Allow, TargetArch::x86_64)?;
-    Ok(filter.try_into()?)
+    Ok(Filter { calls: filter.try_into()?, kernel: target.kernel })
 }
 
 fn read_header(target: &Target, sysroot: &Path) -> Option<String> {
@@ -40,8 +49,11 @@ fn call_number(line: &str) -> Option<i64> {
 }
 
 /// Puts the filter on this process and on all that it starts.
-pub fn apply(filter: &BpfProgram) -> Result<()> {
-    seccompiler::apply_filter(filter)
+pub fn apply(filter: &Filter) -> Result<()> {
+    if let Some(kernel) = filter.kernel {
+        uname::report(kernel);
+    }
+    seccompiler::apply_filter(&filter.calls)
         .context("this system does not allow the seccomp filter that --old-kernel needs")
         .hint("leave --old-kernel out")
 }

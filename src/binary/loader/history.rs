@@ -2,8 +2,10 @@
 //!
 //! The data is `sysroots/symbols/ARCH.txt`, which `history_check` generates from the real libraries. It has a section
 //! `[LIBRARY]` for each library. Each line there is a name and some words, and each word becomes one `Record`.
+//! `ARCH-later.txt` has the same form, and adds the symbols of the releases of which no sysroot is pinned.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 
@@ -29,6 +31,8 @@ pub struct SymbolHistory {
     cxx_versions: HashMap<NameHash, Vec<&'static str>>,
     /// The newest recorded version of each family, such as `GLIBCXX`.
     newest: HashMap<&'static str, Version>,
+    /// For each of glibc's names, the library and the position of each of its records. Only a retrofit needs this.
+    places_in_glibc: OnceLock<HashMap<NameHash, Vec<(&'static str, usize)>>>,
 }
 
 /// One fact about one name, and the releases of glibc of which it is true.
@@ -90,13 +94,19 @@ impl Record {
 
 impl SymbolHistory {
     pub fn load(arch: Arch) -> Result<Self> {
-        let text = match arch {
-            Arch::X86_64 => include_str!("../../../sysroots/symbols/x86_64.txt"),
-            Arch::Aarch64 => include_str!("../../../sysroots/symbols/aarch64.txt"),
+        let texts = match arch {
+            Arch::X86_64 => [
+                include_str!("../../../sysroots/symbols/x86_64.txt"),
+                include_str!("../../../sysroots/symbols/x86_64-later.txt"),
+            ],
+            Arch::Aarch64 => [
+                include_str!("../../../sysroots/symbols/aarch64.txt"),
+                include_str!("../../../sysroots/symbols/aarch64-later.txt"),
+            ],
         };
         let mut history = Self::default();
-        // The text before the first section is a comment.
-        for section in text.split("\n[").skip(1) {
+        // The text before a file's first section is a comment.
+        for section in texts.into_iter().flat_map(|text| text.split("\n[").skip(1)) {
             let (library, lines) = section.split_once("]\n").context("the built-in symbol table is invalid")?;
             let records = parse_records(lines)?;
             for record in &records {
@@ -107,7 +117,7 @@ impl SymbolHistory {
                     history.cxx_versions.entry(record.hash).or_default().extend(record.version());
                 }
             }
-            history.libraries.insert(library, records);
+            history.libraries.entry(library).or_default().extend(records);
         }
         Ok(history)
     }
@@ -159,22 +169,41 @@ impl SymbolHistory {
 
     /// The library of the target's glibc that has the newest version of this name, and that version.
     pub fn newest_in_glibc(&self, name: &str, target: &Target) -> Option<(&'static str, &'static str)> {
-        let hash = NameHash::of(name.as_bytes());
+        self.definitions_in_glibc(name, target).pop()
+    }
+
+    /// The library of the target's glibc that has this name at this version, and that version.
+    pub fn same_in_glibc(&self, name: &str, version: &str, target: &Target) -> Option<(&'static str, &'static str)> {
+        self.definitions_in_glibc(name, target).into_iter().rfind(|(_, own_version)| *own_version == version)
+    }
+
+    /// The library and the version of each definition of a name in the target's glibc, with the best choice last.
+    fn definitions_in_glibc(&self, name: &str, target: &Target) -> Vec<(&'static str, &'static str)> {
+        let places = self.places_in_glibc.get_or_init(|| self.index_glibc()).get(&NameHash::of(name.as_bytes()));
         let mut candidates = Vec::new();
-        for &library in self.libraries.keys().filter(|library| self.is_part_of_glibc(library)) {
-            for record in self.records_named(library, hash) {
-                if record.is_true_of(target.glibc)
-                    && let Some(version) = record.version()
-                    && let Some(SymbolVersion { number: Some(number), .. }) = SymbolVersion::parse(version)
-                {
-                    // Where libc and libpthread both have a name, libc's function is an empty stub.
-                    let wins_a_tie = library != "libc.so.6";
-                    candidates.push((number, wins_a_tie, library, version));
-                }
+        for &(library, position) in places.into_iter().flatten() {
+            let record = &self.libraries[library][position];
+            if record.is_true_of(target.glibc)
+                && let Some(version) = record.version()
+                && let Some(SymbolVersion { number: Some(number), .. }) = SymbolVersion::parse(version)
+            {
+                // Where libc and libpthread both have a name, libc's function is an empty stub.
+                let wins_a_tie = library != "libc.so.6";
+                candidates.push((number, wins_a_tie, library, version));
             }
         }
-        let (_, _, library, version) = candidates.into_iter().max()?;
-        Some((library, version))
+        candidates.sort();
+        candidates.into_iter().map(|(_, _, library, version)| (library, version)).collect()
+    }
+
+    fn index_glibc(&self) -> HashMap<NameHash, Vec<(&'static str, usize)>> {
+        let mut places: HashMap<_, Vec<_>> = HashMap::new();
+        for (&library, records) in self.libraries.iter().filter(|(library, _)| self.is_part_of_glibc(library)) {
+            for (position, record) in records.iter().enumerate() {
+                places.entry(record.hash).or_default().push((library, position));
+            }
+        }
+        places
     }
 
     /// The versions at which the C++ library has ever exported this name.

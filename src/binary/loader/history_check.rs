@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::history::BESIDES_GLIBC;
 use super::image::{binds_by_name_alone, indirect_maths};
@@ -15,7 +15,7 @@ use crate::base::version::Version;
 use crate::catalog::{Catalog, Tools};
 use crate::elf::dynamic::Loadable;
 use crate::elf::relocatable::Object;
-use crate::elf::static_library;
+use crate::elf::{architecture, static_library};
 use crate::fetch::Role;
 use crate::fetch::archive::{self, Content};
 use crate::fetch::store::Store;
@@ -26,6 +26,10 @@ const HEADING: &str = "\
 # with @ serves only imports that name it. `static` is in libc_nonshared.a, `library` says that the
 # library exists, and `needed` that it loads another. `indirect` marks an IFUNC of libm. After `>` comes
 # the first glibc that has it, where its version does not tell, and after `<` the first that does not.
+";
+const LATER_HEADING: &str = "\
+# The symbols that glibc has added since the newest pinned sysroot, in the form of the table beside this one.
+# Generated from the real libraries; docs/retrofit.md has the command. Do not edit.
 ";
 const GLIBC_LIBRARIES: [&str; 11] = [
     "ld-linux",
@@ -54,18 +58,47 @@ type Releases = BTreeMap<Version, BTreeSet<Fact>>;
 fn tables_match_the_real_libraries() -> Result<()> {
     let catalog = Catalog::load(&[])?;
     for (arch, tools) in &catalog.tools {
-        let table = format_table(&releases(&catalog, *arch, tools)?)?;
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("sysroots/symbols/{arch}.txt"));
-        if std::env::var_os("UPDATE_SYMBOL_TABLES").is_some() {
-            fs_err::write(&path, &table)?;
-        }
-        assert!(
-            fs_err::read_to_string(&path)? == table,
-            "{} is stale: run this test with UPDATE_SYMBOL_TABLES=1",
-            path.display()
-        );
+        let table = format_table(HEADING, &releases(&catalog, *arch, tools)?)?;
+        check_table(&format!("{arch}.txt"), &table)?;
     }
     Ok(())
+}
+
+#[test]
+#[ignore = "needs LATEST_GLIBC: a folder into which the newest glibc is unpacked, for both architectures"]
+fn by_hand_the_later_symbols_are_those_of_the_latest_glibc() -> Result<()> {
+    let folder = std::env::var_os("LATEST_GLIBC").context("set LATEST_GLIBC")?;
+    for arch in [Arch::X86_64, Arch::Aarch64] {
+        let mut facts = BTreeSet::new();
+        for entry in walkdir::WalkDir::new(&folder) {
+            let entry = entry?;
+            if !entry.file_type().is_file() || !is_in_history(&entry.file_name().to_string_lossy()) {
+                continue;
+            }
+            let bytes = fs_err::read(entry.path())?;
+            if architecture(&bytes) == Some(arch) {
+                facts.extend(facts_of_library(&Loadable::read(&mut bytes.as_slice())?));
+            }
+        }
+        facts.retain(|(_, _, word)| release_in(word) > Some(NEWEST_GLIBC));
+        let table = format_table(LATER_HEADING, &Releases::from([(NEWEST_GLIBC, facts)]))?;
+        check_table(&format!("{arch}-later.txt"), &table)?;
+    }
+    Ok(())
+}
+
+fn check_table(file_name: &str, table: &str) -> Result<()> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("sysroots/symbols").join(file_name);
+    if std::env::var_os("UPDATE_SYMBOL_TABLES").is_some() {
+        fs_err::write(&path, table)?;
+    }
+    assert!(fs_err::read_to_string(&path)? == table, "{file_name} is stale: run this test with UPDATE_SYMBOL_TABLES=1");
+    Ok(())
+}
+
+/// The release of glibc that a word's symbol version names.
+fn release_in(word: &str) -> Option<Version> {
+    word.trim_start_matches('@').strip_prefix("GLIBC_")?.parse().ok()
 }
 
 fn releases(catalog: &Catalog, arch: Arch, tools: &Tools) -> Result<Releases> {
@@ -177,9 +210,9 @@ fn facts_of_library(library: &Loadable) -> Vec<Fact> {
     facts
 }
 
-fn format_table(releases: &Releases) -> Result<String> {
+fn format_table(heading: &str, releases: &Releases) -> Result<String> {
     let all_facts: BTreeSet<_> = releases.values().flatten().collect();
-    let mut text = HEADING.to_owned();
+    let mut text = heading.to_owned();
     let mut previous = ("", "");
     for fact @ (library, name, _) in all_facts {
         if previous.0 != library {
@@ -198,8 +231,7 @@ fn format_table(releases: &Releases) -> Result<String> {
 /// Writes a fact's word once for each run of releases of which the fact is true.
 fn write_word(text: &mut String, fact: &Fact, releases: &Releases) -> Result<()> {
     let (_, _, word) = fact;
-    let number_in_word = word.trim_start_matches('@').strip_prefix("GLIBC_");
-    let release_in_word = number_in_word.and_then(|number| number.parse::<Version>().ok());
+    let release_in_word = release_in(word);
     let mut previous_release = None;
     let mut was_true = false;
     for (glibc, facts) in releases {

@@ -125,7 +125,10 @@ impl Attempt<'_> {
         let system = policy.system(&policy.target);
         let bundler = Bundler { loader: &Loader::new(&files, &system, &[]), sources, policy };
         let retrofit = match &request.retrofit_store {
-            Some(store) => Some(Retrofit::new(&request.toolchain, policy, &system, store, staging)?),
+            Some(store) => Some(
+                Retrofit::new(&request.toolchain, policy, &system, store, staging)?
+                    .accepting(&request.accepted_missing)?,
+            ),
             None => None,
         };
         let mut shipments = Shipment::all(scan, inputs, &staged_folder, policy.target.arch)?;

@@ -53,6 +53,8 @@ pub struct Request {
     pub strip: bool,
     /// The folder in which to save what `strip` takes out.
     pub debug_out: Option<PathBuf>,
+    /// `--accept-missing`: the functions that a retrofit may leave without a cover.
+    pub accepted_missing: Vec<String>,
     /// Whether the inputs that pass are written even if other inputs fail.
     pub keep_going: bool,
 }

@@ -19,7 +19,7 @@ use crate::base::user::User;
 use crate::base::{exclusive, modes, mounts, paths};
 
 const FORMAT_FOLDER: &str = "v1";
-const KINDS: [&str; 5] = ["archives", "payloads", "installs", "checked", "indexes"];
+const KINDS: [&str; 6] = ["archives", "payloads", "installs", "checked", "indexes", "supplies"];
 const FOLDER_KINDS: [&str; 2] = ["toolchains", "pythons"];
 /// How long a toolchain or a Python stays after its last use. Each new release of this program may leave one behind.
 const FOLDERS_ARE_KEPT_FOR: Duration = Duration::from_secs(DAYS_TO_KEEP_FOLDERS * 24 * 60 * 60);
@@ -74,6 +74,11 @@ impl Cache {
     /// The folder of a Python that `wheel` uses, by the digest of what it was made from.
     pub fn python(&self, inputs: Sha256) -> PathBuf {
         self.entry("pythons", inputs)
+    }
+
+    /// A library that `repair --retrofit` has compiled or unpacked, by the digest of what it was made from.
+    pub fn supply(&self, inputs: Sha256) -> PathBuf {
+        self.entry("supplies", inputs)
     }
 
     /// How a payload's files looked when they were last found intact.

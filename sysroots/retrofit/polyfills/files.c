@@ -3,8 +3,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/select.h>
@@ -82,8 +82,7 @@ POLYFILL(ssize_t, pwritev2)(int file, const struct iovec *parts, int count, off_
 ALIAS(preadv64v2, preadv2);
 ALIAS(pwritev64v2, pwritev2);
 
-/* Closes every file descriptor from `lowest` on. */
-POLYFILL(void, closefrom)(int lowest) {
+void close_all_from(int lowest) {
   enum { CLOSE_RANGE_CALL = 436 };
   if (lowest < 0) lowest = 0;
   if (syscall(CLOSE_RANGE_CALL, lowest, ~0U, 0) == 0) return;
@@ -105,34 +104,56 @@ POLYFILL(void, closefrom)(int lowest) {
   close(listing);
 }
 
-static int stat_or_link(const char *path, struct stat *status) { return stat(path, status) ? lstat(path, status) : 0; }
-static void *open_folder(const char *path) { return opendir(path); }
-static struct dirent *read_folder(void *folder) { return readdir(folder); }
-static void close_folder(void *folder) { closedir(folder); }
+POLYFILL(void, closefrom)(int lowest) { close_all_from(lowest); }
 
-/* From glibc 2.27 a link that leads nowhere matches too. The old glob does the same if it is given a `stat` that
-   falls back to the link itself, and it takes that function only together with the functions for folders. */
-POLYFILL(int, glob)(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
-  if (!found || flags & GLOB_ALTDIRFUNC) return glob(pattern, flags, on_error, found);
-  found->gl_opendir = open_folder;
-  found->gl_readdir = read_folder;
-  found->gl_closedir = close_folder;
-  found->gl_stat = stat_or_link;
-  found->gl_lstat = lstat;
-  int outcome = glob(pattern, flags | GLOB_ALTDIRFUNC, on_error, found);
-  found->gl_flags &= ~GLOB_ALTDIRFUNC;
-  return outcome;
+/* O_TMPFILE takes a mode, as O_CREAT does, but before glibc 2.22 that mode is not handed to the kernel. */
+POLYFILL(int, openat)(int folder, const char *path, int flags, ...) {
+  enum { TMPFILE_BIT = 020000000 };
+  va_list rest;
+  va_start(rest, flags);
+  mode_t mode = flags & (O_CREAT | TMPFILE_BIT) ? va_arg(rest, mode_t) : 0;
+  va_end(rest);
+  return flags & TMPFILE_BIT ? syscall(SYS_openat, folder, path, flags, mode) : openat(folder, path, flags, mode);
 }
-ALIAS(glob64, glob);
+ALIAS(openat64, openat);
+
+/* Before glibc 2.32, AT_SYMLINK_NOFOLLOW always fails. Now it fails only for a link, which has no mode on Linux.
+   The file is opened first and changed through /proc, so that nobody can put a link in its place meanwhile. */
+POLYFILL(int, fchmodat)(int folder, const char *path, mode_t mode, int flags) {
+  enum { PATH_ONLY = 010000000 };
+  if (flags != AT_SYMLINK_NOFOLLOW) return fchmodat(folder, path, mode, flags);
+  struct stat status;
+  if (fstatat(folder, path, &status, AT_SYMLINK_NOFOLLOW)) return -1;
+  if (S_ISLNK(status.st_mode)) return fail_with(EOPNOTSUPP);
+  /* A kernel before 2.6.39 ignores O_PATH and opens the file for reading, which must not wait for a pipe's writer. */
+  int file = openat(folder, path, PATH_ONLY | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (file < 0) return -1;
+  char through_proc[32];
+  snprintf(through_proc, sizeof through_proc, "/proc/self/fd/%d", file);
+  int error = 0;
+  if (stat(through_proc, &status) || S_ISLNK(status.st_mode)) error = EOPNOTSUPP;
+  else if (chmod(through_proc, mode)) error = errno;
+  close(file);
+  return error ? fail_with(error) : 0;
+}
+
+POLYFILL(int, lchmod)(const char *path, mode_t mode) { return retrofit_fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW); }
 
 /* FD_SET and its kin call this under _FORTIFY_SOURCE. It returns which word of an fd_set holds the descriptor. */
 POLYFILL(long, __fdelt_chk)(long file) {
   if (file < 0 || file >= FD_SETSIZE) __chk_fail();
   return file / NFDBITS;
 }
+ALIAS(__fdelt_warn, __fdelt_chk);
 
 /* poll under _FORTIFY_SOURCE. `room` is the real size of the array in bytes. */
 POLYFILL(int, __poll_chk)(struct pollfd *files, nfds_t count, int timeout, size_t room) {
   if (room / sizeof *files < count) __chk_fail();
   return poll(files, count, timeout);
+}
+
+POLYFILL(int, __ppoll_chk)(struct pollfd *files, nfds_t count, const struct timespec *timeout, const sigset_t *blocked,
+                           size_t room) {
+  if (room / sizeof *files < count) __chk_fail();
+  return ppoll(files, count, timeout, blocked);
 }

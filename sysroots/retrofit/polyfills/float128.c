@@ -12,12 +12,9 @@
 #include <stdio.h>
 
 #ifndef __x86_64__
-/* The format is like "%.3e". snprintf needs an L before its last letter. */
+int retrofit_strfroml(char *, size_t, const char *, long double);
 POLYFILL(int, strfromf128)(char *text, size_t size, const char *format, long double number) {
-  char with_length[32];
-  int letter = strlen(format) - 1;
-  snprintf(with_length, sizeof with_length, "%.*sL%c", letter, format, format[letter]);
-  return snprintf(text, size, with_length, number);
+  return retrofit_strfroml(text, size, format, number);
 }
 POLYFILL(long double, strtof128)(const char *text, char **end) { return strtold(text, end); }
 #else
@@ -292,5 +289,22 @@ POLYFILL(__float128, strtof128)(const char *text, char **end) {
   /* An overflow gives infinity, or the largest number if the rounding mode goes towards zero. */
   if (bits >= infinity) bits = infinity - !rounds_away(ABOVE_HALF, 0, value.is_negative);
   return (quad){.bits = bits | (wide)value.is_negative << 127}.number;
+}
+
+/* The macros of <math.h> that classify a number call these functions. */
+static wide magnitude_of(__float128 number) { return (quad){number}.bits & (BIT(127) - 1); }
+#define INFINITY_BITS ((wide)INFINITE << FRACTION_BITS)
+
+POLYFILL(int, __signbitf128)(__float128 number) { return (quad){number}.bits >> 127; }
+POLYFILL(int, __finitef128)(__float128 number) { return magnitude_of(number) < INFINITY_BITS; }
+POLYFILL(int, __isnanf128)(__float128 number) { return magnitude_of(number) > INFINITY_BITS; }
+POLYFILL(int, __isinff128)(__float128 number) { return magnitude_of(number) != INFINITY_BITS ? 0 : number < 0 ? -1 : 1; }
+POLYFILL(int, __issignalingf128)(__float128 number) {
+  return retrofit___isnanf128(number) && !(magnitude_of(number) & BIT(FRACTION_BITS - 1));
+}
+POLYFILL(int, __fpclassifyf128)(__float128 number) {
+  wide magnitude = magnitude_of(number);
+  if (magnitude >= INFINITY_BITS) return magnitude == INFINITY_BITS ? FP_INFINITE : FP_NAN;
+  return magnitude >= BIT(FRACTION_BITS) ? FP_NORMAL : magnitude ? FP_SUBNORMAL : FP_ZERO;
 }
 #endif

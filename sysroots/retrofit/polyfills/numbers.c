@@ -63,17 +63,29 @@ POLYFILL(int, strfromf)(char *text, size_t size, const char *format, float numbe
   return snprintf(text, size, format, number);
 }
 
+/* The format is like "%.3e". snprintf needs an L before its last letter. */
+POLYFILL(int, strfroml)(char *text, size_t size, const char *format, long double number) {
+  int letter = strlen(format) - 1;
+  char with_length[letter + 3];
+  sprintf(with_length, "%.*sL%c", letter, format, format[letter]);
+  return snprintf(text, size, with_length, number);
+}
+
 /* The old lgamma functions store a sign in the variable `signgam`, even if the program has defined a variable of its
    own by that name. These polyfills throw the sign away. */
 POLYFILL(double, lgamma)(double number) { return lgamma_r(number, &(int){0}); }
 POLYFILL(float, lgammaf)(float number) { return lgammaf_r(number, &(int){0}); }
 POLYFILL(long double, lgammal)(long double number) { return lgammal_r(number, &(int){0}); }
 
-/* Rounds to the nearest integer, and a number halfway between two integers to the even one. */
-POLYFILL(double, roundeven)(double number) {
-  return fabs(number - trunc(number)) == 0.5 ? 2 * round(number / 2) : round(number);
-}
-POLYFILL(float, roundevenf)(float number) { return retrofit_roundeven(number); }
+/* Code that was compiled with -ffinite-math-only calls this for tgamma, and negates the result if the sign is negative. */
+#define GAMMA_WITH_SIGN(type, ending)                                 \
+  POLYFILL(type, __gamma##ending##_r_finite)(type number, int *sign) { \
+    *sign = 1;                                                        \
+    return tgamma##ending(number);                                    \
+  }
+GAMMA_WITH_SIGN(double, )
+GAMMA_WITH_SIGN(float, f)
+GAMMA_WITH_SIGN(long double, l)
 
 /* The remaining functions belong to libgcc. The compiler turns each operation into a call of its own static libgcc. */
 POLYFILL(__int128, __divmodti4)(__int128 dividend, __int128 divisor, __int128 *rest) {
@@ -82,7 +94,7 @@ POLYFILL(__int128, __divmodti4)(__int128 dividend, __int128 divisor, __int128 *r
   return quotient;
 }
 
-/* Older compilers lack _Float16, so with those `repair` refuses these imports. */
+/* Older compilers lack _Float16. With those, `repair` takes these functions from a private libgcc. */
 #if __GNUC__ >= 12 && defined __x86_64__
 POLYFILL(float, __extendhfsf2)(_Float16 number) { return number; }
 POLYFILL(double, __extendhfdf2)(_Float16 number) { return number; }

@@ -3,6 +3,7 @@
    `repair --retrofit` compiles this folder against the target's glibc, into one library. It then renames a binary's
    import of NAME to retrofit_NAME. ../symbols.toml says for which imports it does so.
    One process may hold the libraries of several releases, so a polyfill's name must keep its meaning for ever. */
+#pragma once
 #define _GNU_SOURCE
 #include <errno.h>
 #include <stdint.h>
@@ -33,3 +34,9 @@ static inline int fail_with(int error) {
 
 /* glibc's way to end a program in which _FORTIFY_SOURCE has caught a buffer overflow. */
 extern void __chk_fail(void) __attribute__((noreturn));
+
+/* Closes every file descriptor from `lowest` on, and is safe after vfork. It is in files.c. */
+void close_all_from(int lowest);
+
+/* Runs the destructors of the calling thread's thread_local objects. It is in thread_local.c. */
+void destroy_thread_locals(void);

@@ -2,6 +2,9 @@
 #include "polyfill.h"
 
 #include <link.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 typedef int Main(int, char **, char **);
 typedef void Constructor(int, char **, char **);
@@ -10,6 +13,10 @@ extern uintptr_t *__libc_stack_end;
 
 /* A new glibc sets this variable while the process has one thread. Zero is always safe: it says that there may be more. */
 EXPORTED char retrofit___libc_single_threaded = 0;
+
+/* A size of zero says that glibc has registered no restartable sequences, and the other two then mean nothing. */
+EXPORTED const unsigned retrofit___rseq_size = 0, retrofit___rseq_flags = 0;
+EXPORTED const long retrofit___rseq_offset = 0;
 
 /* A callback for dl_iterate_phdr that copies the first object, which is the program, and ends the walk. */
 static int take_first(struct dl_phdr_info *object, size_t size, void *first) {
@@ -35,10 +42,20 @@ static void run_constructors(int count, char **arguments, char **environment) {
   for (size_t at = 0; at < init_array_bytes / sizeof *constructors; at++) constructors[at](count, arguments, environment);
 }
 
+static Main *programs_main;
+
+/* Returning from main ends the program as `exit` does, so the main thread's thread_local objects go first. */
+static int run_main(int count, char **arguments, char **environment) {
+  int status = programs_main(count, arguments, environment);
+  destroy_thread_locals();
+  return status;
+}
+
 /* A program for glibc 2.34 or later passes no `init`, and leaves its constructors to glibc. An old glibc runs only `init`. */
 POLYFILL(int, __libc_start_main)(Main *main, int count, char **arguments, Constructor *init, void (*fini)(void),
                                  void (*loader_fini)(void), void *stack_end) {
-  return __libc_start_main(main, count, arguments, init ? init : run_constructors, fini, loader_fini, stack_end);
+  programs_main = main;
+  return __libc_start_main(run_main, count, arguments, init ? init : run_constructors, fini, loader_fini, stack_end);
 }
 
 /* Reads the kernel's auxiliary vector from the first stack. That stack holds the number of arguments, the arguments,
@@ -53,6 +70,38 @@ POLYFILL(unsigned long, getauxval)(unsigned long type) {
   return 0;
 }
 ALIAS(__getauxval, getauxval);
+
+/* glibc's own function still works after a program has written its title over the first stack. el6 lacks it. */
+extern unsigned long getauxval(unsigned long) __attribute__((weak));
+
+/* The room that the kernel needs to deliver a signal, which grows with the processor's registers. */
+static long smallest_signal_stack(void) {
+  enum { MINSIGSTKSZ_ENTRY = 51 };
+  long size = (getauxval ? getauxval : retrofit_getauxval)(MINSIGSTKSZ_ENTRY);
+#ifdef __x86_64__
+  /* An old kernel does not tell. It saves the registers as XSAVE does, and needs less than REST_OF_FRAME besides. */
+  enum { XSAVE_LEAF = 13, REST_OF_FRAME = 1024, FLOOR = 2048 };
+  if (!size && __get_cpuid_max(0, NULL) >= XSAVE_LEAF) {
+    unsigned features, saved_bytes, most_bytes, more_features;
+    __cpuid_count(XSAVE_LEAF, 0, features, saved_bytes, most_bytes, more_features);
+    size = saved_bytes + REST_OF_FRAME;
+  }
+#else
+  enum { FLOOR = 5120 };
+#endif
+  return size > FLOOR ? size : FLOOR;
+}
+
+/* From glibc 2.34, the macros MINSIGSTKSZ and SIGSTKSZ are calls of sysconf, with names that an old glibc refuses. */
+POLYFILL(long, sysconf)(int name) {
+  enum { MINSIGSTKSZ_NAME = 249, SIGSTKSZ_NAME = 250, FRAMES_IN_USUAL_STACK = 4 };
+  if (name != MINSIGSTKSZ_NAME && name != SIGSTKSZ_NAME) return sysconf(name);
+  int callers_errno = errno;
+  long smallest = smallest_signal_stack();
+  errno = callers_errno;
+  return name == MINSIGSTKSZ_NAME ? smallest : FRAMES_IN_USUAL_STACK * smallest;
+}
+ALIAS(__sysconf, sysconf);
 
 /* The start of struct dl_find_object. */
 struct found_object {

@@ -1,10 +1,9 @@
-/* Polyfills for threads: waiting by a clock that the caller names, and the destructors of thread_local objects.
+/* Polyfills for threads: waiting by a clock that the caller names, and a thread's attributes.
    An old glibc waits only by a clock of its own choice, so each deadline is converted to that clock. */
 #include "polyfill.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <time.h>
@@ -89,54 +88,42 @@ POLYFILL(int, sem_clockwait)(sem_t *semaphore, clockid_t clock, const struct tim
   }
 }
 
+/* With no deadline, this waits for as long as the thread runs. */
+POLYFILL(int, pthread_clockjoin_np)(pthread_t thread, void **result, clockid_t clock, const struct timespec *deadline) {
+  if (!deadline) return pthread_join(thread, result);
+  if (!is_valid(clock, deadline)) return EINVAL;
+  for (;;) {
+    struct timespec converted = convert(deadline, clock, CLOCK_REALTIME);
+    int outcome = pthread_timedjoin_np(thread, result, &converted);
+    if (outcome != ETIMEDOUT || has_passed(clock, deadline)) return outcome;
+  }
+}
+
+/* The kernel numbers a thread's clock after the thread: the complement of its id, and then three bits for the kind. */
+POLYFILL(pid_t, pthread_gettid_np)(pthread_t thread) {
+  clockid_t clock;
+  return pthread_getcpuclockid(thread, &clock) ? -1 : ~(clock >> 3);
+}
+
+/* Before glibc 2.23, a set that names more processors than the kernel can have is refused. The kernel itself ignores
+   the excess, so these two polyfills do too. */
+POLYFILL(int, sched_setaffinity)(pid_t process, size_t size, const cpu_set_t *processors) {
+  return syscall(SYS_sched_setaffinity, process, size, processors);
+}
+
+POLYFILL(int, pthread_setaffinity_np)(pthread_t thread, size_t size, const cpu_set_t *processors) {
+  int callers_errno = errno;
+  pid_t id = retrofit_pthread_gettid_np(thread);
+  if (id < 0) return ESRCH;
+  int error = retrofit_sched_setaffinity(id, size, processors) ? errno : 0;
+  errno = callers_errno;
+  return error;
+}
+
 /* From glibc 2.34 it is no error to signal a thread that has ended and has not been joined. */
 POLYFILL(int, pthread_kill)(pthread_t thread, int signal) {
   int outcome = pthread_kill(thread, signal);
   return outcome == ESRCH ? 0 : outcome;
-}
-
-/* Each thread has a list of the destructors to run when it ends, with the latest first. */
-struct destructor {
-  void (*destroy)(void *);
-  void *object;
-  struct destructor *earlier;
-};
-
-static __thread struct destructor *latest;
-/* This key exists only for its destructor, which glibc calls when a thread ends. */
-static pthread_key_t thread_end;
-
-/* A destructor may add more destructors, so each is taken off the list before it runs. */
-static void run_destructors(void *unused) {
-  (void)unused;
-  while (latest) {
-    struct destructor taken = *latest;
-    free(latest);
-    latest = taken.earlier;
-    taken.destroy(taken.object);
-  }
-}
-
-static void at_program_end(void) { run_destructors(NULL); }
-
-static void create_key(void) {
-  if (pthread_key_create(&thread_end, run_destructors)) abort();
-}
-
-/* The C++ runtime calls this for each thread_local object. `in_library` is an address in the library that has the object. */
-POLYFILL(int, __cxa_thread_atexit_impl)(void (*destroy)(void *), void *object, void *in_library) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  struct destructor *added = malloc(sizeof *added);
-  Dl_info library;
-  if (!added) abort();
-  pthread_once(&once, create_key);
-  /* The destructor of a key does not run for the main thread, which ends the program. */
-  if (syscall(SYS_gettid) == getpid()) atexit(at_program_end);
-  /* The destructor's code must outlive any dlclose. */
-  if (dladdr(in_library, &library)) dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-  *added = (struct destructor){destroy, object, latest};
-  latest = added;
-  return pthread_setspecific(thread_end, added);
 }
 
 /* An old glibc's default attributes cannot be changed. So this succeeds only if `wanted` equals those defaults,
@@ -158,4 +145,12 @@ POLYFILL(int, pthread_setattr_default_np)(const pthread_attr_t *wanted) {
   return stack[0] == stack[1] && guard[0] == guard[1] && detached[0] == detached[1] && inherited[0] == inherited[1]
              ? 0
              : ENOMEM;
+}
+
+/* New attributes hold zero for "the default size", which only the getter turns into a number. */
+POLYFILL(int, pthread_getattr_default_np)(pthread_attr_t *defaults) {
+  size_t stack;
+  pthread_attr_init(defaults);
+  pthread_attr_getstacksize(defaults, &stack);
+  return pthread_attr_setstacksize(defaults, stack);
 }

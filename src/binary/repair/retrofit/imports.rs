@@ -1,181 +1,207 @@
-//! Binds each import that the target's glibc or libgcc lacks to something that the target can serve.
-//! Then the symbol versions that no import uses any more are dropped from the file.
+//! Binds a file's imports to their replacements: first those that the target lacks, and then those whose behaviour
+//! glibc has changed since. Then the symbol versions and libraries that no import uses any more are dropped.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use object::elf::DynamicTag;
 
-use super::rules::{Rules, VersionRule};
-use super::supplies::Supplies;
+use super::origin;
+use super::private;
+use super::refusals::Refusals;
+use super::replacement::{Chooser, Replacement};
+use crate::base::names::Arch;
 use crate::base::version::Version;
-use crate::binary::loader::{Image, Import, System};
+use crate::binary::loader::Import;
 use crate::binary::repair::binary::Binary;
+use crate::binary::repair::library::Library;
 use crate::binary::repair::report::ChangeKind;
 use crate::binary::repair::shipment::Shipment;
 use crate::elf::edit::Symbol;
 
-/// Under names of their own, the polyfills never take the place of a newer glibc's functions.
-const POLYFILL_PREFIX: &str = "retrofit_";
-/// From this glibc on, libc holds what libpthread held.
-const THREADS_IN_LIBC_FROM: Version = Version::new(2, 34);
+/// A file that was linked with `-z mark-plt` has this tag, and relocations that a loader before the release misreads.
+const MARKED_PLT: (DynamicTag, Version) = (DynamicTag(0x7000_0000), Version::new(2, 36));
 
-pub struct ImportFitter<'a> {
-    pub system: &'a System<'a>,
-    pub rules: &'a Rules,
-    pub supplies: &'a Supplies<'a>,
+/// The work on one binary of a shipment.
+pub struct ImportFitter<'a, 's> {
+    chooser: &'a Chooser<'a>,
+    shipment: &'s mut Shipment,
+    index: usize,
+    /// The imports that have been replaced, as they were.
+    replaced: BTreeSet<Symbol>,
+    /// The indexes of the symbol versions that the replacements have.
+    new_versions: BTreeSet<u16>,
+    has_polyfills: bool,
 }
 
-/// What an import that the target lacks is bound to instead.
-enum Replacement<'a> {
-    /// A symbol of the target's glibc that does the same.
-    Older { name: &'a str, library: &'static str, version: &'static str },
-    /// The polyfill of this name.
-    Polyfill(String),
-    /// Nothing. The import is weak, so the file tests whether it is there.
-    Absent,
-}
-
-impl ImportFitter<'_> {
-    /// Plans the changes to the imports of the shipment's binary at `index`.
-    pub fn fit(&self, shipment: &mut Shipment, index: usize) -> Result<()> {
-        let image = shipment.binaries[index].facts.image.clone();
-        // These sets hold indexes of symbol versions: the versions that replaced imports had, and the versions that
-        // imports have after the change.
-        let mut formerly_used = BTreeSet::new();
-        let mut still_used = BTreeSet::new();
-        for import in &image.imports {
-            let Some(replacement) = self.replacement(&image, import, shipment)? else {
-                still_used.extend(import.version);
-                continue;
-            };
-            if matches!(replacement, Replacement::Polyfill(_)) {
-                self.link_polyfills(shipment, index)?;
-            }
-            let new_version = rebind(&mut shipment.binaries[index], import, replacement)?;
-            still_used.extend(new_version);
-            formerly_used.extend(import.version);
+impl<'a, 's> ImportFitter<'a, 's> {
+    pub fn new(chooser: &'a Chooser<'a>, shipment: &'s mut Shipment, index: usize) -> Self {
+        Self {
+            chooser,
+            shipment,
+            index,
+            replaced: BTreeSet::new(),
+            new_versions: BTreeSet::new(),
+            has_polyfills: false,
         }
-        self.drop_versions(&mut shipment.binaries[index], &formerly_used, &still_used);
+    }
+
+    /// Plans all changes to the binary's imports. `is_among_newer` says that the shipment is for a newer system.
+    pub fn fit(mut self, is_among_newer: bool, refusals: &mut Refusals) -> Result<()> {
+        if self.has_marked_plt() {
+            refusals.note_version("GLIBC_ABI_DT_X86_64_PLT", self.binary());
+            return Ok(());
+        }
+        self.replace_lacking(refusals)?;
+        if is_among_newer && origin::may_be_newer(self.binary(), self.chooser.system) {
+            self.replace_changed(true)?;
+        }
+        if self.has_polyfills {
+            self.replace_changed(false)?;
+        }
+        self.drop_versions();
+        self.drop_lacking_libraries();
+        refusals.note_lacking_marks(self.binary(), self.chooser.system);
         Ok(())
     }
 
-    /// `None` if the import needs no replacement, or has none.
-    fn replacement<'a>(
-        &'a self,
-        image: &Image,
-        import: &'a Import,
-        shipment: &Shipment,
-    ) -> Result<Option<Replacement<'a>>> {
-        if !self.is_lacking(image, import, shipment) {
-            return Ok(None);
-        }
-        let name = import.name.as_str();
-        let version = image.version_of(import).map(|version| version.name.as_str());
-        let rule = self.rules.for_import(name, version);
-        if let Some(older) = rule.and_then(|rule| self.older_equivalent(rule, name, shipment)) {
-            return Ok(Some(older));
-        }
-        // Without its version, a weak import would bind to any older function of its name, which may behave
-        // differently. So it can be left unbound only if the target's glibc does not have the name at all.
-        if import.weak && self.system.history.newest_in_glibc(name, &self.system.target).is_none() {
-            return Ok(Some(Replacement::Absent));
-        }
-        if !rule.is_some_and(|rule| rule.has_polyfill(name)) {
-            return Ok(None);
-        }
-        // Some polyfills are left out of their library if the toolchain's compiler is too old for them.
-        let polyfill = format!("{POLYFILL_PREFIX}{name}");
-        let is_compiled = self.supplies.polyfills()?.facts.image.exports_name(&polyfill);
-        Ok(is_compiled.then_some(Replacement::Polyfill(polyfill)))
+    fn binary(&self) -> &Binary {
+        &self.shipment.binaries[self.index]
     }
 
-    /// Whether an import is meant for glibc or libgcc, and the target's build does not define it.
-    fn is_lacking(&self, image: &Image, import: &Import, shipment: &Shipment) -> bool {
-        let System { target, history, .. } = self.system;
-        let Some(version) = image.version_of(import) else {
-            // An import with no version names no library, so only its name can tell that it is meant for glibc.
-            let is_from_newer_glibc = history.loadable_since(import.hash).is_some_and(|since| since > target.glibc);
-            let exports_it = |binary: &Binary| binary.facts.image.exports_name(&import.name);
-            return is_from_newer_glibc && !shipment.binaries.iter().any(exports_it);
+    fn has_marked_plt(&self) -> bool {
+        let (tag, understood_from) = MARKED_PLT;
+        let target = &self.chooser.system.target;
+        target.arch == Arch::X86_64
+            && target.glibc < understood_from
+            && self.binary().facts.loadable.tags.contains_key(&tag)
+    }
+
+    fn replace_lacking(&mut self, refusals: &mut Refusals) -> Result<()> {
+        let image = self.binary().facts.image.clone();
+        // An optional import is as good as any other if the file cannot tell that it is absent.
+        let never_null = image.optional_imports.iter().filter(|import| import.has_fixed_address);
+        for import in image.imports.iter().chain(never_null) {
+            if !self.chooser.is_lacking(self.binary(), import, self.shipment) {
+                continue;
+            }
+            match self.chooser.for_lacking(&image, import, self.shipment)? {
+                Some(replacement) => self.replace(import, replacement)?,
+                None => refusals.note_import(import, self.binary()),
+            }
+        }
+        Ok(())
+    }
+
+    fn replace_changed(&mut self, only_vital: bool) -> Result<()> {
+        let image = self.binary().facts.image.clone();
+        let chooser = self.chooser;
+        for import in image.imports.iter().chain(&image.optional_imports) {
+            let mut changes = chooser.changes_of(&image, import);
+            let matters = changes.any(|rule| (rule.is_vital || !only_vital) && origin::may_expect(&image, rule));
+            if matters
+                && !self.replaced.contains(&Symbol::new(&import.name, import.version))
+                && let Some(polyfill) = chooser.polyfill(&import.name)?
+            {
+                self.replace(import, polyfill)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Plans and reports the change of one import.
+    fn replace(&mut self, import: &Import, replacement: Replacement) -> Result<()> {
+        let supplies = self.chooser.supplies;
+        let (new_symbol, reported_as) = match replacement {
+            Replacement::Older { name, library, version } => {
+                let binary = &mut self.shipment.binaries[self.index];
+                binary.also_need(library);
+                // An import with no version stays so.
+                let index = match import.version {
+                    Some(_) => Some(binary.linkage.need_version(library, version)?),
+                    None => None,
+                };
+                (Symbol::new(&name, index), format!("{name}@{version}"))
+            }
+            Replacement::Polyfill(name) => {
+                if !self.has_polyfills {
+                    self.link(&*supplies.polyfills()?);
+                    self.has_polyfills = true;
+                }
+                (Symbol::new(&name, None), name)
+            }
+            Replacement::Tripwire(name) => {
+                self.link(&*supplies.tripwire_library()?);
+                (Symbol::new(&name, None), name)
+            }
+            Replacement::Borrowed { name, lender, library } => {
+                let version = private::borrow(self.shipment, self.index, import, &name, lender, &library)?;
+                (Symbol::new(&name, version), format!("{name} of {}", library.name))
+            }
+            Replacement::Absent => (Symbol::new(&import.name, None), import.name.clone()),
         };
-        let library = version.needed_from.as_deref().unwrap_or_default();
-        let is_targets_libgcc = library == "libgcc_s.so.1" && !shipment.has_library(library);
-        if !history.is_part_of_glibc(library) && !is_targets_libgcc {
-            return false;
-        }
-        self.system.library(library).is_some_and(|targets_build| !targets_build.defines(import, Some(&version.name)))
+        let binary = &mut self.shipment.binaries[self.index];
+        binary.note(ChangeKind::Symbol, spelling(import, binary), reported_as);
+        let old_symbol = Symbol::new(&import.name, import.version);
+        self.new_versions.extend(new_symbol.version);
+        self.replaced.insert(old_symbol.clone());
+        binary.linkage.rebound.insert(old_symbol, new_symbol);
+        Ok(())
     }
 
-    fn older_equivalent<'a>(
-        &self,
-        rule: &'a VersionRule,
-        name: &'a str,
-        shipment: &Shipment,
-    ) -> Option<Replacement<'a>> {
-        // Some older functions write to a global variable, as `lgamma` does to `signgam`. They would overwrite a
-        // variable of that name that the shipment defines for its own use.
-        if let Some(variable) = &rule.older_unless_it_defines
-            && shipment.binaries.iter().any(|binary| binary.facts.image.exports_without_version(variable))
-        {
-            return None;
-        }
-        let name = rule.equivalent(name)?;
-        let (library, version) = self.system.history.newest_in_glibc(name, &self.system.target)?;
-        Some(Replacement::Older { name, library, version })
-    }
-
-    /// Bundles the library of polyfills, and makes the binary at `index` load it.
-    fn link_polyfills(&self, shipment: &mut Shipment, index: usize) -> Result<()> {
-        let library = self.supplies.polyfills()?;
-        let bundled = shipment.bundle(&library, index);
-        let binary = &mut shipment.binaries[index];
+    /// Bundles a library, and makes the binary load it.
+    fn link(&mut self, library: &Library) {
+        let bundled = self.shipment.bundle(library, self.index);
+        let binary = &mut self.shipment.binaries[self.index];
         binary.add_search_path_to(&bundled.installed_path);
         binary.also_need(&library.name);
-        Ok(())
     }
 
     /// The loader insists on every version that a file lists, whether or not a symbol uses it. So an unused version
     /// goes if it is too new for the target, or if its imports have been bound to something else.
-    fn drop_versions(&self, binary: &mut Binary, formerly_used: &BTreeSet<u16>, still_used: &BTreeSet<u16>) {
-        let targets_glibc = self.system.target.glibc;
+    fn drop_versions(&mut self) {
+        let binary = &mut self.shipment.binaries[self.index];
+        let formerly_used: BTreeSet<_> = self.replaced.iter().filter_map(|symbol| symbol.version).collect();
+        let mut still_used = self.new_versions.clone();
+        for import in &binary.facts.image.imports {
+            let may_be_replaced = import.version.is_some_and(|index| formerly_used.contains(&index));
+            if !may_be_replaced || !self.replaced.contains(&Symbol::new(&import.name, import.version)) {
+                still_used.extend(import.version);
+            }
+        }
+
+        let targets_glibc = self.chooser.system.target.glibc;
         let mut expects_threads_in_libc = false;
         for (index, version) in binary.linkage.versions.clone() {
-            let release = version.name.strip_prefix("GLIBC_").and_then(|number| number.parse::<Version>().ok());
-            let is_too_new = version.needed_from.is_some() && release.is_some_and(|release| release > targets_glibc);
-            if is_too_new && release.is_some_and(|release| release >= THREADS_IN_LIBC_FROM) {
-                expects_threads_in_libc = true;
-            }
-            if (is_too_new || formerly_used.contains(&index)) && !still_used.contains(&index) {
+            let too_new = origin::needed_release(&version).filter(|release| *release > targets_glibc);
+            expects_threads_in_libc |= too_new.is_some_and(|release| release >= origin::THREADS_IN_LIBC_FROM);
+            if (too_new.is_some() || formerly_used.contains(&index)) && !still_used.contains(&index) {
                 binary.linkage.versions.remove(&index);
             }
         }
-        if expects_threads_in_libc && targets_glibc < THREADS_IN_LIBC_FROM {
+        if expects_threads_in_libc && targets_glibc < origin::THREADS_IN_LIBC_FROM {
             binary.also_need("libpthread.so.0");
+        }
+    }
+
+    /// Drops the need for a library such as libmvec, which the target lacks, once no import is taken from it.
+    fn drop_lacking_libraries(&mut self) {
+        for library in self.binary().linkage.needed.clone() {
+            let is_used = self.binary().linkage.versions.values().any(|version| version.is_needed_from(&library));
+            if !is_used
+                && self.chooser.is_for_target_to_serve(&library, self.binary(), self.shipment)
+                && self.chooser.system.library(&library).is_none()
+            {
+                self.shipment.binaries[self.index].drop_need(&library);
+            }
         }
     }
 }
 
-/// Plans and reports the change of one import. Returns the index of the import's new version, if it gets one.
-fn rebind(binary: &mut Binary, import: &Import, replacement: Replacement) -> Result<Option<u16>> {
-    let (new_symbol, reported_as) = match replacement {
-        Replacement::Older { name, library, version } => {
-            binary.also_need(library);
-            // An import with no version stays so.
-            let index = match import.version {
-                Some(_) => Some(binary.linkage.need_version(library, version)?),
-                None => None,
-            };
-            (Symbol::new(name, index), format!("{name}@{version}"))
-        }
-        Replacement::Polyfill(name) => (Symbol::new(&name, None), name),
-        Replacement::Absent => (Symbol::new(&import.name, None), import.name.clone()),
-    };
-    let old_spelling = match binary.facts.image.version_of(import) {
+/// An import as the reports write it, such as `memcpy@GLIBC_2.14`.
+pub fn spelling(import: &Import, binary: &Binary) -> String {
+    match binary.facts.image.version_of(import) {
         Some(version) => format!("{}@{}", import.name, version.name),
         None => import.name.clone(),
-    };
-    binary.note(ChangeKind::Symbol, old_spelling, reported_as);
-    let new_version = new_symbol.version;
-    binary.linkage.rebound.insert(Symbol::new(&import.name, import.version), new_symbol);
-    Ok(new_version)
+    }
 }

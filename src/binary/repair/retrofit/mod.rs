@@ -1,14 +1,21 @@
 //! Plans the changes that fit binaries for a newer system to the target.
 //!
 //! `private` gives a shipment its own newer libstdc++ or libz. `imports` binds each import that the target's glibc
-//! lacks to an older equivalent, or to a polyfill: a function of ours that does the newer function's job. `supplies`
-//! makes the libraries that those two steps bundle, and `rules` says which symbol gets which treatment.
-//! An import that no rule covers is left alone, so the closing audit refuses it by name.
+//! lacks, or that behaves differently there, to what `replacement` chooses: mostly an older equivalent, or a polyfill,
+//! which is a function of ours that does the newer function's job. `supplies` makes the libraries that those steps
+//! bundle, and `rules` says which symbol gets which treatment. An import that no rule covers is left alone:
+//! `refusals` says why, and the closing audit refuses it by name.
 
 mod imports;
+mod kept;
+mod names;
+mod origin;
 mod private;
+mod refusals;
+mod replacement;
 mod rules;
 mod supplies;
+mod tripwires;
 
 use anyhow::{Context, Result};
 use object::elf;
@@ -24,8 +31,11 @@ use crate::binary::loader::System;
 use crate::fetch::store::Store;
 use crate::toolchain::OpenedToolchain;
 use imports::ImportFitter;
+use refusals::Refusals;
+use replacement::Chooser;
 use rules::Rules;
 use supplies::Supplies;
+use tripwires::Tripwires;
 
 /// The symbol version by which a file with packed relocations keeps an older loader from starting it.
 const PACKED_RELOCATIONS_VERSION: &str = "GLIBC_ABI_DT_RELR";
@@ -49,19 +59,33 @@ impl<'a> Retrofit<'a> {
         Ok(Self { policy, system, rules: Rules::load()?, supplies })
     }
 
+    /// Lets files import these functions although nothing covers them. A call of such a function stops the program.
+    pub fn accepting(mut self, missing_functions: &[String]) -> Result<Self> {
+        self.supplies.tripwires = Tripwires::for_symbols(missing_functions)?;
+        Ok(self)
+    }
+
     pub fn apply(&self, shipment: &mut Shipment) -> Result<()> {
         for rule in &self.rules.private {
             if !self.policy.allows(&rule.library) && private::is_called_for(shipment, rule, self.system) {
                 private::bundle(shipment, rule, &self.supplies)?;
             }
         }
-        let fitter = ImportFitter { system: self.system, rules: &self.rules, supplies: &self.supplies };
-        // The range leaves out the library of polyfills that this loop may bundle, which is built for the target.
-        for index in 0..shipment.binaries.len() {
-            let member = shipment.binaries[index].member.clone();
-            fitter.fit(shipment, index).with_context(|| format!("cannot retrofit {member}"))?;
-            self.fit_headers(&mut shipment.binaries[index]);
+        let chooser = Chooser { system: self.system, rules: &self.rules, supplies: &self.supplies };
+        let is_for_newer_system = origin::is_for_newer_system(shipment, self.system);
+        let mut refusals = Refusals::new(&self.rules);
+        // The list of binaries grows as libraries are bundled, and a lender may itself be too new for the target.
+        let mut index = 0;
+        while let Some(binary) = shipment.binaries.get(index) {
+            if !supplies::is_compiled_here(binary) {
+                let member = binary.member.clone();
+                let fitter = ImportFitter::new(&chooser, shipment, index);
+                fitter.fit(is_for_newer_system, &mut refusals).with_context(|| format!("cannot retrofit {member}"))?;
+                self.fit_headers(&mut shipment.binaries[index]);
+            }
+            index += 1;
         }
+        refusals.warn();
         Ok(())
     }
 

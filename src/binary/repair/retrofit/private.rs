@@ -1,10 +1,11 @@
-//! Gives a shipment a private copy of a newer libstdc++ or libz.
+//! Gives a shipment a private copy of a newer libstdc++ or libz, or of a library that lends single symbols.
 //!
 //! A process may also hold the target's older build of that library. So that the two never mix, the copy gets a name
 //! of its own, and each of its symbol versions gets a private name. The library's users are changed to ask for those.
 
 use anyhow::{Context, Result};
 
+use super::origin;
 use super::rules::PrivateRule;
 use super::supplies::Supplies;
 use crate::binary::loader::{Image, Import, System};
@@ -15,6 +16,7 @@ use crate::elf::edit::{PrivateExports, Symbol};
 
 /// In the private copy, the symbols that had no version get a version that is named after this word.
 const BASE_VERSION: &str = "BASE";
+const PRIVATE_VERSION_START: &str = "PRIVATE_";
 
 /// Whether the shipment's users of the rule's library should change to a private copy. They all change together,
 /// because they hand each other the library's objects.
@@ -24,11 +26,17 @@ pub fn is_called_for(shipment: &Shipment, rule: &PrivateRule, system: &System) -
     }
     // All wheels must share the library's state, even a wheel for which the target's build would do.
     // PyTorch, for one, takes inline functions of the C++ library from NVIDIA's wheels, which have older tags.
-    if rule.has_state && shipment.is_wheel() {
+    // So must the files that have been added to a folder since an earlier run gave it a copy.
+    if rule.has_state && (shipment.is_wheel() || shipment.binaries.iter().any(|binary| is_copy_of(rule, binary))) {
         return true;
     }
+    let has_newer_static_copy = |binary: &Binary| {
+        let shows_it = |name: &String| binary.facts.image.exports_without_version(name);
+        rule.shows_static_copy.as_ref().is_some_and(shows_it) && origin::needs_newer_glibc(binary, system)
+    };
     let mut images = shipment.binaries.iter().map(|binary| &binary.facts.image);
     images.any(|image| is_user(image, rule) && needs_newer_build(image, rule, system))
+        || shipment.binaries.iter().any(has_newer_static_copy)
 }
 
 /// Bundles the private copy, and makes each user of the library use the copy.
@@ -48,6 +56,42 @@ pub fn bundle(shipment: &mut Shipment, rule: &PrivateRule, supplies: &Supplies) 
         bind_to_private(user, &library, rule)?;
     }
     Ok(())
+}
+
+/// Makes the binary at the index `user` load a private copy of a lender. Returns the index of the version at which the
+/// binary is to import the lender's symbol `name`, in the place of `import`.
+pub fn borrow(
+    shipment: &mut Shipment,
+    user: usize,
+    import: &Import,
+    name: &str,
+    lender: &PrivateRule,
+    library: &Library,
+) -> Result<Option<u16>> {
+    let bundled = shipment.bundle(library, user);
+    if bundled.is_new {
+        make_private(&mut shipment.binaries[bundled.index], library, lender)?;
+    }
+    let user = &mut shipment.binaries[user];
+    user.add_search_path_to(&bundled.installed_path);
+    user.also_need(&library.name);
+    let Some(linked_version) = user.facts.image.version_of(import) else { return Ok(None) };
+    let lent = &library.facts.image;
+    let offered: Vec<_> = lent.versions_of_export(name).filter_map(|index| lent.versions.get(&index?)).collect();
+    let version = offered.iter().find(|version| version.name == linked_version.name).or(offered.last());
+    let version_name = version.map_or(BASE_VERSION, |version| &version.name);
+    user.linkage.need_version(&library.name, &private_version(library, version_name)).map(Some)
+}
+
+/// Whether a binary is a private copy of a library, from this run or from an earlier run.
+pub fn is_private_copy(binary: &Binary) -> bool {
+    let mut own_versions = binary.linkage.versions.values().filter(|version| version.needed_from.is_none());
+    own_versions.any(|version| version.name.starts_with(PRIVATE_VERSION_START))
+}
+
+fn is_copy_of(rule: &PrivateRule, binary: &Binary) -> bool {
+    let stem = rule.library.split(".so").next().unwrap_or_default();
+    binary.linkage.soname.as_deref().is_some_and(|name| name.starts_with(stem)) && is_private_copy(binary)
 }
 
 /// Whether a file uses the rule's library for more than the symbols that all copies share. What a toolchain of ours
@@ -75,7 +119,7 @@ fn needs_newer_build(image: &Image, rule: &PrivateRule, system: &System) -> bool
 }
 
 fn private_version(library: &Library, version: &str) -> String {
-    format!("PRIVATE_{}_{version}", digest_in_name(&library.name))
+    format!("{PRIVATE_VERSION_START}{}_{version}", digest_in_name(&library.name))
 }
 
 /// Plans the changes to the bundled copy itself.

@@ -1,6 +1,10 @@
 //! `repair --retrofit`: what was built for a newer system gives the same results on an older one.
 
-use crate::support::{Place, Run, project, tool, wheels};
+mod behaviour;
+mod coverage;
+mod polyfills;
+
+use crate::support::{Place, Run, tool, wheels};
 
 fn with_fixtures(targets: &[&str]) -> Place {
     let place = Place::new();
@@ -9,44 +13,6 @@ fn with_fixtures(targets: &[&str]) -> Place {
         place.forge(&format!("make {target} --catalog catalog.toml --out {target}")).ok();
     }
     place
-}
-
-#[test]
-#[ignore = "needs user namespaces and seccomp"]
-fn every_polyfill_gives_what_glibcs_own_function_does() {
-    let place = with_fixtures(&["newest", "el6", "el7", "el8"]);
-    let cc = "newest/bin/cc -fno-builtin -Wl,-z,pack-relative-relocs";
-    place
-        .shell(&format!(
-            "mkdir new; {cc} -fPIE -pie calls.c -o new/calls; {cc} -no-pie -std=c11 own_signgam.c -o new/own_signgam"
-        ))
-        .ok();
-    let imported = place.command("newest/bin/nm -D new/calls").ok().out;
-    let table: toml::Table =
-        std::fs::read_to_string(project("sysroots/retrofit/symbols.toml")).unwrap().parse().unwrap();
-    for (version, row) in
-        table["version"].as_table().unwrap().iter().filter(|(version, _)| version.starts_with("GLIBC"))
-    {
-        for name in row.get("polyfill").and_then(toml::Value::as_array).into_iter().flatten() {
-            assert!(imported.contains(&format!(" {}@", name.as_str().unwrap())), "calls.c lacks {name} of {version}");
-        }
-    }
-    let output = |runner: &str, program: &str| place.shell(&format!("rm -rf work; {runner} {program}")).ok().out;
-    for program in ["calls", "own_signgam"] {
-        let expected = output("sysroot-forge run --toolchain newest", &format!("new/{program}"));
-        for target in ["el6", "el7", "el8"] {
-            let repair = format!("repair --toolchain {target} new/{program} --out for-{target}");
-            place.forge(&repair).exits(1).says(&["--retrofit"]);
-            place.forge(&format!("{repair} --retrofit")).ok();
-            let (run, result) = (format!("sysroot-forge run --toolchain {target}"), format!("for-{target}/{program}"));
-            for runner in [run.clone(), format!("{run} --old-kernel"), format!("strip {result}; {run}"), String::new()]
-            {
-                let found = output(&runner, &result);
-                let differing: Vec<_> = found.lines().zip(expected.lines()).filter(|(a, b)| a != b).collect();
-                assert!(found == expected, "{runner} {result}: {differing:#?}");
-            }
-        }
-    }
 }
 
 #[test]
@@ -70,16 +36,50 @@ fn a_program_from_the_hosts_own_compiler_runs_on_el6_and_el7() {
 }
 
 #[test]
-fn what_has_no_polyfill_is_refused_by_name() {
+fn what_has_no_polyfill_is_refused_by_name_with_the_reason() {
     let place = with_fixtures(&["el7", "el9"]);
-    place.write(
-        "f.c",
-        "#include <stdio.h>\n#include <math.h>\nvoid *f(double x) { return fmemopen(0, pow(x, x), \"w\"); }",
-    );
+    place.write("f.c", "#include <math.h>\nint _Fork(void);\nint f(double x) { return _Fork() + pow(x, x); }");
     place.command("el9/bin/cc -shared -fPIC f.c -o f.so").ok();
     let ran = place.forge("repair --toolchain el7 --retrofit f.so --out out").exits(1);
-    ran.says(&["fmemopen", "GLIBC_2.22", "rebuild it"]).never_says("pow");
+    ran.says(&["_Fork@GLIBC_2.34", "pthread_atfork", "--accept-missing _Fork", "rebuild it"]).never_says("pow");
     assert!(!place.path("out").exists());
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn an_accepted_function_lets_the_program_run_and_stops_it_when_called() {
+    let place = with_fixtures(&["el7", "el9"]);
+    place.command("el9/bin/cc -w -no-pie -fno-pie -DFUNCTION=_Fork weak.c -o weak").ok();
+    let repair = "repair --toolchain el7 --retrofit weak --out out";
+    place.forge(&format!("{repair} --accept-missing fork")).exits(1).says(&["--accept-missing _Fork"]);
+    place.forge(&format!("{repair} --accept-missing _Fork,_mcount")).refuses(&["one function"]);
+    place.forge(&format!("{repair} --accept-missing _Fork@GLIBC_2.34 --accept-missing puts")).ok();
+    assert_eq!(place.forge("run --toolchain el7 out/weak").ok().out, "started\n");
+    place.forge("run --toolchain el7 out/weak call").fails().says(&["called _Fork", "--accept-missing _Fork"]);
+}
+
+#[test]
+fn the_polyfills_are_compiled_once_and_again_if_the_cache_is_damaged() {
+    let place = with_fixtures(&["el7", "el9"]);
+    place.shell("echo 'int main() {}' > p.c; el9/bin/cc p.c -o p").ok();
+    let repair = |out: &str| place.forge_alone(&format!("repair -v --toolchain el7 --retrofit p --out {out}")).ok();
+    repair("first").says(&["compiling libretrofit"]);
+    repair("second").never_says("compiling libretrofit");
+    place
+        .shell("for entry in cache/v1/supplies/*; do printf XXXX | dd of=$entry bs=1 seek=9000 conv=notrunc; done")
+        .ok();
+    repair("third").says(&["compiling libretrofit"]);
+    assert!(place.tree("first") == place.tree("second") && place.tree("first") == place.tree("third"));
+}
+
+#[test]
+#[ignore = "needs user namespaces, seccomp and Linux 5.19"]
+fn under_the_old_kernel_uname_names_the_targets_release() {
+    let place = with_fixtures(&["el6", "el7"]);
+    for (target, release) in [("el6", "2.6.32"), ("el7", "3.10.0")] {
+        let mut run = place.forge(&format!("run --toolchain {target} --old-kernel sh -c"));
+        assert_eq!(run.arg("uname -sr; wait; (uname -m)").ok().out, format!("Linux {release}\nx86_64\n"));
+    }
 }
 
 #[test]
