@@ -1,4 +1,4 @@
-//! `mirror`: every archive that some locks name, in one flat folder.
+//! `mirror`: every archive that some locks or targets need, in one flat folder.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -16,15 +16,27 @@ use crate::binary::repair;
 use crate::catalog::{Catalog, PythonName, Pythons};
 use crate::fetch::Archive;
 use crate::fetch::store::Store;
+use crate::toolchain::OpenedToolchain;
 use crate::toolchain::assemble::minimal_install;
 use crate::toolchain::lock::Lock;
+use crate::toolchain::spec::Resolved;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sysroot-forge mirror ./toolchain --out /mnt/archives")]
+#[command(
+    after_help = "Examples:\n  sysroot-forge mirror ./toolchain --out /mnt/archives\n  sysroot-forge mirror --target el7 --out /mnt/archives"
+)]
 pub struct MirrorArgs {
     /// The folders that hold a forge.lock
-    #[arg(required = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    #[arg(required_unless_present = "target", value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     dirs: Vec<PathBuf>,
+
+    /// Also what --target needs in other commands, for a system such as el7 (repeatable)
+    #[arg(long, short)]
+    target: Vec<String>,
+
+    /// The architecture of --target [default: x86_64]
+    #[arg(long, value_enum, ignore_case = true, requires = "target")]
+    arch: Option<Arch>,
 
     /// The folder to fill; what it holds already is kept
     #[arg(long, short, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
@@ -44,16 +56,22 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
     let site_folders: Vec<_> =
         locks.iter().zip(&args.dirs).flat_map(|(lock, dir)| lock.spec().site_folders(dir)).collect();
     let store = global.store(&site_folders)?;
+    let mut toolchains: Vec<_> = locks.into_iter().map(|lock| lock.payload.resolved).collect();
+    for name in &args.target {
+        let (catalog, arch) = (Catalog::load(&[])?, args.arch.unwrap_or_default());
+        let (target, _) = catalog.target_for(name, arch)?;
+        toolchains.push(OpenedToolchain::resolve_default(&catalog, target, arch, &store)?);
+    }
     // `run` and `repair --retrofit` fetch these archives when they are first used.
     let mut on_first_use = Vec::new();
     if !args.bare {
-        for lock in &locks {
-            on_first_use.extend(minimal_install::archives(lock.resolved())?);
-            on_first_use.extend(repair::retrofit_archives(lock.spec().target.arch)?);
+        for toolchain in &toolchains {
+            on_first_use.extend(minimal_install::archives(toolchain)?);
+            on_first_use.extend(repair::retrofit_archives(toolchain.spec.target.arch)?);
         }
     }
-    let mut required = python_archives(&args.python, &locks)?;
-    required.extend(locks.into_iter().flat_map(|lock| lock.payload.resolved.archives));
+    let mut required = python_archives(&args.python, &toolchains)?;
+    required.extend(toolchains.into_iter().flat_map(|toolchain| toolchain.archives));
     let required = distinct_archives(required)?;
     modes::use_standard();
     fs_err::create_dir_all(&args.out).hint("choose another --out")?;
@@ -71,19 +89,23 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
     };
     let megabytes = archives.iter().map(|archive| archive.size).sum::<u64>() / 1_000_000;
     let (count, folder) = (text::count(archives.len(), "archive"), shell_word(args.out.display()));
+    let command = match args.target.first() {
+        Some(target) => format!("repair --retrofit --in-place DIR --target {}", shell_word(target)),
+        None => "sync DIR".into(),
+    };
     ui::result(format_args!(
-        "{folder} has the {count} ({megabytes} MB). Use it with:\n    sysroot-forge sync DIR --mirror {folder} --offline"
+        "{folder} has the {count} ({megabytes} MB). Use it with:\n    sysroot-forge {command} --mirror {folder} --offline"
     ))?;
     Ok(Outcome::Fine)
 }
 
 /// A cross build needs each Python twice: for the target's architecture, and for the host's.
-fn python_archives(names: &[PythonName], locks: &[Lock]) -> Result<Vec<Archive>> {
+fn python_archives(names: &[PythonName], toolchains: &[Resolved]) -> Result<Vec<Archive>> {
     let (catalog, pythons) = (Catalog::load(&[])?, Pythons::load()?);
     let mut archives = Vec::new();
     for &name in names {
-        for lock in locks {
-            let target = &lock.spec().target;
+        for toolchain in toolchains {
+            let target = &toolchain.spec.target;
             for arch in [target.arch, Arch::default()] {
                 archives.extend(pythons.set_for(target, arch)?.python(name, &catalog)?.archives);
             }

@@ -98,7 +98,7 @@ enum Outcome {
     Incomplete = 2,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
 enum Format {
     #[default]
     Text,

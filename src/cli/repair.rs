@@ -7,10 +7,12 @@ use anyhow::Result;
 use super::audit::{check_library_path, site_sysroot};
 use super::toolchain_flags::ToolchainFlags;
 use super::{Format, Global, Outcome};
+use crate::base::digest::Sha256;
 use crate::base::{text, ui};
-use crate::binary::audit::{Exclusions, Opener, Policy, ProblemKind, Purpose, Report, Verdict};
-use crate::binary::repair::{self, Destination, Request};
+use crate::binary::audit::{Exclusions, Opener, Policy, Purpose, Report, Verdict};
+use crate::binary::repair::{self, Destination, Request, Shortcut};
 use crate::catalog::Catalog;
+use crate::toolchain::OpenedToolchain;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,7 +24,7 @@ Examples:
 
 Exit status: 0 written, 1 a result would not load and was not written, 2 the job could not be done.";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug)]
 #[command(after_help = EXAMPLES, mut_group("toolchain_or_target", |group| group.required(false)))]
 pub struct RepairArgs {
     #[command(flatten)]
@@ -134,6 +136,7 @@ fn request(args: RepairArgs, global: &Global) -> Result<Request> {
         policy.opener = Some(Opener::read(program, policy.target.arch)?);
     }
     Ok(Request {
+        shortcut: shortcut(&args, &toolchain, global),
         paths: args.paths,
         destination: args.out.map_or(Destination::InPlace, Destination::Folder),
         toolchain,
@@ -147,13 +150,23 @@ fn request(args: RepairArgs, global: &Global) -> Result<Request> {
     })
 }
 
+/// The JSON lists every audited file, and the program of `--loaded-by` may have changed, so both need the whole audit.
+fn shortcut(args: &RepairArgs, toolchain: &OpenedToolchain, global: &Global) -> Option<Shortcut> {
+    if !args.in_place || args.loaded_by.is_some() || matches!(args.format, Format::Json) {
+        return None;
+    }
+    let this_program = std::env::current_exe().and_then(std::fs::metadata).ok()?;
+    let (size, date) = (this_program.len(), this_program.modified().ok()?);
+    let settings = Sha256::of(format!("{size} {date:?} {args:?} {:?}", toolchain.resolved()));
+    Some(Shortcut { cache: global.cache().ok()?, settings })
+}
+
 /// Names the flags of `repair` that may help with what the closing audit has found.
 fn give_hints(audit: &Report, has_retrofitted: bool) {
-    if audit.has(ProblemKind::MissingLibrary) {
+    if audit.lacks_a_library_to_ship() {
         ui::hint("name the folder of a missing library with --library-path, or leave it to the server with --allow");
     }
-    let signs_of_newer_system = [ProblemKind::VersionTooNew, ProblemKind::MissingSymbol, ProblemKind::LoaderFeature];
-    if signs_of_newer_system.into_iter().any(|kind| audit.has(kind)) {
+    if audit.shows_a_newer_system() {
         ui::hint(if has_retrofitted {
             "nothing can stand in for what is named above: rebuild it with the toolchain, or use an older release"
         } else {

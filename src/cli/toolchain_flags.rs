@@ -12,7 +12,7 @@ use crate::catalog::{Catalog, Server};
 use crate::fetch::store::Store;
 use crate::toolchain::OpenedToolchain;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug)]
 #[command(group(clap::ArgGroup::new("toolchain_or_target").required(true).args(["toolchain", "target"])))]
 pub struct ToolchainFlags {
     /// The folder that holds forge.lock

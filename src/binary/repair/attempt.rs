@@ -1,5 +1,6 @@
 //! Plans, writes and audits the repair of staged inputs. Nothing outside the staging folder is changed.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -176,22 +177,39 @@ impl Attempt<'_> {
         let paths: Vec<_> = places.iter().map(|place| place.path.to_owned()).collect();
         let mut scan = audit::scan(&paths, &self.request.policy.history)?;
         scan.keep_what_is_loaded();
-        for file in &mut scan.files {
-            file.path = relabel(&file.path, places);
-        }
-        for unreadable in &mut scan.unreadable {
-            unreadable.file = relabel(&unreadable.file, places);
+        // The scan names a file by the first path that leads to it, such as conda's link `lib/python3.1`.
+        let mut names_by_link = HashMap::new();
+        let file_names = scan.files.iter_mut().map(|file| &mut file.path);
+        for name in file_names.chain(scan.unreadable.iter_mut().map(|unreadable| &mut unreadable.file)) {
+            let by_link = relabel(name, places);
+            *name = relabel(&self.without_links(name), places);
+            if *name != by_link {
+                names_by_link.insert(name.clone(), by_link);
+            }
         }
         // The scan has sorted the files by their paths in work folders, whose names are random.
         scan.files.sort_by(|a, b| a.path.cmp(&b.path));
         scan.unreadable.sort_by(|a, b| a.file.cmp(&b.file));
-        scan.exclude(|name| self.is_excluded(name));
+        let is_link_excluded = |name: &str| names_by_link.get(name).is_some_and(|by_link| self.is_excluded(by_link));
+        scan.exclude(|name| self.is_excluded(name) || is_link_excluded(name));
         if let Some(unreadable) = scan.unreadable.first() {
             return Err(anyhow!("{}", unreadable.reason))
                 .hint(unreadable.hint())
                 .context(FaultOf { action: "read", file: self.input_name(&unreadable.file) });
         }
         Ok(scan)
+    }
+
+    /// A staged file's name in the scan, with the links on its way resolved.
+    fn without_links(&self, name: &str) -> String {
+        let staged_folder = self.staging.path();
+        let archive_ends = name.match_indices('!').map(|(position, _)| position);
+        let resolve = |end: usize| {
+            let (on_disk, in_archive) = name.split_at(end);
+            let real = Path::new(on_disk).canonicalize().ok().filter(|real| real.starts_with(&staged_folder))?;
+            Some(format!("{}{in_archive}", real.display()))
+        };
+        archive_ends.chain([name.len()]).find_map(resolve).unwrap_or_else(|| name.to_owned())
     }
 
     fn is_excluded(&self, name: &str) -> bool {

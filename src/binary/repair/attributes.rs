@@ -9,6 +9,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use fs_err::os::unix::fs::OpenOptionsExt;
+use rustix::buffer::spare_capacity;
 use rustix::fs::{self as sys, AtFlags, CWD, SeekFrom, Timespec, Timestamps, XattrFlags};
 use rustix::io::Errno;
 
@@ -28,6 +29,8 @@ const ACCESS_ACL: &str = "system.posix_acl_access";
 const DEFAULT_ACL: &str = "system.posix_acl_default";
 const NFS_ACL: &str = "system.nfs4_acl";
 const CAPABILITIES: &str = "security.capability";
+/// Linux's limit for one extended attribute, and for the list of their names.
+const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 /// The unit in which `stat` counts the space that a file takes.
 const BLOCK_BYTES: u64 = 512;
 
@@ -161,24 +164,16 @@ pub fn allowed_in_other_folder(entry: &Metadata, original: &Path, present: Optio
 
 /// The names of a file's extended attributes. A file system that has no such attributes gives none.
 fn extended_attributes(path: &Path) -> Vec<String> {
-    let names = read_sized(|buffer| sys::listxattr(path, buffer)).unwrap_or_default();
+    let mut names = Vec::with_capacity(MAX_ATTRIBUTE_BYTES);
+    let _ = sys::listxattr(path, spare_capacity(&mut names));
     String::from_utf8_lossy(&names).split_terminator('\0').map(String::from).collect()
 }
 
 /// Returns whether the copy has the attribute now.
 fn copy_extended_attribute(original: &Path, copy: &Path, name: &str) -> bool {
-    let value = read_sized(|buffer| sys::getxattr(original, name, buffer));
-    value.and_then(|value| sys::setxattr(copy, name, &value, XattrFlags::empty())).is_ok()
-}
-
-/// Makes a system call that tells the size of its answer when it is given an empty buffer.
-fn read_sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
-    let mut buffer = vec![0; call(&mut [])?];
-    if !buffer.is_empty() {
-        let length = call(&mut buffer)?;
-        buffer.truncate(length);
-    }
-    Ok(buffer)
+    let mut value = Vec::with_capacity(MAX_ATTRIBUTE_BYTES);
+    sys::getxattr(original, name, spare_capacity(&mut value)).is_ok()
+        && sys::setxattr(copy, name, &value, XattrFlags::empty()).is_ok()
 }
 
 #[test]

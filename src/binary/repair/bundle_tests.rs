@@ -53,7 +53,7 @@ impl Host {
             payload: self.path("toolchain"),
         };
         let staged = self.path("staged");
-        let inputs = Inputs::stage(&[self.path("product")], &staged).unwrap();
+        let inputs = Inputs::stage(&[&self.path("product")], &[].into(), &|_| false, &staged).unwrap();
         let scan = audit::scan(std::slice::from_ref(&staged), &policy.history).unwrap();
         let files = scan.shipped(Arch::X86_64);
         let system = policy.system(&policy.target);

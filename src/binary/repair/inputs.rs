@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::Request;
 use super::attempt::FaultOf;
 use super::attributes::{self, ALL_BITS};
 use super::report::Output;
@@ -65,7 +64,7 @@ struct Copied {
 /// Fills `Inputs`.
 struct Stager<'a> {
     inputs: Inputs,
-    request: &'a Request,
+    is_excluded: &'a dyn Fn(&str) -> bool,
     left_out: &'a BTreeSet<PathBuf>,
     result: &'a Path,
     /// The staged result and each folder above it, which `--out` is among once it exists.
@@ -138,11 +137,16 @@ pub fn create_private_folder(folder: &Path) -> io::Result<Permissions> {
 
 impl Inputs {
     /// Creates the folder `result`. A named file goes to its top, and so do the contents of a named folder.
-    pub fn stage(paths: &[&PathBuf], left_out: &BTreeSet<PathBuf>, request: &Request, result: &Path) -> Result<Self> {
+    pub fn stage(
+        paths: &[&PathBuf],
+        left_out: &BTreeSet<PathBuf>,
+        is_excluded: &dyn Fn(&str) -> bool,
+        result: &Path,
+    ) -> Result<Self> {
         let top = Some((result.to_owned(), create_private_folder(result)?));
         let mut stager = Stager {
             inputs: Self { top, has_left_out_some: !left_out.is_empty(), ..Self::default() },
-            request,
+            is_excluded,
             left_out,
             result,
             folders_around_result: inodes_around(result),
@@ -346,7 +350,7 @@ impl Stager<'_> {
         let real = fs_err::canonicalize(path)?;
         let is_new = self.inputs.directory_entries.insert(directory_entry(&real)?);
         // An excluded wheel is copied like any other file.
-        if is_wheel(path) && !self.request.excludes(&path.to_string_lossy()) {
+        if is_wheel(path) && !(self.is_excluded)(&path.to_string_lossy()) {
             if is_new && !self.left_out.contains(path) {
                 self.inputs.wheels.push(InputWheel { path: path.into(), staged_folder: copy.with_file_name("") });
                 self.inputs.copies.push(Copied { original: path.into(), staged: copy.into(), folder: holder });

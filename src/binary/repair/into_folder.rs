@@ -63,7 +63,7 @@ fn try_without(left_out: &BTreeSet<PathBuf>, request: &Request, sources: &Source
     inputs::check(&paths, out)?;
     let real_out = real_path(out)?;
     let staging = Staging::for_merging(&real_out)?;
-    let inputs = Inputs::stage(&paths, left_out, request, &staging.path())?;
+    let inputs = Inputs::stage(&paths, left_out, &|name| request.excludes(name), &staging.path())?;
     let results = Attempt { request, sources, inputs: &inputs, staging: &staging, out }.run()?;
     let is_all_left_out = inputs.is_incomplete() && results.outputs.is_empty();
     if !results.has_errors() && !is_all_left_out {

@@ -31,7 +31,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use in_place::undo;
+pub use in_place::{Shortcut, undo};
 pub use report::Report;
 pub use retrofit::archives as retrofit_archives;
 
@@ -57,6 +57,7 @@ pub struct Request {
     pub accepted_missing: Vec<String>,
     /// Whether the inputs that pass are written even if other inputs fail.
     pub keep_going: bool,
+    pub shortcut: Option<Shortcut>,
 }
 
 #[derive(PartialEq)]
@@ -79,6 +80,8 @@ pub fn repair(request: &Request) -> Result<Report> {
         Destination::Folder(out) => into_folder::repair(request, &sources, out)?,
         Destination::InPlace => in_place::repair(request, &sources)?,
     };
-    request.policy.excluded.warn_of_unused();
+    if results.repaired_before.is_empty() {
+        request.policy.excluded.warn_of_unused();
+    }
     Ok(Report::new(results, &request.policy))
 }

@@ -34,6 +34,8 @@ pub struct Report {
     /// Whether an input was left out because the job could not be done for it.
     #[serde(skip)]
     pub is_incomplete: bool,
+    #[serde(skip)]
+    repaired_before: Vec<PathBuf>,
     pub audit: audit::Report,
     #[serde(flatten)]
     pub explanation: Explanation,
@@ -48,6 +50,8 @@ pub struct Results {
     pub files: Vec<Facts>,
     pub explanation: Explanation,
     pub left_out: BTreeSet<PathBuf>,
+    /// The trees that were not audited, because they have not changed since the same repair passed.
+    pub repaired_before: Vec<PathBuf>,
     pub is_incomplete: bool,
 }
 
@@ -99,6 +103,7 @@ impl Results {
         self.findings.extend(other.findings);
         self.files.extend(other.files);
         self.explanation.append(other.explanation);
+        self.repaired_before.extend(other.repaired_before);
     }
 
     /// Prints the failure of one input under `--keep-going`. A full disk is no input's fault, and ends the run.
@@ -114,17 +119,20 @@ impl Results {
 
 impl Report {
     pub fn new(results: Results, policy: &Policy) -> Self {
-        let Results { outputs, mut findings, files, explanation, left_out, is_incomplete } = results;
+        let Results { outputs, mut findings, files, explanation, left_out, repaired_before, is_incomplete } = results;
         explanation.name_originals(&mut findings);
         let mut scan = Scan::default();
         scan.files = files;
         scan.files.sort_by(|a, b| a.path.cmp(&b.path));
+        // Each attempt of `--keep-going` may have bundled the same library.
+        scan.files.dedup_by(|a, b| a.path == b.path);
         let left_out = left_out.iter().map(|input| input.display().to_string()).collect();
         Self {
             schema: SCHEMA,
             outputs,
             left_out,
             is_incomplete,
+            repaired_before,
             audit: audit::Report::new(policy, None, findings, &scan),
             explanation,
         }
@@ -133,6 +141,9 @@ impl Report {
     /// With `everything`, no list is cut short.
     pub fn text(&self, everything: bool) -> String {
         let mut lines = Vec::new();
+        for tree in &self.repaired_before {
+            lines.push(one_line(&format!("{}: unchanged since its last repair, which passed", tree.display())));
+        }
         for output in &self.outputs {
             lines.extend(output.lines(everything).iter().map(|line| one_line(line)));
         }

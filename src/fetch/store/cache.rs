@@ -81,9 +81,9 @@ impl Cache {
         self.entry("supplies", inputs)
     }
 
-    /// How a payload's files looked when they were last found intact.
-    pub fn checked(&self, payload: &Path) -> PathBuf {
-        self.entry("checked", Sha256::of(payload.as_os_str().as_encoded_bytes()))
+    /// How the files of a payload, or of a tree that was repaired in place, looked when they were last found sound.
+    pub fn checked(&self, folder: &Path) -> PathBuf {
+        self.entry("checked", Sha256::of(folder.as_os_str().as_encoded_bytes()))
     }
 
     /// The last index file seen at a repository's address, for `--offline`.

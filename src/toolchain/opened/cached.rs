@@ -25,13 +25,18 @@ impl OpenedToolchain {
     /// The target's default toolchain, which is made on first use and mended if files of it have gone.
     /// `cache clean` leaves the toolchain alone while the returned value lives.
     pub fn cached(catalog: &Catalog, target: &TargetEntry, arch: Arch, store: &Store) -> Result<Self> {
-        let choices = Choices { arch: (arch != Arch::default()).then_some(arch), ..Choices::default() };
-        let plan = plan::plan(catalog, target, &choices, &Surroundings::plain()?)?;
-        let resolved = resolve::resolve(plan, target, store)?;
+        let resolved = Self::resolve_default(catalog, target, arch, store)?;
         let folder = store.cache.toolchain(identity(&resolved)?);
         let in_use = modes::with_standard(|| provide(&resolved, &folder, store))
             .with_context(|| format!("cannot get a toolchain for {}", target.name))?;
         Ok(Self { _in_use: Some(in_use), ..Self::open(&folder)? })
+    }
+
+    /// What the target's default toolchain is made of.
+    pub fn resolve_default(catalog: &Catalog, target: &TargetEntry, arch: Arch, store: &Store) -> Result<Resolved> {
+        let choices = Choices { arch: (arch != Arch::default()).then_some(arch), ..Choices::default() };
+        let plan = plan::plan(catalog, target, &choices, &Surroundings::plain()?)?;
+        resolve::resolve(plan, target, store)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A repair of an installed tree where it lies: a virtual environment, a conda environment or any other folder.
 //!
-//! `shadow` stages hard links to the tree's binaries, and nothing else, so a tree of gigabytes is not copied. The usual
+//! `survey` finds the tree's binaries, and `shadow` stages hard links to them, so the tree is not copied. The usual
 //! repair then works on that shadow. `replacements` collects the files that have changed there, and `python` and
 //! `conda` add the package managers' records of those files. `journal` renames them all into the tree, and keeps the
 //! originals. No file of the tree is ever opened for writing, so caches and running programs keep what they have.
@@ -10,6 +10,7 @@ mod journal;
 mod python;
 mod replacements;
 mod shadow;
+mod survey;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -21,18 +22,28 @@ use super::attempt::{Attempt, FaultOf};
 use super::report::{Output, Results};
 use super::shipment::Shipment;
 use super::sources::Sources;
+use crate::base::digest::Sha256;
 use crate::base::error::{Hint, refuse};
 use crate::base::interrupt::Postponed;
 use crate::base::staging::{self, Staging};
 use crate::base::text::count;
 use crate::base::{modes, ui};
 use crate::binary::loader::search_path;
+use crate::fetch::store::Cache;
 use journal::Journal;
 use replacements::Replacements;
 use shadow::Shadow;
+use survey::Survey;
 
 /// Where bundled libraries go. npm would remove a visible folder from `node_modules`, and `lib` is conda's own.
 pub const LIBRARY_FOLDER: &str = ".sysroot-forge/lib";
+
+/// Lets a repair stop early at a tree that has not changed since the same repair passed.
+pub struct Shortcut {
+    pub cache: Cache,
+    /// A digest of all that decides the outcome, apart from the tree.
+    pub settings: Sha256,
+}
 
 /// A folder that this run has to itself.
 struct Tree<'a> {
@@ -46,6 +57,8 @@ struct Tree<'a> {
 struct Prepared<'a> {
     tree: &'a Tree<'a>,
     replacements: Replacements,
+    /// The tree as it will be.
+    survey: Survey,
     _staging: Staging,
 }
 
@@ -58,7 +71,7 @@ pub fn repair(request: &Request, sources: &Sources) -> Result<Results> {
         for tree in &trees {
             match prepare(tree, request, sources) {
                 Ok((results, prepared)) => {
-                    if prepared.is_none() && request.keep_going {
+                    if results.has_errors() && request.keep_going {
                         all.left_out.insert(tree.name.to_owned());
                     }
                     all.append(results);
@@ -75,6 +88,11 @@ pub fn repair(request: &Request, sources: &Sources) -> Result<Results> {
             all.outputs.clear();
         } else {
             ui::timed("publishing", || publish(&passed))?;
+            if let Some(Shortcut { cache, settings }) = &request.shortcut {
+                for Prepared { tree, survey, .. } in &passed {
+                    cache.remember(&cache.checked(&tree.real), &survey.fingerprint(*settings).bytes());
+                }
+            }
         }
         Ok(all)
     })
@@ -145,12 +163,19 @@ fn lock_trees(paths: &[PathBuf]) -> Result<Vec<Tree<'_>>> {
     Ok(trees)
 }
 
-/// Does all of a tree's repair but the publishing. Nothing is prepared if the result would not load.
+/// Does all of a tree's repair but the publishing. Nothing is prepared if the result would not load, or is known already.
 fn prepare<'a>(tree: &'a Tree, request: &Request, sources: &Sources) -> Result<(Results, Option<Prepared<'a>>)> {
     let cannot_repair = || FaultOf::new("repair", tree.name);
     Journal::of(&tree.real).and_then(|journal| journal.take_back_unfinished()).with_context(cannot_repair)?;
+    let mut survey = ui::timed("finding the binaries", || Survey::of(tree, request))?;
+    if let Some(Shortcut { cache, settings }) = &request.shortcut
+        && fs_err::read(cache.checked(&tree.real)).is_ok_and(|known| known == survey.fingerprint(*settings).bytes())
+    {
+        Staging::clear_abandoned_in(&tree.real);
+        return Ok((Results { repaired_before: vec![tree.name.to_owned()], ..Results::default() }, None));
+    }
     let staging = Staging::inside(&tree.real)?;
-    let shadow = ui::timed("finding the binaries", || Shadow::stage(tree, request, &staging.path()))?;
+    let shadow = Shadow::stage(tree, &survey, request, &staging.path())?;
     let mut results = Attempt { request, sources, inputs: &shadow.inputs, staging: &staging, out: tree.name }.run()?;
     if results.has_errors() {
         return Ok((results, None));
@@ -161,14 +186,15 @@ fn prepare<'a>(tree: &'a Tree, request: &Request, sources: &Sources) -> Result<(
     let mut collect = || {
         let mut replacements = Replacements::new(&tree.real, staging.work_folder()?);
         replacements.add_changes_in(&shadow, &output)?;
-        output.changes.extend(python::update(&shadow.python_packages, &request.policy.target, &mut replacements)?);
+        output.changes.extend(python::update(&survey.python_packages, &request.policy.target, &mut replacements)?);
         conda::update(&mut replacements)?;
         replacements.check()?;
         anyhow::Ok(replacements)
     };
     let replacements = ui::timed("updating the records", &mut collect).with_context(cannot_repair)?;
     results.outputs.push(output);
-    Ok((results, Some(Prepared { tree, replacements, _staging: staging })))
+    survey.foresee(&replacements)?;
+    Ok((results, Some(Prepared { tree, replacements, survey, _staging: staging })))
 }
 
 /// Changes all of the trees, or none.

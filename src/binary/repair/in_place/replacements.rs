@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -44,7 +45,7 @@ pub struct Contents {
 }
 
 /// What changes when a file is written or replaced, but not when it gets another hard link.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stamp {
     device: u64,
     inode: u64,
@@ -68,9 +69,14 @@ impl Contents {
 
 impl Stamp {
     pub fn of(path: &Path) -> io::Result<Self> {
-        let found = fs_err::symlink_metadata(path)?;
+        Ok(Self::from(&fs_err::symlink_metadata(path)?))
+    }
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(found: &Metadata) -> Self {
         let modified = (found.mtime(), found.mtime_nsec());
-        Ok(Self { device: found.dev(), inode: found.ino(), size: found.size(), modified })
+        Self { device: found.dev(), inode: found.ino(), size: found.size(), modified }
     }
 }
 

@@ -7,23 +7,16 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use walkdir::{DirEntry, WalkDir};
 
+use super::Tree;
 use super::replacements::Stamp;
-use super::{Tree, conda};
-use crate::base::error::Hint;
+use super::survey::Survey;
 use crate::base::text::count;
-use crate::base::{parallel, staging, ui};
+use crate::base::ui;
 use crate::binary::audit::{Facts, FileKind};
 use crate::binary::repair::attempt::FaultOf;
 use crate::binary::repair::inputs::{self, Inputs};
 use crate::binary::repair::{Request, attributes, library};
-
-/// Most files of an environment have one of these endings. Such a file is opened only if it is executable.
-const SOURCE_ENDINGS: [&str; 12] = ["py", "pyc", "pyi", "h", "hpp", "inc", "js", "mjs", "ts", "map", "json", "md"];
-const ANY_MAY_EXECUTE: u32 = 0o111;
-const FILES_PER_JOB: usize = 256;
-const UNREADABLE_HINT: &str = "check the permissions, or leave it alone with --exclude";
 
 #[derive(Default)]
 pub struct Shadow {
@@ -31,8 +24,6 @@ pub struct Shadow {
     pub inputs: Inputs,
     /// The binaries, by their paths in the tree.
     pub binaries: HashMap<PathBuf, Shadowed>,
-    /// The `.dist-info` folders, by their paths in the tree.
-    pub python_packages: Vec<PathBuf>,
     /// The device and inode number of each file that the shadow has a hard link to.
     linked: HashSet<(u64, u64)>,
 }
@@ -43,41 +34,23 @@ pub struct Shadowed {
     pub in_shadow: Stamp,
 }
 
-/// What a tree holds, by paths in the tree.
-#[derive(Default)]
-struct Listing {
-    files: Vec<PathBuf>,
-    links: Vec<PathBuf>,
-    python_packages: Vec<PathBuf>,
-}
-
 impl Shadow {
-    pub fn stage(tree: &Tree, request: &Request, folder: &Path) -> Result<Self> {
-        let Listing { files, links, python_packages } = list(tree, request)?;
-        let mut shadow = Self { folder: folder.to_owned(), python_packages, ..Self::default() };
+    pub fn stage(tree: &Tree, survey: &Survey, request: &Request, folder: &Path) -> Result<Self> {
+        let mut shadow = Self { folder: folder.to_owned(), ..Self::default() };
         inputs::create_private_folder(folder)?;
-        for path in binaries_among(&files, tree, request)? {
+        for path in &survey.binaries {
             shadow.add_binary(tree, path, &tree.real.join(path))?;
         }
-
-        let mut inner_links = Vec::new();
-        let mut outer_folders = Vec::new();
-        for link in &links {
-            // A link that leads nowhere hides no code.
-            let Ok(real) = tree.real.join(link).canonicalize() else { continue };
-            if let Ok(target) = real.strip_prefix(&tree.real) {
-                inner_links.push((link, target.to_owned()));
-            } else if real.is_dir() {
-                outer_folders.push(tree.name.join(link));
-            } else {
-                shadow.add_outer_file(tree, link, &real, request)?;
-            }
+        for (link, real) in &survey.links_to_outer_binaries {
+            shadow.add_outer_file(tree, link, real, request)?;
         }
         // A link to a file may bring about the folder that another link leads to.
+        let mut inner_links: Vec<_> = survey.inner_links.iter().collect();
         inner_links.sort_by_cached_key(|(_, target)| tree.real.join(target).is_dir());
         for (link, target) in inner_links {
-            shadow.add_link(tree, link, &target)?;
+            shadow.add_link(tree, link, target)?;
         }
+        let mut outer_folders: Vec<_> = survey.links_to_outer_folders.iter().map(|link| tree.name.join(link)).collect();
         outer_folders.retain(|link| !request.excludes(&link.to_string_lossy()));
         warn_of_outer_folders(&outer_folders);
         Ok(shadow)
@@ -106,9 +79,6 @@ impl Shadow {
     /// A library looks for other libraries beside the link that it is opened by, so a repaired copy can replace the
     /// link. A program looks beside its own file, and must stay where it is.
     fn add_outer_file(&mut self, tree: &Tree, link: &Path, real: &Path, request: &Request) -> Result<()> {
-        if !inputs::is_elf(real).unwrap_or(false) {
-            return Ok(());
-        }
         match library::read_facts(real, &request.policy.history) {
             Ok(Some(facts)) if facts.kind == FileKind::Program => {
                 warn_if_too_new(&facts, &tree.name.join(link), request);
@@ -128,70 +98,6 @@ impl Shadow {
         }
         Ok(())
     }
-}
-
-fn list(tree: &Tree, request: &Request) -> Result<Listing> {
-    let is_conda = conda::is_environment(&tree.real);
-    let is_skipped = |entry: &DirEntry| {
-        entry.file_type().is_dir()
-            && (staging::is_private(entry.path()) || (is_conda && conda::is_sysroot(entry.path())))
-    };
-    let mut listing = Listing::default();
-    for entry in WalkDir::new(&tree.real).min_depth(1).into_iter().filter_entry(|entry| !is_skipped(entry)) {
-        let entry = match entry {
-            Ok(entry) => entry,
-            Err(failure) => {
-                let name = tree.name.join(failure.path().unwrap_or(&tree.real).strip_prefix(&tree.real)?);
-                if request.excludes(&name.to_string_lossy()) {
-                    continue;
-                }
-                return Err(failure).hint(UNREADABLE_HINT).context(FaultOf::new("read", &name));
-            }
-        };
-        let path = entry.path().strip_prefix(&tree.real)?.to_owned();
-        if entry.file_type().is_file() {
-            listing.files.push(path);
-        } else if entry.file_type().is_symlink() {
-            listing.links.push(path);
-        } else if path.extension().is_some_and(|ending| ending == "dist-info") {
-            listing.python_packages.push(path);
-        }
-    }
-    listing.links.sort();
-    listing.python_packages.retain(|path| !request.excludes(&tree.name.join(path).to_string_lossy()));
-    listing.python_packages.sort();
-    Ok(listing)
-}
-
-/// The files that a repair may edit, in order of path.
-fn binaries_among<'a>(files: &'a [PathBuf], tree: &Tree, request: &Request) -> Result<Vec<&'a PathBuf>> {
-    let (name, real, excluded) = (tree.name, &tree.real, &request.policy.excluded);
-    let inputs = &request.paths;
-    let jobs: Vec<_> = files.chunks(FILES_PER_JOB).collect();
-    let found = parallel::try_map(&jobs, parallel::cores(), |job| {
-        let mut binaries = Vec::new();
-        for path in *job {
-            match is_binary(&real.join(path)) {
-                Ok(true) => binaries.push(path),
-                Err(failure) if !excluded.cover(&name.join(path).to_string_lossy(), inputs) => {
-                    return Err(failure).hint(UNREADABLE_HINT).context(FaultOf::new("read", &name.join(path)));
-                }
-                _ => {}
-            }
-        }
-        Ok(binaries)
-    })?;
-    let mut binaries = found.concat();
-    binaries.sort();
-    Ok(binaries)
-}
-
-fn is_binary(file: &Path) -> Result<bool> {
-    let is_named_as_source = file.extension().is_some_and(|ending| SOURCE_ENDINGS.iter().any(|known| ending == *known));
-    if is_named_as_source && fs_err::metadata(file)?.mode() & ANY_MAY_EXECUTE == 0 {
-        return Ok(false);
-    }
-    inputs::may_be_edited(file)
 }
 
 /// A virtual environment's Python is such a program.
