@@ -32,6 +32,10 @@ pub fn each_member(
     let mut long_names = Vec::new();
     let mut offset = MAGIC.len() as u64;
     while offset < source.size() {
+        // Some writers pad the last member even if its size is even, and `ar` accepts that.
+        if source.peek(offset, 2)? == b"\n" {
+            break;
+        }
         let bytes = source.table(offset, HEADER_BYTES)?;
         let header: &Header = record(&bytes, 0)?;
         let start = offset + HEADER_BYTES;
@@ -138,4 +142,12 @@ pub fn write(members: &[Member], padding: IndexPadding) -> Result<Vec<u8>> {
         name_offset += member.name.len() + NAME_ENDING.len();
     }
     Ok(library)
+}
+
+#[test]
+fn a_needless_byte_of_padding_may_end_a_library() {
+    let library = format!("!<arch>\n{:<48}{:<10}`\nab\n", "text/", 2);
+    let found = members(&mut library.as_bytes()).unwrap();
+    assert!(found.len() == 1 && found[0].bytes == b"ab");
+    assert!(members(&mut format!("{library}cut").as_bytes()).is_err());
 }
