@@ -154,23 +154,24 @@ impl Layout {
             let extent = self.segment.push_aligned_like(next_address, &table.bytes);
             self.enter(editor, table, extent);
             next_address = extent.in_memory().end;
-        }
-        // The packed section becomes plain data. If there was no section of ordinary relocations, the packed
-        // section's header describes the new table, so that `strip` keeps the table.
-        if let Some(main_table) = tables.first()
-            && let Some(address) = editor.old.tag(elf::DT_RELR)
-            && let Some(index) = editor.headers.section_at(elf::SHT_RELR, address)
-        {
-            let section = &mut self.headers.sections[index];
-            section.sh_type = elf::SHT_PROGBITS;
-            let new_address = self.entries.iter().find(|(tag, _)| *tag == elf::DT_RELA).map(|(_, address)| *address);
-            if editor.old_section(main_table).is_none()
-                && let Some(address) = new_address
+            if table.address_tag == elf::DT_RELA
+                && let Some(index) = self.unpacked_section(editor)
             {
-                let offset = address.wrapping_sub(self.segment.extent().base_address());
-                Extent { offset, address, size: main_table.bytes.len() as u64 }.apply_to_section(section);
+                // The packed section becomes plain data. If there was no section of ordinary relocations, the packed
+                // section's header describes the new table, so that `strip` keeps the table.
+                let section = &mut self.headers.sections[index];
+                section.sh_type = elf::SHT_PROGBITS;
+                if editor.old_section(table).is_none() {
+                    extent.apply_to_section(section);
+                }
             }
         }
+    }
+
+    /// The index of the section of packed relocations, if this edit unpacks them.
+    fn unpacked_section(&self, editor: &Editor) -> Option<usize> {
+        let is_unpacked = self.entries.iter().all(|(tag, _)| *tag != elf::DT_RELR);
+        editor.headers.section_at(elf::SHT_RELR, editor.old.tag(elf::DT_RELR)?).filter(|_| is_unpacked)
     }
 
     /// Points the dynamic section and the old table's section header at a table's new place.

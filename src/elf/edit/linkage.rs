@@ -22,6 +22,8 @@ pub struct Linkage {
     pub private_exports: Option<PrivateExports>,
     /// Whether to turn packed relocations into ordinary ones.
     pub unpack_relocations: bool,
+    /// Whether to put the relocations that run the resolver of an indirect function behind all others.
+    pub run_resolvers_last: bool,
     /// The oldest Linux that the file's note is to ask for.
     pub oldest_kernel: Option<Version>,
 }

@@ -1,9 +1,9 @@
 //! Changes what a program or library asks of the loader. A `Linkage` says what that is to be.
 //!
 //! No code moves, so a file of gigabytes costs only its tables. `in_place` overwrites the records that keep their size.
-//! `tables` and `packed` build the tables that change their size. `layout` decides where those go: into `room` among
-//! the old tables, or into an added `segment`. `ending` writes that plan, and keeps `appended` data at the file's end.
-//! All of them work through one `Editor`. The `object` crate encodes the records.
+//! `tables`, `strings` and `relocations` build the tables that change their size. `layout` decides where those go:
+//! into `room` among the old tables, or into an added `segment`. `ending` writes that plan, and keeps `appended` data
+//! at the file's end. All of them work through one `Editor`. The `object` crate encodes the records.
 
 mod appended;
 mod appended_zip;
@@ -13,7 +13,7 @@ mod headers;
 mod in_place;
 mod layout;
 mod linkage;
-mod packed;
+mod relocations;
 mod room;
 mod segment;
 mod strings;

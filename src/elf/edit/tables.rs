@@ -6,7 +6,7 @@ use object::write::elf::{Verdef, Vernaux, Verneed};
 
 use super::editor::Editor;
 use super::linkage::{Linkage, UNVERSIONED};
-use super::packed;
+use super::relocations;
 use super::strings::Strings;
 
 /// The size of a record for a library, and of a record for a version that is needed from it.
@@ -47,10 +47,7 @@ impl Tables {
         let version_definitions =
             linkage.private_exports.as_ref().map(|_| version_definitions(editor, linkage, &mut strings));
         let mut entries = dynamic_entries(editor, linkage, &mut strings);
-        let mut relocations = Vec::new();
-        if linkage.unpack_relocations && editor.old.tag(elf::DT_RELR).is_some() {
-            relocations = packed::unpack_relocations(editor, &mut entries)?;
-        }
+        let relocations = relocations::rebuild(editor, linkage, &mut entries)?;
         Ok(Self { version_needs, version_definitions, relocations, strings: strings.finish()?, entries })
     }
 

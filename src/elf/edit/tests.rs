@@ -111,6 +111,7 @@ fn data_in_a_known_format_moves_and_its_offsets_follow() {
 #[test]
 fn mutated_files_never_panic_the_editor() {
     let mut linkage = Linkage { needed: vec!["libnew.so".into()], unpack_relocations: true, ..Linkage::default() };
+    linkage.run_resolvers_last = true;
     linkage.oldest_kernel = Some(Version::new(2, 6));
     let version = linkage.define_version("NEW").unwrap();
     linkage.private_exports = Some(PrivateExports { version, stay_unique: Vec::new() });

@@ -1,20 +1,31 @@
 //! Edits that move particular tables.
 
 use super::{repair, unpack_ldconfig, with_fixtures};
-use crate::support::{Run, matrix};
+use crate::support::Run;
 
 #[test]
-#[ignore = "needs user namespaces and gcc"]
-fn a_resolver_still_calls_through_the_plt_after_its_relocations_are_unpacked() {
-    for target in matrix(["el7", "el6"]) {
+#[ignore = "needs user namespaces, gcc, lld and mold"]
+fn a_resolver_can_still_call_through_the_plt() {
+    let linkers = [
+        ("packed", "-Wl,-z,pack-relative-relocs"),
+        ("bfd", ""),
+        ("lld", "-B/usr/lib/llvm-14/bin -fuse-ld=lld"),
+        ("mold", "-fuse-ld=mold"),
+    ];
+    for target in ["el7", "el6"] {
         let place = with_fixtures(target);
-        place
-            .shell("mkdir built; gcc early_resolver.c -Wl,-z,now,-z,pack-relative-relocs -o built/app; built/app")
-            .ok();
+        for (name, flags) in linkers {
+            place.shell(&format!("mkdir -p built; gcc early_resolver.c -Wl,-z,now {flags} -o built/{name}")).ok();
+        }
         repair(&place, "--retrofit built --out edited").ok();
-        place.command("toolchain/bin/readelf -d edited/app").ok().never_says("(RELR)");
-        place.command("edited/app").ok();
-        place.on_target("--bare edited/app").ok();
+        place.command("toolchain/bin/readelf -d edited/packed").ok().never_says("(RELR)");
+        for (name, _) in linkers {
+            for strip in ["true", "strip", "llvm-strip-14", "eu-strip"] {
+                let script = format!("cp edited/{name} edited/app; {strip} edited/app; edited/app");
+                assert_eq!(place.shell(&script).ok().err, "");
+                place.on_target("--bare edited/app").ok();
+            }
+        }
     }
 }
 
