@@ -164,9 +164,9 @@ impl Layers<'_> {
         Some(self.joined(key, " && ")).filter(|command| !command.is_empty())
     }
 
-    /// A command that would install system packages is left out. `not_honoured` tells the user.
+    /// A command that would change the machine is left out. `not_honoured` tells the user.
     fn command_for_host(&self, key: &str) -> Option<String> {
-        self.command(key).filter(|command| not_honoured::package_manager_in(command).is_none())
+        self.command(key).filter(|command| not_honoured::system_installer_in(command).is_none())
     }
 
     /// A list's items stay whole, and a string is split as a shell would split it.

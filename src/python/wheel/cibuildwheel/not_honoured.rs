@@ -48,11 +48,24 @@ const WITHOUT_EFFECT: [&str; 17] = [
 const PACKAGE_MANAGERS: [&str; 8] = ["yum", "dnf", "microdnf", "apt", "apt-get", "apk", "zypper", "rpm"];
 const FOR_LIBRARIES: &str = "make a toolchain with `--package NAME` for the target's libraries, or with `--prefix DIR` for your own, and pass --toolchain";
 
-/// The first program in a shell command that installs system packages. On the host, it would change the user's system.
-pub fn package_manager_in(command: &str) -> Option<&str> {
-    let words = command.split(|character: char| character.is_whitespace() || ";&|()'\"`".contains(character));
-    let mut programs = words.filter_map(|word| word.rsplit('/').next());
-    programs.find(|program| PACKAGE_MANAGERS.contains(program))
+/// Rust's installer would change the user's home folder and profile.
+const RUST_INSTALLER: &str = "sh.rustup.rs";
+
+/// The first thing in a shell command that is meant for a throwaway system, because it changes the machine.
+pub fn system_installer_in(command: &str) -> Option<&str> {
+    let mut words = command.split(|character: char| character.is_whitespace() || ";&|()'\"`".contains(character));
+    words.find_map(|word| {
+        let name = word.trim_end_matches('/').rsplit('/').next()?;
+        (PACKAGE_MANAGERS.contains(&name) || name == RUST_INSTALLER).then_some(name)
+    })
+}
+
+fn remedy_for_command(command: &str) -> &'static str {
+    if command.contains(RUST_INSTALLER) {
+        "this machine's own Rust is used, so put `cargo` on PATH"
+    } else {
+        FOR_LIBRARIES
+    }
 }
 
 impl Configuration {
@@ -76,13 +89,19 @@ impl Configuration {
         for identifier in identifiers {
             let layers = self.layers_for(identifier)?;
             for key in ["before-build", "before-test"] {
-                if let Some(program) = package_manager_in(&layers.joined(key, " ")) {
-                    warnings.insert(format!("`{key}` is not run, because it calls {program}"), FOR_LIBRARIES);
+                let command = layers.joined(key, " ");
+                if let Some(program) = system_installer_in(&command) {
+                    warnings.insert(
+                        format!("`{key}` is not run, because it calls {program}"),
+                        remedy_for_command(&command),
+                    );
                 }
             }
             for (key, _) in layers.0.iter().flat_map(|layer| layer.entries()) {
-                let has_value = layers.command(key).is_some() || !layers.assignments(key).is_empty();
-                if has_value && let Some(remedy) = remedy_for(key, identifier) {
+                let value = layers.assignments(key);
+                if !value.trim().is_empty()
+                    && let Some(remedy) = remedy_for(key, &value, identifier)
+                {
                     warnings.insert(format!("cibuildwheel's `{}` is not honoured", ui::one_line(key)), remedy);
                 }
             }
@@ -92,7 +111,7 @@ impl Configuration {
 }
 
 /// `None` for a setting that is honoured, or that does not concern this build.
-fn remedy_for(key: &str, identifier: &str) -> Option<&'static str> {
+fn remedy_for(key: &str, value: &str, identifier: &str) -> Option<&'static str> {
     if HONOURED.contains(&key) || WITHOUT_EFFECT.contains(&key) {
         return None;
     }
@@ -103,8 +122,10 @@ fn remedy_for(key: &str, identifier: &str) -> Option<&'static str> {
     }
     Some(match key {
         // This command is written to change a throwaway system as root, so it is never run on the host.
-        "before-all" => FOR_LIBRARIES,
+        "before-all" => remedy_for_command(value),
         "repair-wheel-command" => "`sysroot-forge repair` is used; pass --allow for a library to leave out, or --strip",
+        // Only arguments for the frontend could make a difference.
+        "build-frontend" if !value.contains("args") => return None,
         "build-frontend" => {
             "the backend is called directly, in an environment of its own; --installer chooses pip or uv"
         }

@@ -70,3 +70,11 @@ fn each_setting_that_is_not_honoured_is_named_once() {
     ];
     assert_eq!(warnings.keys().collect::<Vec<_>>(), expected);
 }
+
+#[test]
+fn only_commands_that_change_the_machine_are_held_back() {
+    use super::not_honoured::system_installer_in;
+    assert_eq!(system_installer_in("pip install x&&sudo apt-get install y"), Some("apt-get"));
+    assert_eq!(system_installer_in("curl https://sh.rustup.rs/ -sSf | sh"), Some("sh.rustup.rs"));
+    assert_eq!(system_installer_in("pip install yum-parser && python tools/adapt.py"), None);
+}
