@@ -68,6 +68,10 @@ impl Build<'_> {
             let mut values: Vec<_> = of_key.map(|other| Value::from(self.fill_in(&other.value))).collect();
             by_key.insert(setting.key.clone(), if values.len() == 1 { values.remove(0) } else { values.into() });
         }
+        // meson-python would build in a folder with a random name, which debug info records.
+        if self.job.project.build_system.build_backend == "mesonpy" && !by_key.contains_key("builddir") {
+            by_key.entry("build-dir").or_insert(".mesonpy-build".into());
+        }
         by_key.into()
     }
 

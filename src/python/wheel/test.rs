@@ -4,12 +4,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::copy;
 use super::environment::Variables;
 use super::job::{Installer, Job, Source};
 use super::wheel_file::WheelFile;
+use crate::base::names::InnerPath;
 use crate::base::text::shell_word;
 use crate::python::venv::Venv;
 
@@ -41,8 +42,10 @@ pub fn run(job: &Job, built_source: &Source, wheel: &WheelFile, command: &str) -
     let working_folder = folder.join("tests");
     fs_err::create_dir(&working_folder)?;
     for path in &settings.test_sources {
-        copy::copy_tree(&source.root.join(path), &working_folder.join(path), &[])
-            .with_context(|| format!("cannot copy {path}, which `test-sources` names"))?;
+        let inner_path = path.parse::<InnerPath>().context("`test-sources` must name paths inside the project")?;
+        let original = source.root.join(&inner_path);
+        ensure!(original.exists(), "`test-sources` names {path}, which the project's folder or sdist lacks");
+        copy::copy_tree(&original, &working_folder.join(&inner_path), &[])?;
     }
     let script = source.fill_in(command).replace("{wheel}", &shell_word(wheel_path.display()));
     let mut run = job.sysroot_forge("run", &variables, &working_folder)?;

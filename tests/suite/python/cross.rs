@@ -12,7 +12,7 @@ fn an_sdist_is_built_for_aarch64_and_computes_there() {
         "python -c 'import platform, markupsafe._speedups as c; print(platform.machine(), c._escape_inner(\"<\"))'",
     );
     command.arg(tool("wheel_projects/markupsafe-3.0.2.tar.gz")).ok().says(&["passed"]);
-    assert!(wheels_in(&place, "wheelhouse")[0].ends_with("manylinux2014_aarch64.whl"));
+    assert!(wheels_in(&place, "wheelhouse")[0].ends_with("manylinux_2_17_aarch64.whl"));
     assert!(place.read("wheelhouse/.logs/cp310-manylinux_aarch64.log").contains("aarch64 &lt;"));
 }
 
@@ -55,5 +55,5 @@ fn ctest_and_meson_run_aarch64_tests() {
 #[ignore = "needs user namespaces, QEMU and wheels"]
 fn nightly_wheel_builds_for_aarch64_with_meson() {
     let place = with_project("meson");
-    wheel(&place, "--target el7 --arch aarch64 --python 3.13").ok().says(&["manylinux2014_aarch64.whl", "passed"]);
+    wheel(&place, "--target el7 --arch aarch64 --python 3.13").ok().says(&["manylinux_2_17_aarch64.whl", "passed"]);
 }
