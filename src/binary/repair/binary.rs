@@ -112,6 +112,13 @@ impl Binary {
         self.linkage.needed.iter().any(names_it)
     }
 
+    /// For a jar's library, the result's folder, if the repair adds an absolute path into that folder.
+    pub fn newly_tied_folder(&self) -> Option<&Path> {
+        let (_, final_path) = self.folder_and_final_path.as_ref()?;
+        let present = present_search_path(&self.facts);
+        self.linkage.search_path.iter().any(|entry| !present.contains(entry)).then_some(final_path)
+    }
+
     /// Whether the repair has taken an entry out of the search path.
     pub fn has_lost_search_path_entry(&self) -> bool {
         present_search_path(&self.facts).iter().any(|entry| !self.linkage.search_path.contains(entry))

@@ -12,7 +12,8 @@ use crate::elf::source::FileSource;
 
 /// How the SONAMEs begin of the libraries that a process must have only once. A second OpenMP or MPI runtime does not
 /// know the first one's threads or ranks, and so computes wrong results. A sanitizer even checks its own file name.
-const ONE_PER_PROCESS: [&str; 11] = [
+/// The server's X11 and graphics driver share their connection to the display with their user.
+const ONE_PER_PROCESS: [&str; 13] = [
     "libgomp.so",
     "libomp.so",
     "libiomp5.so",
@@ -24,6 +25,8 @@ const ONE_PER_PROCESS: [&str; 11] = [
     "libtsan.so",
     "libubsan.so",
     "libclang_rt.",
+    "libxcb.so",
+    "libwayland-client.so",
 ];
 const DIGEST_DIGITS: usize = 8;
 

@@ -10,7 +10,7 @@ use super::attempt::FaultOf;
 use super::binary::Binary;
 use super::bundle::{self, Jar, JarMember};
 use super::inputs::Inputs;
-use super::library::{Library, has_digest};
+use super::library::Library;
 use super::report::{Change, ChangeKind};
 use super::wheel::Wheel;
 use crate::base::error::refuse;
@@ -102,14 +102,7 @@ impl Shipment {
     /// Ends the planning: the bundled libraries get their final names.
     pub fn settle_names(&mut self) -> Result<()> {
         bundle::settle_names(self);
-        let is_tied_to_folder = |binary: &&Binary| {
-            binary.in_jar.is_some()
-                && binary.needs_editing()
-                && binary.linkage.needed.iter().any(|name| has_digest(name))
-        };
-        if let Some(binary) = self.binaries.iter().find(is_tied_to_folder)
-            && let Some((_, final_path)) = &binary.folder_and_final_path
-        {
+        if let Some(final_path) = self.binaries.iter().find_map(Binary::newly_tied_folder) {
             if final_path.to_str().is_none_or(|text| text.contains([':', '$'])) {
                 refuse!(
                     "a jar's library must find its bundled libraries in {}, which a search path cannot name", final_path.display();

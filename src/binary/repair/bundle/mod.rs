@@ -92,9 +92,9 @@ impl Bundler<'_> {
     /// If a file needs a library that was named with `--allow`, it keeps its absolute entries, because the server may
     /// have the library there. Entries that lead into the toolchain or a prefix are always removed.
     fn remove_host_folders(&self, binary: &mut Binary) {
-        // That alone is no reason to rewrite a jar. But if an earlier repair has tied a jar's library to a folder, the
-        // library may have been moved since.
-        if binary.in_jar.is_some() && !binary.facts.image.needed.iter().any(|name| has_digest(name)) {
+        // Such an entry is no reason to rewrite a jar, unless an earlier repair has written it and it may be stale.
+        let is_tied_to_folder = binary.facts.image.needed.iter().any(|name| has_digest(name));
+        if binary.in_jar.is_some() && !is_tied_to_folder {
             return;
         }
         let needs_allowed_library = binary.facts.image.needed.iter().any(|name| self.policy.allows(name));
@@ -117,8 +117,8 @@ impl Bundler<'_> {
                 return Ok(());
             }
             // A jar's own code loads that jar's libraries in the right order, from places of its own choice.
-            Need::InputHasName(place) if binary.in_jar.is_some() && !is_one_per_process(name) => {
-                if place.package.is_none() && has_digest(name) {
+            Need::InputHasName(place) if binary.in_jar.is_some() => {
+                if place.package.is_none() && is_bundled_copy(&place.path) {
                     shipment.binaries[index].add_search_path_to(&place.path);
                 }
                 return Ok(());
@@ -196,6 +196,11 @@ impl Bundler<'_> {
         let is_input = !name.contains('/') && self.loader.files.at(&beside).is_some();
         is_input.then_some(beside.path)
     }
+}
+
+/// Whether an earlier repair has put this library here, which then has a digest in its name or in its folder's name.
+fn is_bundled_copy(library: &Path) -> bool {
+    library.iter().rev().take(2).any(|part| has_digest(&part.to_string_lossy()))
 }
 
 /// Whether two files lie in different archives, or in different folders of a Python's `site-packages`.

@@ -24,7 +24,7 @@ use crate::binary::repair::binary::Binary;
 use crate::binary::repair::report::ChangeKind;
 use crate::binary::repair::shipment::{Form, Shipment};
 use crate::elf::source::{FileSource, Source};
-use crate::elf::{Header, LE};
+use crate::elf::{Header, LE, edit};
 use crate::toolchain::OpenedToolchain;
 
 type Section = elf::SectionHeader64<LittleEndian>;
@@ -81,7 +81,8 @@ impl Stripper {
                 Contents::NothingToStrip => {}
                 Contents::Symbols => {
                     binary.stripper = Some(stripper.clone());
-                    binary.note(ChangeKind::Stripped, "", if self.debug_out.is_some() { "debug-out" } else { "" });
+                    let added_section = if self.debug_out.is_some() { ".gnu_debuglink" } else { "" };
+                    binary.note(ChangeKind::Stripped, ".symtab", added_section);
                 }
                 Contents::SymbolsAndAppendedData => {
                     let name = ui::one_line(&binary.name_of_input());
@@ -177,27 +178,14 @@ fn examine(source: &mut dyn Source) -> Result<Contents> {
         Some(section) => source.table(section.sh_offset(LE), section.sh_size(LE))?,
         None => Vec::new(),
     };
-    let mut has_symbols = false;
-    let mut end = table_offset + table_bytes;
-    for section in sections {
+    let is_to_strip = |section: &Section| {
         let name = names.get(section.sh_name(LE) as usize..).unwrap_or_default();
-        has_symbols |= section.sh_type(LE) == elf::SHT_SYMTAB || name.starts_with(b".debug_info\0");
-        if let Some((offset, size)) = section.file_range(LE) {
-            end = end.max(offset.saturating_add(size));
-        }
+        section.sh_type(LE) == elf::SHT_SYMTAB || name.starts_with(b".debug_info\0")
+    };
+    if !sections.iter().any(is_to_strip) {
+        return Ok(Contents::NothingToStrip);
     }
-    Ok(match has_symbols {
-        false => Contents::NothingToStrip,
-        true if is_padding(source, end)? => Contents::Symbols,
-        true => Contents::SymbolsAndAppendedData,
-    })
-}
-
-/// Whether a file holds nothing from `offset` on, or only the few zeros with which an editor fills a page.
-fn is_padding(source: &mut dyn Source, offset: u64) -> Result<bool> {
-    const MAX_PADDING_BYTES: u64 = 64 << 10;
-    let length = source.size().saturating_sub(offset);
-    Ok(length == 0 || (length <= MAX_PADDING_BYTES && source.table(offset, length)?.iter().all(|byte| *byte == 0)))
+    Ok(if edit::has_appended_data(source)? { Contents::SymbolsAndAppendedData } else { Contents::Symbols })
 }
 
 fn build_id(path: &Path) -> Result<Option<Vec<u8>>> {
