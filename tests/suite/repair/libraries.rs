@@ -95,6 +95,19 @@ fn a_program_with_a_bundled_address_sanitizer_starts_and_finds_its_bug() {
 }
 
 #[test]
+#[ignore = "needs g++ and user namespaces"]
+fn a_file_gets_a_search_path_to_a_shipped_library_if_the_servers_build_is_too_old() {
+    let place = Place::with_toolchain("el7");
+    place.write("main.cc", "#include <iostream>\nint main() { std::cout << std::string(30, 'a').size(); }");
+    place
+        .shell("mkdir -p app/runtime; g++ main.cc -o app/main; cp $(g++ -print-file-name=libstdc++.so.6) app/runtime")
+        .ok();
+    repair(&place, "--retrofit app --out out").ok().never_says("bundled libstdc++");
+    place.command("toolchain/bin/readelf -d out/main").ok().says(&["$ORIGIN/runtime"]);
+    assert_eq!(place.on_target("out/main").ok().out, "30");
+}
+
+#[test]
 fn manylinuxs_libraries_are_left_to_the_server_and_the_report_says_so() {
     let place = Place::with_toolchain("el7");
     needing(&place, "user.so", "libGL.so.1 libX11.so.6 libglib-2.0.so.0");

@@ -35,7 +35,7 @@ use super::shipment::Shipment;
 use super::sources::{Candidate, Sources};
 use crate::binary::audit::{FileKind, Policy, Purpose};
 use crate::binary::loader::search_path::{self, Entry};
-use crate::binary::loader::{Loader, Place, Provenance};
+use crate::binary::loader::{Image, Loader, Place, Provenance};
 use server_libraries::Bundling;
 
 pub struct Bundler<'a> {
@@ -178,8 +178,28 @@ impl Bundler<'_> {
             {
                 Need::ServedBefore(place.path)
             }
+            (Provenance::Server, _) => match self.newer_input(binary, name, &found.image) {
+                Some(place) => Need::InputHasName(place),
+                None => Need::Served,
+            },
             _ => Need::Served,
         }
+    }
+
+    /// An input that has the symbol versions which a binary needs, if the server's build of the library lacks them.
+    /// An add-on in a conda environment, for one, leaves it to its opener to load that environment's libstdc++.
+    fn newer_input(&self, binary: &Binary, name: &str, servers_build: &Image) -> Option<Place> {
+        let Loader { files, system, .. } = self.loader;
+        if system.history.is_part_of_glibc(name) || self.policy.allows(name) {
+            return None;
+        }
+        let has_needed_versions = |library: &Image| {
+            let mut needed = binary.facts.image.versions.values().filter(|version| version.is_needed_from(name));
+            needed.all(|version| library.defines_version(&version.name))
+        };
+        let input = files.namesake(name, &binary.facts.place)?;
+        let is_better = !has_needed_versions(servers_build) && has_needed_versions(files.image(input));
+        (is_better && files.place(input).package == binary.facts.place.package).then(|| files.place(input).real())
     }
 
     /// Makes the binary at `index` find the library that is installed at `library` when it needs `name`.
