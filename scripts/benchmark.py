@@ -5,7 +5,7 @@ Run scripts/install-test-tools first. Needs root, and 10 GB in the temporary fol
 The sections are make, bazel, wrapper, compiling, linking, assembling, running, gcc_7, audit, repair,
 in_place, module and scaling.
 SYSROOT_FORGE may name the program to time; otherwise it is built.
-docs/performance.md has the method.
+docs/reference/performance.md has the method.
 """
 
 import ctypes

@@ -1,4 +1,4 @@
-//! Checks the rule of `docs/architecture.md` that a top-level folder uses only the folders below it.
+//! Checks the rule of `docs/maintainers/architecture.md` that a top-level folder uses only the folders below it.
 
 use std::path::Path;
 

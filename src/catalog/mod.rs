@@ -100,7 +100,7 @@ impl Catalog {
             let added = text::read(path).and_then(|file| catalog.add(&file, folder));
             added
                 .with_context(|| format!("cannot use the catalog {}", path.display()))
-                .hint("docs/catalog.md describes the format")?;
+                .hint("docs/reference/catalog.md describes the format")?;
 
             let real_folder = fs_err::canonicalize(folder)?;
             catalog.site_files.push(real_folder.join(path.file_name().unwrap_or_default()));

@@ -6,7 +6,8 @@ use crate::support::bazel::Workspace;
 use crate::support::{Place, Run, project, tool};
 
 fn pages() -> Vec<PathBuf> {
-    let docs = std::fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let entries = walkdir::WalkDir::new(project("docs")).into_iter().map(Result::unwrap);
+    let docs = entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
     docs.chain([project("README.md")]).collect()
 }
 
@@ -70,7 +71,7 @@ fn every_command_in_a_bash_block_is_well_formed() {
 #[test]
 fn the_catalog_pages_files_load() {
     let place = Place::new();
-    let catalogs = blocks(&project("docs/catalog.md"), "toml");
+    let catalogs = blocks(&project("docs/reference/catalog.md"), "toml");
     place.write("RPM-GPG-KEY-site", include_str!("../../sysroots/keys/RPM-GPG-KEY-CentOS-7"));
     for (index, name) in ["plant", "site7"].into_iter().enumerate() {
         place.write("catalog.toml", catalogs[index].replace('…', &"0".repeat(64)));
@@ -98,6 +99,6 @@ fn every_link_leads_to_a_file_and_a_heading() {
 #[ignore = "needs actionlint"]
 fn the_recipe_for_ci_is_a_valid_workflow() {
     let place = Place::new();
-    place.write("build.yml", &blocks(&project("docs/install.md"), "yaml")[0]);
+    place.write("build.yml", &blocks(&project("docs/guides/install.md"), "yaml")[0]);
     place.shell("\"$0\" build.yml").arg(tool("checkers/bin/actionlint")).ok();
 }

@@ -1,4 +1,4 @@
-//! The result of an audit, as JSON (`docs/audit.md` has the schema) and as text.
+//! The result of an audit, as JSON (`docs/reference/audit.md` has the schema) and as text.
 //!
 //! The text lists the findings by kind. Within a kind, the findings with one message form a group, and each group
 //! lists its files and their symbols. Demangling is slow, so a symbol is demangled only when it is printed.

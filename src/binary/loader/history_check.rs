@@ -1,6 +1,6 @@
 //! Generates `sysroots/symbols/` from the real libraries, and checks that it is current.
 //! It gathers the facts of each release of glibc, and writes down for each fact the releases of which it is true.
-//! `docs/maintaining.md` has the command.
+//! `docs/maintainers/maintaining.md` has the command.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -21,7 +21,7 @@ use crate::fetch::archive::{self, Content};
 use crate::fetch::store::Store;
 
 const HEADING: &str = "\
-# Generated from the real libraries; docs/maintaining.md has the command. Do not edit.
+# Generated from the real libraries; docs/maintainers/maintaining.md has the command. Do not edit.
 # Under each [LIBRARY], NAME WORD... gives a symbol's versions. `-` is no version, and one that starts
 # with @ serves only imports that name it. `static` is in libc_nonshared.a, `library` says that the
 # library exists, and `needed` that it loads another. `indirect` marks an IFUNC of libm. After `>` comes
@@ -29,7 +29,7 @@ const HEADING: &str = "\
 ";
 const LATER_HEADING: &str = "\
 # The symbols that glibc has added since the newest pinned sysroot, in the form of the table beside this one.
-# Generated from the real libraries; docs/retrofit.md has the command. Do not edit.
+# Generated from the real libraries; docs/reference/retrofit.md has the command. Do not edit.
 ";
 const GLIBC_LIBRARIES: [&str; 11] = [
     "ld-linux",

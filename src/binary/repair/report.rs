@@ -1,4 +1,4 @@
-//! What a repair has changed, as JSON (`docs/repair.md` has the schema) and as text.
+//! What a repair has changed, as JSON (`docs/reference/repair.md` has the schema) and as text.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

@@ -17,8 +17,8 @@ fn built_in_keys() -> Keys {
 }
 
 fn files_named_by(variable: &str, ending: &str) -> Vec<PathBuf> {
-    let folder =
-        std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable}: docs/maintaining.md says to what"));
+    let folder = std::env::var_os(variable)
+        .unwrap_or_else(|| panic!("set {variable}: docs/maintainers/maintaining.md says to what"));
     let paths = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());
     let files: Vec<_> = paths.filter(|path| path.to_string_lossy().ends_with(ending)).collect();
     assert!(!files.is_empty(), "{variable} holds no {ending}");

@@ -40,7 +40,9 @@ pub fn tool(path: &str) -> PathBuf {
 
 /// The folder that a variable names, for tests on data that cannot be checked in.
 pub fn data_named_by(variable: &str) -> PathBuf {
-    std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable}: docs/maintaining.md says to what")).into()
+    std::env::var_os(variable)
+        .unwrap_or_else(|| panic!("set {variable}: docs/maintainers/maintaining.md says to what"))
+        .into()
 }
 
 /// A folder of the default el7 toolchain's archives, for tests that need a cache of their own.

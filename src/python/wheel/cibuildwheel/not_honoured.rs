@@ -131,6 +131,6 @@ fn remedy_for(key: &str, value: &str, identifier: &str) -> Option<&'static str> 
         }
         "dependency-versions" => "pin the build's tools with a file in PIP_CONSTRAINT",
         "audit-command" | "audit-requires" => "run that command on the wheels afterwards",
-        _ => "check its spelling; docs/python-wheels.md lists the settings that are read",
+        _ => "check its spelling; docs/reference/wheel.md lists the settings that are read",
     })
 }
