@@ -146,3 +146,15 @@ fn the_libraries_in_a_frozen_program_are_judged() {
         "{on_newest:?}"
     );
 }
+
+#[test]
+fn a_damaged_archive_of_data_leaves_the_audit_incomplete_but_does_not_stop_a_repair() {
+    let place = modern();
+    place.write("app/test/cut.tar.gz", b"\x1f\x8b\x08 and so on");
+    place.write("app/test/cut.zip", b"PK\x03\x04 and so on");
+    build(&place, "app/plain.so", PLAIN, "-shared");
+    place.forge("audit --target el9 app").refuses(&["INCOMPLETE", "cut.tar.gz", "cut.zip"]);
+    place.forge("repair --toolchain modern app --out out").ok();
+    place.write("app/cut.jar", b"PK\x03\x04 and so on");
+    place.forge("repair --toolchain modern app --out out").refuses(&["cut.jar"]);
+}

@@ -106,6 +106,12 @@ impl Format {
     }
 }
 
+/// Whether a name is that of a plain archive or a compressed file, and not that of a wheel, a jar or another package.
+pub fn is_named_as_data_archive(path: &str) -> bool {
+    let name = path.to_lowercase();
+    ends_with_any(&name, &TAR_ENDINGS) || ends_with_any(&name, &[".zip", ".cpio", ".gz", ".bz2", ".xz", ".zst"])
+}
+
 /// The oldest tars have no mark, and any text may have the mark's letters at its offset. So the checksum decides.
 /// It is the sum of the header's bytes, with blanks in the place of the checksum itself.
 fn has_tar_checksum(head: &[u8]) -> bool {

@@ -5,11 +5,15 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::format::is_named_as_data_archive;
 use crate::base::error;
 use crate::base::names::Arch;
 use crate::binary::audit::facts::{Facts, FileKind};
 use crate::binary::audit::opaque::Opaque;
 use crate::binary::loader::{FileId, Files, Package, Place};
+
+const DAMAGE_HINT: &str =
+    "if the file is damaged, copy or build it again; if nothing loads it, leave it out with --exclude";
 
 #[derive(Default)]
 pub struct Scan {
@@ -25,9 +29,9 @@ pub struct Scan {
 pub struct Unreadable {
     pub file: String,
     pub reason: String,
-    /// The file is sound, and no loader would open it. See `Opaque`.
+    /// No loader would open the file: it is opaque, or it is a damaged archive of data.
     #[serde(skip)]
-    is_opaque: bool,
+    is_never_loaded: bool,
     #[serde(skip)]
     hint: String,
 }
@@ -74,7 +78,7 @@ impl Scan {
     /// Forgets the files that no loader reads, such as relocatable objects.
     pub fn keep_what_is_loaded(&mut self) {
         self.files.retain(|file| file.kind != FileKind::Object);
-        self.unreadable.retain(|unreadable| !unreadable.is_opaque);
+        self.unreadable.retain(|unreadable| !unreadable.is_never_loaded);
     }
 
     pub(super) fn append(&mut self, other: Self) {
@@ -86,26 +90,31 @@ impl Scan {
 
     pub(super) fn cannot_read(&mut self, file: &str, failure: &anyhow::Error) {
         let reason = error::one_line(failure);
-        let is_opaque = failure.downcast_ref::<Opaque>().is_some_and(|opaque| !opaque.is_runnable());
-        self.unreadable.push(Unreadable { file: file.to_owned(), reason, is_opaque, hint: next_step(failure) });
+        let next_step = next_step_unless_damaged(failure);
+        let is_never_loaded = match failure.downcast_ref::<Opaque>() {
+            Some(opaque) => !opaque.is_runnable(),
+            // Test suites ship damaged archives on purpose, as CPython's does.
+            None => next_step.is_none() && is_named_as_data_archive(file),
+        };
+        let hint = next_step.unwrap_or_else(|| DAMAGE_HINT.into());
+        self.unreadable.push(Unreadable { file: file.to_owned(), reason, is_never_loaded, hint });
     }
 }
 
 /// A file is called damaged only if nothing else explains the failure.
-fn next_step(failure: &anyhow::Error) -> String {
+fn next_step_unless_damaged(failure: &anyhow::Error) -> Option<String> {
     if error::is_disk_full(failure) {
-        return format!("free some space in {}, or set TMPDIR to another disk", std::env::temp_dir().display());
+        return Some(format!("free some space in {}, or set TMPDIR to another disk", std::env::temp_dir().display()));
     }
     if let Some(hint) = error::hints(failure).pop() {
-        return hint;
+        return Some(hint);
     }
     if let Some(opaque) = failure.downcast_ref::<Opaque>() {
-        return opaque.next_step().into();
+        return Some(opaque.next_step().into());
     }
-    let step = match failure.downcast_ref::<io::Error>().map(io::Error::kind) {
-        Some(io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => "check the path",
-        Some(io::ErrorKind::PermissionDenied) => "check the permissions",
-        _ => "if the file is damaged, copy or build it again; if nothing loads it, leave it out with --exclude",
-    };
-    step.into()
+    match failure.downcast_ref::<io::Error>()?.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Some("check the path".into()),
+        io::ErrorKind::PermissionDenied => Some("check the permissions".into()),
+        _ => None,
+    }
 }
