@@ -12,8 +12,8 @@ use crate::elf::source::FileSource;
 
 /// How the SONAMEs begin of the libraries that a process must have only once. A second OpenMP or MPI runtime does not
 /// know the first one's threads or ranks, and so computes wrong results. A sanitizer even checks its own file name.
-/// The server's X11 and graphics driver share their connection to the display with their user.
-const ONE_PER_PROCESS: [&str; 13] = [
+/// The server's graphics driver shares the connection to the display with its user.
+const ONE_PER_PROCESS: [&str; 14] = [
     "libgomp.so",
     "libomp.so",
     "libiomp5.so",
@@ -25,6 +25,7 @@ const ONE_PER_PROCESS: [&str; 13] = [
     "libtsan.so",
     "libubsan.so",
     "libclang_rt.",
+    "libX11.so",
     "libxcb.so",
     "libwayland-client.so",
 ];

@@ -118,6 +118,10 @@ fn manylinuxs_libraries_are_left_to_the_server_and_the_report_says_so() {
     let report = repair(&place, "user.so --out out --format json").ok().json();
     assert_eq!(report["left_to_server"][0]["names"][0], "libGL.so.1");
 
+    // A file from a newer system takes along the copies that it was built with, but never the graphics driver's.
+    let ran = repair(&place, "--retrofit user.so --library-path host --out newer").ok().never_says("bundled libGL");
+    ran.says(&["bundled libX11-", "bundled libglib-2.0-"]);
+
     // A library that comes with its own GLib may need more than the server's has.
     needing(&place, "given/libgio-2.0.so.0", "libglib-2.0.so.0");
     let link = "toolchain/bin/cc -shared empty.c -Wl,--no-as-needed host/libglib* host/libGL* given/libgio* -o user.so";

@@ -106,7 +106,12 @@ impl Explanation {
     pub fn around(&self, mut lines: Vec<String>, everything: bool) -> Vec<String> {
         if !self.left_to_server.is_empty() {
             if let Some(verdict) = lines.iter_mut().find(|line| line.starts_with("PASS: ")) {
-                verdict.push_str(", if the server has what is left to it");
+                let has_condition = verdict.contains("depends on");
+                verdict.push_str(if has_condition {
+                    " and on what is left to the server"
+                } else {
+                    ", if the server has what is left to it"
+                });
             }
             lines.push("Left to the server, and not checked:".into());
             lines.extend(self.left_to_server.iter().map(|left| left.line(everything)));

@@ -69,7 +69,7 @@ fn texts_with_start(mut bytes: impl BufRead, start: &str) -> io::Result<Vec<Stri
         text.push(b'/');
         (&mut bytes).take(MAX_TEXT_BYTES).read_until(0, &mut text)?;
         if text.starts_with(start.as_bytes()) {
-            texts.push(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned());
+            texts.push(String::from_utf8_lossy(&text).trim_end_matches(['\0', '"']).to_owned());
         }
     }
     Ok(texts)

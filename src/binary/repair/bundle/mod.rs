@@ -58,9 +58,10 @@ enum Need {
 
 impl Bundler<'_> {
     pub fn bundle(&self, shipment: &mut Shipment) -> Result<()> {
+        let is_retrofit = self.policy.purpose == Purpose::Retrofit;
+        let mut needs_newer_release = is_retrofit;
         // These needs are the server's to serve, unless it turns out that they call for a newer release.
         let mut undecided = Vec::new();
-        let mut needs_newer_release = self.policy.purpose == Purpose::Retrofit;
         // The list of binaries grows as libraries are bundled.
         let mut index = 0;
         while let Some(binary) = shipment.binaries.get_mut(index) {
@@ -69,7 +70,8 @@ impl Bundler<'_> {
             for name in binary.facts.image.needed.clone() {
                 let bundling =
                     server_libraries::group_of(&name, &file).map_or(Bundling::IfFound, |group| group.bundled);
-                self.serve(shipment, index, &name, bundling == Bundling::IfFound)?;
+                let may_bundle = bundling == Bundling::IfFound || (bundling == Bundling::UnderRetrofit && is_retrofit);
+                self.serve(shipment, index, &name, may_bundle)?;
                 if bundling == Bundling::IfNewer {
                     // A bundled library was built against the release that lies beside it, and not for the server's.
                     needs_newer_release |= is_bundled;

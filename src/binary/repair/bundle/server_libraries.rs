@@ -39,6 +39,7 @@ pub struct Group {
 #[serde(rename_all = "kebab-case")]
 pub enum Bundling {
     Never,
+    UnderRetrofit,
     /// If there is a sign that the copy's users need a newer release than the server has.
     IfNewer,
     IfFound,
