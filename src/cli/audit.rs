@@ -11,6 +11,7 @@ use crate::base::names::Arch;
 use crate::base::{error, ui};
 use crate::binary::audit::{self, Exclusions, Opener, Policy, Verdict};
 use crate::binary::loader::ServerRoot;
+use crate::binary::repair;
 use crate::catalog::{Catalog, Target};
 use crate::toolchain::OpenedToolchain;
 
@@ -79,7 +80,8 @@ pub struct AuditArgs {
 }
 
 pub fn run(args: &AuditArgs) -> Result<Outcome> {
-    let report = audit::audit(&args.paths, &policy(args)?)?;
+    let mut report = audit::audit(&args.paths, &policy(args)?)?;
+    report.explain_usual_libraries(|finding| repair::excuse_for(finding).map(|(_, group)| group.reason.as_str()));
     ui::result(match args.format {
         Format::Text => report.text(args.all),
         Format::Json => serde_json::to_string_pretty(&report)?,

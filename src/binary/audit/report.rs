@@ -4,7 +4,7 @@
 //! lists its files and their symbols. Demangling is slow, so a symbol is demangled only when it is printed.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Serialize, Serializer};
 
@@ -15,7 +15,7 @@ use super::policy::{Policy, Purpose};
 use super::scan::{Scan, Unreadable};
 use super::wording::{self, Wording};
 use crate::base::names::{Arch, Name};
-use crate::base::text::count;
+use crate::base::text::{count, shell_word};
 use crate::base::ui::one_line;
 use crate::base::version::Version;
 use crate::catalog::Target;
@@ -49,6 +49,9 @@ pub struct Report {
     /// The files to exclude, if all that fails is a few libraries which nothing else needs.
     #[serde(skip)]
     pub(super) failing_plug_ins: Vec<String>,
+    /// The missing libraries that `repair` leaves to the server.
+    #[serde(skip)]
+    usual_libraries: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -117,12 +120,26 @@ impl Report {
             unreadable: scan.unreadable.clone(),
             excluded: excluded.iter().map(|file| file.path.clone()).collect(),
             failing_plug_ins: Vec::new(),
+            usual_libraries: BTreeSet::new(),
             files: judged.iter().map(|file| AuditedFile { file: file.path.clone(), kind: file.kind }).collect(),
         }
     }
 
     pub fn has(&self, kind: ProblemKind) -> bool {
         self.findings.iter().any(|worded| worded.kind() == kind)
+    }
+
+    /// Rewords each missing library for which `reason_to_leave` has a reason. It stays an error, because nothing
+    /// shows that the server has the library.
+    pub fn explain_usual_libraries(&mut self, reason_to_leave: impl Fn(&Finding) -> Option<&'static str>) {
+        for worded in &mut self.findings {
+            if let Problem::MissingLibrary { library } = &worded.finding.problem
+                && let Some(reason) = reason_to_leave(&worded.finding)
+            {
+                worded.remedy = format!("pass --allow, as `sysroot-forge repair` does by itself: {reason}");
+                self.usual_libraries.insert(library.clone());
+            }
+        }
     }
 
     /// Whether a library is missing that could be shipped. A part of glibc could not.
@@ -153,15 +170,24 @@ impl Report {
             lines.push(format!("--exclude left out {}", count(self.excluded.len(), "ELF file")));
         }
         lines.extend(Listing::new(everything, &wording::demangle).of(&self.findings));
-        if !self.failing_plug_ins.is_empty() {
-            let flags: Vec<_> = self.failing_plug_ins.iter().map(|name| Exclusions::flag_for(name)).collect();
-            lines.push(String::new());
-            lines.push(
-                "No other file needs what fails. If that is an optional plug-in which you never load, pass:".into(),
-            );
-            lines.push(format!("  {}", one_line(&flags.join(" "))));
-        }
+        lines.extend(self.flags_that_may_help());
         lines.join("\n")
+    }
+
+    fn flags_that_may_help(&self) -> Vec<String> {
+        let allow = |library: &String| format!("--allow {}", shell_word(globset::escape(library)));
+        let allowing: Vec<_> = self.usual_libraries.iter().map(allow).collect();
+        let excluding: Vec<_> = self.failing_plug_ins.iter().map(|name| Exclusions::flag_for(name)).collect();
+        let mut lines = Vec::new();
+        for (advice, flags) in [
+            ("These libraries are optional, or are expected of the server. To leave them to it, pass:", allowing),
+            ("No other file needs what fails. If that is an optional plug-in which you never load, pass:", excluding),
+        ] {
+            if !flags.is_empty() {
+                lines.extend([String::new(), advice.into(), format!("  {}", one_line(&flags.join(" ")))]);
+            }
+        }
+        lines
     }
 
     /// The lines that end the report of `repair`: the verdict, and the errors or else the number of warnings.

@@ -31,6 +31,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+pub use bundle::excuse_for;
 pub use in_place::{Shortcut, undo};
 pub use report::Report;
 pub use retrofit::archives as retrofit_archives;

@@ -65,3 +65,14 @@ fn builds_for_other_platforms_are_passed_over_but_mistakes_are_not() {
     place.shell("rm arm64-musl/other.node; install -D arm arm64-musl/arm64/other.node").ok();
     place.forge("audit --target el7 arm64-musl").ok().says(&["PASS: 1 ELF file"]);
 }
+
+#[test]
+fn libraries_that_repair_leaves_to_the_server_get_their_flags() {
+    let place = modern();
+    for name in ["libGL.so.1", "libother.so"] {
+        build(&place, name, PLAIN, &format!("-shared -Wl,-soname,{name}"));
+    }
+    build(&place, "user.so", CALLS_F, "-shared -Wl,--no-as-needed libGL.so.1 libother.so");
+    let report = place.forge("audit --target el7 user.so").exits(1).says(&["graphics driver", "ship the library"]).out;
+    assert_eq!(report.lines().last(), Some("  --allow libGL.so.1"));
+}
