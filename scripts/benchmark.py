@@ -24,10 +24,7 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parent.parent
 DOWNLOADS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sysroot-forge-tests"
 CHECKERS = DOWNLOADS / "tools/checkers/bin"
-WHEELS = [
-    ("tensorflow==2.2.0", "3.8", "manylinux2010"),
-    ("tensorflow-cpu==2.15.1", "3.11", "manylinux2014"),
-]
+WHEELS = [("tensorflow==2.2.0", "3.8", "manylinux2010"), ("tensorflow-cpu==2.15.1", "3.11", "manylinux2014")]
 MAKE = "sysroot-forge make el7 --mirror mirror --offline --cache-dir cache --out made"
 GOOGLETEST = Path("/usr/src/googletest")
 INCLUDES = " ".join(
@@ -65,12 +62,7 @@ def run_once(job: Job) -> Cost:
         seconds = time.perf_counter() - start
     if status != 0:
         sys.exit(f"{job.command} failed:\n{Path('log').read_text()}")
-    return Cost(
-        seconds,
-        usage.ru_utime,
-        usage.ru_utime + usage.ru_stime,
-        usage.ru_maxrss * 1024 / 1e6,
-    )
+    return Cost(seconds, usage.ru_utime, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
 def race(jobs: list[Job], rounds: int, warm_up: int = 1) -> list[Cost]:
@@ -88,10 +80,7 @@ def race(jobs: list[Job], rounds: int, warm_up: int = 1) -> list[Cost]:
 
 
 def row(work: str, ours: float, baseline: float, unit: str) -> None:
-    print(
-        f"| {work} | {ours:.3g} {unit} | {baseline:.3g} {unit} | {ours / baseline:.3g} |",
-        flush=True,
-    )
+    print(f"| {work} | {ours:.3g} {unit} | {baseline:.3g} {unit} | {ours / baseline:.3g} |", flush=True)
 
 
 def megabytes(folder: str) -> float:
@@ -108,12 +97,7 @@ def make() -> None:
     sync = Job("sysroot-forge sync made --offline --cache-dir cache")
     ours, idle, theirs = race([Job(MAKE, "rm -rf made"), sync, Job(conda, "rm -rf conda")], 21)
     row("make, warm cache", ours.seconds, theirs.seconds, "s")
-    row(
-        "sync with nothing to do, against that make",
-        idle.seconds * 1000,
-        ours.seconds * 1000,
-        "ms",
-    )
+    row("sync with nothing to do, against that make", idle.seconds * 1000, ours.seconds * 1000, "ms")
     row("size", megabytes("made"), megabytes("conda"), "MB")
 
 
@@ -123,10 +107,7 @@ def bazel() -> None:
         Path(folder, ".bazelrc").write_text("import %workspace%/toolchain/toolchain.bazelrc\n")
         Path(folder, "BUILD").write_text('cc_library(name = "tiny", srcs = glob(["*.cc"]), linkstatic = True)\n')
         edit = f'for n in $(seq 100); do echo "long f$n() {{ return $(date +%s%N); }}" >{folder}/$n.cc; done'
-        return Job(
-            f"env -C {folder} {launcher} build --spawn_strategy=linux-sandbox {flags} //:tiny",
-            edit,
-        )
+        return Job(f"env -C {folder} {launcher} build --spawn_strategy=linux-sandbox {flags} //:tiny", edit)
 
     launcher = f"{shlex.quote(str(PROJECT / 'scripts/offline-bazel'))} 7.7.1"
     os.environ["OFFLINE_BAZEL_OUTPUT"] = str(Path("bazel-output").resolve())
@@ -151,32 +132,16 @@ def module() -> None:
         fetched, made = race([Job(fetch, remove), Job(MAKE, "rm -rf cache made")], 9, warm_up=3)
     finally:
         shell(f"{launcher} shutdown")
-    row(
-        "the module's second fetch, against make with an empty cache",
-        fetched.seconds,
-        made.seconds,
-        "s",
-    )
+    row("the module's second fetch, against make with an empty cache", fetched.seconds, made.seconds, "s")
 
 
 def wrapper() -> None:
     # With -dumpversion, GCC starts and does nothing.
     flags = " ".join(f"-iquote external/lib{n} -DFLAG_{n}=1" for n in range(20)) + " -c a.cc -o a.o -dumpversion"
     [driver] = Path("toolchain/payload/gcc/bin").glob("*-g++")
-    jobs = [
-        f"toolchain/bin/crosstool_wrapper_driver_is_not_gcc {flags}",
-        f"{driver} {flags}",
-    ]
-    wrapped, bare, python = race(
-        [*map(Job, jobs), Job("/usr/bin/python3 -I -c 'import argparse, subprocess'")],
-        300,
-    )
-    row(
-        "the wrapper's own cost",
-        (wrapped.seconds - bare.seconds) * 1000,
-        python.seconds * 1000,
-        "ms",
-    )
+    jobs = [f"toolchain/bin/crosstool_wrapper_driver_is_not_gcc {flags}", f"{driver} {flags}"]
+    wrapped, bare, python = race([*map(Job, jobs), Job("/usr/bin/python3 -I -c 'import argparse, subprocess'")], 300)
+    row("the wrapper's own cost", (wrapped.seconds - bare.seconds) * 1000, python.seconds * 1000, "ms")
 
 
 def compilers() -> list[str]:
@@ -189,14 +154,7 @@ def compilers() -> list[str]:
 
 def compiling() -> None:
     flags = f"-std=c++17 -O2 {INCLUDES} -c {GOOGLETEST}/googletest/src/gtest-all.cc -o gtest.o"
-    *ours, host = race(
-        [
-            *(Job(f"{name}/bin/c++ {flags}") for name in compilers()),
-            Job(f"g++ {flags}"),
-        ],
-        3,
-        warm_up=0,
-    )
+    *ours, host = race([*(Job(f"{name}/bin/c++ {flags}") for name in compilers()), Job(f"g++ {flags}")], 3, warm_up=0)
     for name, cost in zip(compilers(), ours):
         row(f"compiling with {name.replace('-', ' ')}", cost.seconds, host.seconds, "s")
 
@@ -207,37 +165,17 @@ def linking() -> None:
     shell(f"mkdir objects; cd objects; (cd {GOOGLETEST}; realpath {sources}) | {compile_each}")
     flags = f"-shared {' '.join(map(str, Path('objects').iterdir()))} -Wl,-z,muldefs -o large.so"
     # mold would otherwise return before it has finished freeing its memory.
-    linkers = [
-        "mold/bin/c++ -Wl,--no-fork",
-        "toolchain/bin/c++",
-        "clang-18/bin/c++",
-        "g++",
-    ]
+    linkers = ["mold/bin/c++ -Wl,--no-fork", "toolchain/bin/c++", "clang-18/bin/c++", "g++"]
     *ours, host = race([Job(f"{linker} {flags}", "rm -f large.so") for linker in linkers], 7)
     for name, cost in zip(["--mold", "GNU ld", "Clang's lld"], ours):
-        row(
-            f"linking {megabytes('objects'):.0f} MB of objects with {name}",
-            cost.seconds,
-            host.seconds,
-            "s",
-        )
-    row(
-        "processor time of that link with GNU ld",
-        ours[1].processor_seconds,
-        host.processor_seconds,
-        "s",
-    )
+        row(f"linking {megabytes('objects'):.0f} MB of objects with {name}", cost.seconds, host.seconds, "s")
+    row("processor time of that link with GNU ld", ours[1].processor_seconds, host.processor_seconds, "s")
 
 
 def assembling() -> None:
     shell(f"g++ -O2 -g {INCLUDES} -S {GOOGLETEST}/googletest/src/gtest-all.cc -o gtest.s")
     assembled, host = race([Job(f"{compiler} -c gtest.s") for compiler in ("toolchain/bin/c++", "g++")], 9)
-    row(
-        "processor time of assembling",
-        assembled.processor_seconds,
-        host.processor_seconds,
-        "s",
-    )
+    row("processor time of assembling", assembled.processor_seconds, host.processor_seconds, "s")
 
 
 def running() -> None:
@@ -247,45 +185,22 @@ def running() -> None:
         if shell(f"./by-ours {work}") != shell(f"./by-host {work}"):
             sys.exit(f"the two programs disagree on {work}")
         ours, host = race([Job(f"./by-ours {work}"), Job(f"./by-host {work}")], 9, warm_up=0)
-        row(
-            f"processor time of running {work}",
-            ours.processor_seconds,
-            host.processor_seconds,
-            "s",
-        )
+        row(f"processor time of running {work}", ours.processor_seconds, host.processor_seconds, "s")
 
 
 def gcc_7() -> None:
     old = MAKE.replace("--mirror mirror", "--gcc 7 --mirror mirror-7")
     ours, default = race([Job(command, "rm -rf cache made") for command in (old, MAKE)], 3, warm_up=0)
-    row(
-        "processor time of make --gcc 7, against the default",
-        ours.processor_seconds,
-        default.processor_seconds,
-        "s",
-    )
+    row("processor time of make --gcc 7, against the default", ours.processor_seconds, default.processor_seconds, "s")
     [bare] = race([Job("sh -c 'bzip2 -t mirror-7/*.bz2'")], 3, warm_up=0)
-    row(
-        "the same, against bzip2 alone",
-        ours.processor_seconds,
-        bare.processor_seconds,
-        "s",
-    )
+    row("the same, against bzip2 alone", ours.processor_seconds, bare.processor_seconds, "s")
 
 
 def audit() -> None:
     for wheel in sorted((DOWNLOADS / "benchmark").glob("*.whl")):
-        jobs = [
-            Job(f"sysroot-forge audit --target el7 {wheel}"),
-            Job(f"{CHECKERS}/auditwheel show {wheel}"),
-        ]
+        jobs = [Job(f"sysroot-forge audit --target el7 {wheel}"), Job(f"{CHECKERS}/auditwheel show {wheel}")]
         ours, theirs = race(jobs, 3, warm_up=0)
-        row(
-            f"audit of {' '.join(wheel.name.split('-')[:2])}",
-            ours.seconds,
-            theirs.seconds,
-            "s",
-        )
+        row(f"audit of {' '.join(wheel.name.split('-')[:2])}", ours.seconds, theirs.seconds, "s")
         row("its memory", ours.megabytes, theirs.megabytes, "MB")
 
 
@@ -295,20 +210,14 @@ def repair() -> None:
     built = shell(f"cp {wheel} .; {CHECKERS}/wheel tags --remove --platform-tag linux_x86_64 {wheel.name}").strip()
     ours_job = Job(f"sysroot-forge repair --toolchain toolchain {built} --out ours", "rm -rf ours")
     plat = "--plat manylinux2014_x86_64 --exclude 'libtensorflow*' --exclude '_pywrap*'"
-    theirs_job = Job(
-        f"env PATH={CHECKERS}:/usr/bin auditwheel repair {plat} {built} -w theirs",
-        "rm -rf theirs",
-    )
+    theirs_job = Job(f"env PATH={CHECKERS}:/usr/bin auditwheel repair {plat} {built} -w theirs", "rm -rf theirs")
     ours, theirs = race([ours_job, theirs_job], 1, warm_up=0)
     row("repair of tensorflow_cpu 2.15.1", ours.seconds, theirs.seconds, "s")
     row("its memory", ours.megabytes, theirs.megabytes, "MB")
 
 
 def in_place() -> None:
-    wheels, python = (
-        DOWNLOADS / "tools/newest_tensorflow/wheels",
-        DOWNLOADS / "tools/builders/bin/python",
-    )
+    wheels, python = (DOWNLOADS / "tools/newest_tensorflow/wheels", DOWNLOADS / "tools/builders/bin/python")
     fresh = f"rm -rf venv uv-cache; {CHECKERS}/uv venv --quiet --no-cache --python {python} venv"
     source = f"--offline --no-index --find-links {wheels} --cache-dir uv-cache"
     install = Job(f"{CHECKERS}/uv pip install --python venv {source} tensorflow-cpu", fresh)
@@ -318,21 +227,11 @@ def in_place() -> None:
     # A job that is prepared starts after a `sync`, so it does not pay for writing out the job before it.
     jobs = [install, Job(retrofit, "true"), Job(retrofit, "true")]
     theirs, first, second = race(jobs, 5)
-    row(
-        "in-place retrofit of TensorFlow, against uv's install",
-        first.seconds,
-        theirs.seconds,
-        "s",
-    )
+    row("in-place retrofit of TensorFlow, against uv's install", first.seconds, theirs.seconds, "s")
     row("its memory", first.megabytes, theirs.megabytes, "MB")
     row("a second run", second.seconds, theirs.seconds, "s")
     theirs, first = race([install, Job(retrofit, "rm -rf cache")], 3, warm_up=0)
-    row(
-        "the first run, if it also makes its toolchain",
-        first.seconds,
-        theirs.seconds,
-        "s",
-    )
+    row("the first run, if it also makes its toolchain", first.seconds, theirs.seconds, "s")
     shell("rm -rf venv uv-cache cache")
 
 
@@ -342,10 +241,7 @@ def wheel() -> None:
     sdist = projects / "markupsafe-3.0.2.tar.gz"
     no_index = f"env PIP_NO_INDEX=1 PIP_FIND_LINKS={projects}/wheels"
     flags = f"--python 3.13 --no-test --offline --cache-dir {DOWNLOADS}/cache"
-    ours_job = Job(
-        f"{no_index} sysroot-forge wheel --toolchain toolchain {flags} {sdist} --out ours",
-        "rm -rf ours",
-    )
+    ours_job = Job(f"{no_index} sysroot-forge wheel --toolchain toolchain {flags} {sdist} --out ours", "rm -rf ours")
     plain = f". toolchain/env.sh; python-3.13/bin/pip wheel --no-cache-dir --no-deps -w theirs {sdist}"
     ours, theirs = race([ours_job, Job(f"{no_index} bash -c '{plain}'", "rm -rf theirs")], 7)
     row("wheel of MarkupSafe, against pip wheel", ours.seconds, theirs.seconds, "s")
@@ -366,10 +262,7 @@ def scaling() -> None:
         sysroot = f"{{ sysroot = {names}, kernel_headers = '{headers.name}' }}"
         catalog += f"target = [{{ name = 'site', based_on = 'el7', arch.x86_64 = {sysroot} }}]"
         Path(f"site{copies}.toml").write_text(catalog)
-        return Job(
-            MAKE.replace("el7", f"site --catalog site{copies}.toml"),
-            "rm -rf cache made",
-        )
+        return Job(MAKE.replace("el7", f"site --catalog site{copies}.toml"), "rm -rf cache made")
 
     def audit_job(copies: int) -> Job:
         shell(f"for n in $(seq {copies}); do install -D -t wheels{copies}/$n {DOWNLOADS}/benchmark/*cpu*.whl; done")
@@ -378,12 +271,7 @@ def scaling() -> None:
     for name, job in [("make", make_job), ("audit", audit_job)]:
         large, usual = race([job(10), job(1)], 5)
         row(f"{name} of ten times the input", large.seconds, usual.seconds, "s")
-        row(
-            "its processor time outside the kernel",
-            large.user_seconds,
-            usual.user_seconds,
-            "s",
-        )
+        row("its processor time outside the kernel", large.user_seconds, usual.user_seconds, "s")
         row("its memory", large.megabytes, usual.megabytes, "MB")
         shell("rm -rf cache made")
 
@@ -410,10 +298,7 @@ def download(chosen: list[Callable[[], None]]) -> None:
     cache = f"--quiet --cache-dir {DOWNLOADS}/cache"
     shell(f"sysroot-forge make el7 --bazel 7.7.1 --out toolchain {cache}")
     shell(f"sysroot-forge mirror toolchain --bare --out mirror {cache}")
-    others = {
-        *(compilers() if compiling in chosen else []),
-        *(["mold", "clang-18"] if linking in chosen else []),
-    }
+    others = {*(compilers() if compiling in chosen else []), *(["mold", "clang-18"] if linking in chosen else [])}
     for name in others:
         shell(f"sysroot-forge make el7 --{name.replace('-', ' ')} --out {name} {cache}")
     if wheel in chosen:
