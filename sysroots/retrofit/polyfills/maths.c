@@ -26,7 +26,7 @@ static long double pole_error(long double sign) {
 
 /* Near zero, subtracting one would cancel all the digits. Elsewhere, multiplying by the logarithm would lose some. */
 static long double wide_exp2m1(long double x) { return fabsl(x) < 1 ? expm1l(x * M_LN2l) : x < -200 ? -1 : exp2l(x) - 1; }
-static long double wide_exp10m1(long double x) { return fabsl(x) < 0.5 ? expm1l(x * M_LN10l) : x < -60 ? -1 : exp10l(x) - 1; }
+static long double wide_exp10m1(long double x) { return fabsl(x) < 0.5 ? expm1l(x * M_LN10l) : x < -60 ? -1 : powl(10, x) - 1; }
 
 static long double logarithm_of_one_plus(long double x, long double (*logarithm)(long double), long double of_e) {
   if (isless(x, -1)) return domain_error();

@@ -77,6 +77,10 @@ POLYFILL(double, lgamma)(double number) { return lgamma_r(number, &(int){0}); }
 POLYFILL(float, lgammaf)(float number) { return lgammaf_r(number, &(int){0}); }
 POLYFILL(long double, lgammal)(long double number) { return lgammal_r(number, &(int){0}); }
 
+/* Before glibc 2.16, exp10(2) is not 100. */
+POLYFILL(double, exp10)(double power) { return pow(10, power); }
+POLYFILL(long double, exp10l)(long double power) { return powl(10, power); }
+
 /* Code that was compiled with -ffinite-math-only calls this for tgamma, and negates the result if the sign is negative. */
 #define GAMMA_WITH_SIGN(type, ending)                                 \
   POLYFILL(type, __gamma##ending##_r_finite)(type number, int *sign) { \

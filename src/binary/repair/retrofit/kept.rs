@@ -2,8 +2,9 @@
 //!
 //! An entry is the SHA-256 of a tar archive, and then that archive, which holds the files of one folder.
 
+use std::fs::Permissions;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::Result;
@@ -24,15 +25,17 @@ pub fn fill(folder: &Path, inputs: Sha256, cache: &Cache, make: impl FnOnce() ->
     builder.append_dir_all("", folder)?;
     let archive = builder.into_inner()?;
     cache.remember(&entry, &[&Sha256::of(&archive).bytes()[..], &archive].concat());
+    // A shared cache opens its entries to the group. If this fails, the entry is only never used.
+    let _ = std::fs::set_permissions(&entry, Permissions::from_mode(0o644));
     Ok(())
 }
 
-/// The archive in an entry, if the entry is undamaged, belongs to the user or the superuser, and is not open to all.
+/// The archive in an entry, if the entry is undamaged, and only the user and the superuser may write it.
 fn read_intact(entry: &Path, user: u32) -> Option<Vec<u8>> {
-    const WRITABLE_BY_ANYONE: u32 = 0o002;
+    const WRITABLE_BY_OTHERS: u32 = 0o022;
     let mut file = std::fs::File::open(entry).ok()?;
     let metadata = file.metadata().ok()?;
-    if (metadata.uid() != user && metadata.uid() != 0) || metadata.mode() & WRITABLE_BY_ANYONE != 0 {
+    if (metadata.uid() != user && metadata.uid() != 0) || metadata.mode() & WRITABLE_BY_OTHERS != 0 {
         return None;
     }
     let mut digest = [0; 32];
