@@ -72,3 +72,28 @@ fn files_that_join_a_retrofitted_folder_share_its_libraries() {
     place.command(&format!("readelf -d {program}")).ok().says(&["[libstdc++-", "[libretrofit-"]);
     place.forge(&format!("run --toolchain el7 {} return", program.trim())).ok().says(&["the plugin's thread_local"]);
 }
+
+#[test]
+#[ignore = "needs g++, gold and user namespaces"]
+fn a_programs_copy_of_the_old_empty_string_is_the_one_that_both_runtimes_use() {
+    let place = with_fixtures(&["el6"]);
+    for linker in ["bfd", "gold"] {
+        let flags = format!("-O2 -D_GLIBCXX_USE_CXX11_ABI=0 -no-pie -fno-pie -fuse-ld={linker}");
+        place.command(&format!("g++ {flags} old_strings.cc -o {linker}")).ok();
+        place.shell(&format!("readelf -rW {linker} | grep COPY")).ok().says(&["_S_empty_rep_storage"]);
+        place.forge(&format!("repair --toolchain el6 --retrofit {linker} --out out")).ok().says(&["libstdc++-"]);
+        assert_eq!(place.forge(&format!("run --toolchain el6 out/{linker}")).ok().out, "0\n");
+        assert_eq!(place.command(&format!("out/{linker}")).ok().out, "0\n");
+    }
+}
+
+#[test]
+#[ignore = "needs gcc, libxcrypt and user namespaces"]
+fn a_shipped_libgcc_that_a_file_does_not_find_is_no_reason_to_refuse_it() {
+    let place = with_fixtures(&["el6"]);
+    place.shell("mkdir -p app/elsewhere; gcc lent.c -lcrypt -lgcc_s -o app/lent").ok();
+    place.shell("cp -L $(gcc -print-file-name=libgcc_s.so.1) app/elsewhere").ok();
+    place.forge("repair --toolchain el6 --retrofit --in-place app").ok();
+    place.forge("run --toolchain el6 app/lent").ok();
+    place.command("readelf -V app/lent").ok().says(&["File: libgcc_s-", "_GCC_4.8.0"]);
+}

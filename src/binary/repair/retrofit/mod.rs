@@ -26,6 +26,7 @@ use super::binary::Binary;
 use super::report::ChangeKind;
 use super::shipment::Shipment;
 use crate::base::staging::Staging;
+use crate::base::version::Version;
 use crate::binary::audit::Policy;
 use crate::binary::loader::System;
 use crate::fetch::store::Store;
@@ -39,6 +40,8 @@ use tripwires::Tripwires;
 
 /// The symbol version by which a file with packed relocations keeps an older loader from starting it.
 const PACKED_RELOCATIONS_VERSION: &str = "GLIBC_ABI_DT_RELR";
+/// The first target whose loader binds a file's PLT before it runs the resolvers of the file's indirect functions.
+const RESOLVERS_RUN_LAST_FROM: Version = Version::new(2, 17);
 
 pub struct Retrofit<'a> {
     policy: &'a Policy,
@@ -107,6 +110,10 @@ impl<'a> Retrofit<'a> {
         {
             binary.linkage.oldest_kernel = Some(targets);
             binary.note(ChangeKind::Kernel, needed.to_string(), targets.to_string());
+        }
+        // This changes only the order of relocations, which is no reason to edit a file that needs nothing else.
+        if target.glibc < RESOLVERS_RUN_LAST_FROM && binary.needs_editing() {
+            binary.linkage.run_resolvers_last = true;
         }
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::origin;
 use super::rules::PrivateRule;
 use super::supplies::Supplies;
+use crate::binary::audit::FileKind;
 use crate::binary::loader::{Image, Import, System};
 use crate::binary::repair::binary::Binary;
 use crate::binary::repair::library::{Library, digest_in_name};
@@ -157,8 +158,14 @@ fn bind_to_private(user: &mut Binary, library: &Library, rule: &PrivateRule) -> 
     for import in &image.imports {
         let name = &import.name;
         if let Some(version) = image.version_of(import) {
-            if version.is_needed_from(&rule.library) && rule.from_system.contains(name) {
+            if !version.is_needed_from(&rule.library) {
+                continue;
+            }
+            if rule.from_system.contains(name) {
                 bind_to_system(user, rule, name, version.index)?;
+            } else if user.facts.kind == FileKind::Program && rule.stay_unique.contains(name) {
+                // A program may hold the variable itself. Both builds find it there only if it has no version.
+                user.linkage.rebound.insert(Symbol::new(name, Some(version.index)), Symbol::new(name, None));
             }
         } else if can_take_versions && library.facts.image.exports_without_version(name) {
             let base_version = user.linkage.need_version(&library.name, &private_version(library, BASE_VERSION))?;

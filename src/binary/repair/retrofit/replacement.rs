@@ -1,11 +1,13 @@
 //! Chooses what an import is bound to, if the target lacks it or has only an older behaviour under its name.
 
+use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
 
 use super::rules::{ChangedRule, Cover, PrivateRule, Rules};
 use super::supplies::Supplies;
+use crate::binary::loader::search_path::Entry;
 use crate::binary::loader::{Image, Import, System};
 use crate::binary::repair::binary::Binary;
 use crate::binary::repair::library::Library;
@@ -50,7 +52,7 @@ impl<'a> Chooser<'a> {
         self.system.library(library).is_none_or(|targets_build| !targets_build.defines(import, Some(&version.name)))
     }
 
-    /// Whether a needed library is glibc's, or else has a lender and does not come with the shipment.
+    /// Whether a needed library is glibc's, or else has a lender and is not one that the binary finds in the shipment.
     pub fn is_for_target_to_serve(&self, library: &str, binary: &Binary, shipment: &Shipment) -> bool {
         if self.system.history.is_part_of_glibc(library) {
             return true;
@@ -58,7 +60,7 @@ impl<'a> Chooser<'a> {
         let has_lender = self.rules.lender.iter().any(|lender| lender.lends_for.has(library));
         // A bundled library has a new name, by which the binary now needs it.
         let is_still_needed = binary.linkage.needed.iter().any(|name| name == library);
-        has_lender && is_still_needed && !shipment.has_library(library)
+        has_lender && is_still_needed && !leads_to_shipped(binary, library, shipment)
     }
 
     /// The replacement for an import that the target lacks. `None` if there is none.
@@ -132,4 +134,29 @@ impl<'a> Chooser<'a> {
         let defines_it = |binary: &Binary| binary.facts.image.exports_without_version("signgam");
         self.rules.sets_signgam.has(function) && shipment.binaries.iter().any(defines_it)
     }
+}
+
+/// Whether the search path that a binary came with leads to a library of the shipment. A library that lies elsewhere,
+/// as conda's libgcc does for a package from pip, loses if another file has loaded the server's library first.
+fn leads_to_shipped(binary: &Binary, soname: &str, shipment: &Shipment) -> bool {
+    let image = &binary.facts.image;
+    let search_path = image.runpath.as_deref().or(image.rpath.as_deref()).unwrap_or_default();
+    let resolve = |entry| Entry::parse(entry).resolve(Some(binary.installed_path()));
+    let folders: Vec<_> = search_path.split(':').filter_map(resolve).map(|path| without_dots(&path)).collect();
+    let mut namesakes = shipment.binaries.iter().filter(|library| library.linkage.soname.as_deref() == Some(soname));
+    namesakes.any(|library| folders.contains(&without_dots(&library.installed_path().with_file_name(""))))
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => {
+                plain.pop();
+            }
+            Component::CurDir => {}
+            _ => plain.push(component),
+        }
+    }
+    plain
 }
