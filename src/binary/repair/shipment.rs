@@ -34,7 +34,7 @@ pub struct Shipment {
 pub enum Form {
     /// The staged copy of the files.
     Folder(PathBuf),
-    Wheel(Wheel),
+    Wheel(Box<Wheel>),
 }
 
 /// The bundled copy of a library.
@@ -85,7 +85,7 @@ impl Shipment {
         for input in &inputs.wheels {
             let wheel = Wheel::open(input).with_context(|| FaultOf::new("repair", &input.path))?;
             let binaries = by_package.remove(&wheel.package.name).unwrap_or_default();
-            shipments.push(Self::new(Form::Wheel(wheel), binaries));
+            shipments.push(Self::new(Form::Wheel(Box::new(wheel)), binaries));
         }
         Ok(shipments)
     }
