@@ -137,6 +137,27 @@ impl<'a> Libraries<'a> {
         }
     }
 
+    /// Hides the prefixes and the libraries to ship, which an absolute search path could still reach through the
+    /// toolchain's folder or the working folder. A prefix stays if the program or a `--bind` lies in it.
+    pub fn hide_what_a_server_lacks(&self, root: &mut Root, request: &Request, program: &Path, working_folder: &Path) {
+        let asked_for = request.bind.iter().map(PathBuf::as_path).chain([program]);
+        let asked_for: Vec<_> = asked_for.filter_map(|path| path.canonicalize().ok()).collect();
+        // A prefix that is gone needs no hiding.
+        let prefixes = self.toolchain.prefixes().unwrap_or_default();
+        let mut folders: Vec<_> = prefixes.iter().filter_map(|prefix| prefix.canonicalize().ok()).collect();
+        folders.extend(self.toolchain.shipped_library_dirs());
+        let holds_what_was_asked_for = |folder: &&PathBuf| asked_for.iter().any(|path| path.starts_with(folder));
+        let kept: Vec<_> = folders.iter().filter(holds_what_was_asked_for).collect();
+        for folder in &folders {
+            let in_payload = folder.strip_prefix(&self.payload.folder).ok();
+            let is_kept = in_payload.is_none() && kept.iter().any(|kept| folder.starts_with(kept));
+            if !is_kept && !working_folder.starts_with(folder) {
+                root.hidden.insert(folder.clone());
+                root.hidden.extend(in_payload.map(in_mounted_payload));
+            }
+        }
+    }
+
     /// The variables that name files of the toolchain, and `LD_PRELOAD` for the libraries of `--preload`.
     pub fn environment(&self, root: &mut Root, preload: &[PathBuf]) -> Result<Vec<(String, OsString)>> {
         let mut variables = Vec::new();

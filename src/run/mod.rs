@@ -65,6 +65,9 @@ pub fn exec(request: &Request, open_store: impl FnOnce() -> Result<Store>) -> Re
     root.expose(&working_folder).context("cannot run in this folder")?;
     program::expose_surroundings(&mut root, request, &prefixes, &program)?;
     program::protect_toolchain(&mut root, request, &working_folder)?;
+    if request.as_deployed {
+        libraries.hide_what_a_server_lacks(&mut root, request, &program, &working_folder);
+    }
     let variables = libraries.environment(&mut root, &request.preload)?;
 
     namespace.enter(&root, install_folder)?;

@@ -115,6 +115,11 @@ fn build(root: &Root, install: Option<MemoryFolder>) -> Result<()> {
         mount::mount_bind_recursive(below(HOST, on_host), in_new_root(point))
             .with_context(|| format!("cannot mount {}", on_host.display()))?;
     }
+    // An outer folder comes first, so a folder inside it is gone by its turn.
+    for folder in root.hidden.iter().filter(|folder| root.shows(folder) && in_new_root(folder).is_dir()) {
+        mount::mount("tmpfs", in_new_root(folder), "tmpfs", MountFlags::RDONLY, None)
+            .with_context(|| format!("cannot hide {}", folder.display()))?;
+    }
     // A pivot onto the same folder leaves the old root mounted over the new root, from where it is detached.
     std::env::set_current_dir(NEW_ROOT)?;
     pivot_root(".", ".")?;

@@ -22,6 +22,8 @@ pub struct Root {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Real paths of the host that nothing in the root may write to, by whichever mount it reaches them.
     pub read_only: BTreeSet<PathBuf>,
+    /// Folders that are to look empty, although a mount from the host shows them.
+    pub hidden: BTreeSet<PathBuf>,
     /// Each mount point, with the real path of the host that is mounted there.
     binds: BTreeMap<PathBuf, PathBuf>,
     /// The folders in which the target's loader looks. Nothing of the host's may cover them.

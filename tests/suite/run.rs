@@ -227,3 +227,23 @@ fn an_aarch64_program_starts_children_and_scripts() {
         no_user_namespaces("./direct").ok().says(&["./parent of user 0"]);
     }
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn as_deployed_hides_libraries_from_an_absolute_search_path_too() {
+    let place = Place::with_toolchain("el7");
+    place.write("f.c", "int f(void) { return 0; }");
+    place.shell("mkdir -p prefix/{include,lib}; toolchain/bin/cc -shared -fPIC f.c -o prefix/lib/libf.so").ok();
+    place.forge("make el7 --prefix prefix --out site").ok();
+    place.write("threads.c", "#include <omp.h>\nint main(void) { return omp_get_thread_num(); }");
+    place.write("user.c", "int f(void); int main(void) { return f(); }");
+    place
+        .shell("site/bin/cc -fopenmp threads.c -o threads; site/bin/cc user.c -lf -Wl,-rpath,$PWD/prefix/lib -o user")
+        .ok();
+    for (program, library) in [("./threads", "libgomp.so.1"), ("./user", "libf.so")] {
+        place.forge("run --toolchain site").arg(program).ok();
+        place.forge("run --toolchain site --as-deployed").arg(program).exits(127).says(&[library]);
+    }
+    place.forge("run --toolchain site --as-deployed --bind prefix ./user").ok();
+    place.forge("run --toolchain site --as-deployed -- cat /lib64/libstdc++.so.6 /lib64/libgcc_s.so.1").ok();
+}

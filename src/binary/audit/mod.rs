@@ -34,7 +34,7 @@ use anyhow::Result;
 
 pub use exclusions::Exclusions;
 pub use facts::{Facts, FileKind};
-pub use finding::{Finding, Problem, ProblemKind};
+pub use finding::{Finding, Problem};
 pub use judge::Judge;
 pub use policy::{Opener, Policy, Purpose};
 pub use report::{Report, Verdict};
