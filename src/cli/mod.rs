@@ -1,6 +1,7 @@
 //! The command line. Each command is one file, with its flags and one function that orchestrates.
 
 mod audit;
+mod bazel_repository;
 mod cache;
 mod global;
 mod list;
@@ -75,6 +76,9 @@ enum Command {
     /// Show or empty the download cache
     #[command(subcommand)]
     Cache(cache::CacheCommand),
+    /// Fill a repository for the Bazel module
+    #[command(hide = true)]
+    BazelRepository(Box<bazel_repository::RepositoryArgs>),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(sysroot-forge completions bash)")]
     Completions {
@@ -147,6 +151,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
         Command::Mirror(args) => mirror::run(&args, global),
         Command::List(args) => list::run(&args),
         Command::Cache(args) => cache::run(&args, global),
+        Command::BazelRepository(args) => bazel_repository::run(&args, global),
         Command::Completions { shell } => print_completions(shell),
         Command::Man { out } => write_manual(&out),
     }

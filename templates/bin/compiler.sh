@@ -28,6 +28,13 @@ run_surveyed_compiler() {
 }
 
 run_link() {
+{% if target.arch != "x86_64" %}
+  case $output in
+    *-x86_64-linux-gnu.so)
+      fail "this Python builds modules for x86_64, but the toolchain is for {{ target.arch }}. Build with \`sysroot-forge wheel\`, or with a Python from \`sysroot-forge venv\`."
+      ;;
+  esac
+{% endif %}
 {% if has_component(name="mold") %}
   if [ -n "$linker_script" ] && [ "${linker:-mold}" = mold ]; then
     fail "mold cannot follow a linker script that places sections, such as $linker_script. Add -fuse-ld=bfd to this link."

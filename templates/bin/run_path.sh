@@ -86,6 +86,8 @@ add_relative_run_path() {
     to_top=$to_top/.. below_top=${below_top#*/}
   done
   run_path=$run_path:$to_top/../../../$1:$to_top/$1
+  # From Bazel 8 on, runfiles hold another repository only beside the main repository.
+  case $1 in external/*) run_path=$run_path:$to_top/../${1#external/} ;; esac
 }
 
 add_absolute_run_path() {

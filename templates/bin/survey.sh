@@ -35,6 +35,9 @@ note_flag() {
 {% if not compiler.clang %}
     # GCC obeys only the last of -shared, -pie and -no-pie.
     -pie | -no-pie) is_library='' ;;
+    -fprofile-instr-generate*)
+      fail "GCC has no $1, which LLVM's source coverage needs. Use gcov's coverage, or make the toolchain with --clang."
+      ;;
 {% endif %}
     -nostdlib | -nostdlib++ | -nodefaultlibs) omits_default_libraries=1 ;;
     -fopenmp | -fopenmp=*) uses_openmp=1 ;;

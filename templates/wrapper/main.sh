@@ -16,6 +16,8 @@ run_host_compiler() {
 }
 
 survey "$@"
+# Bazel's parse_headers wants this file, for which -fsyntax-only writes nothing.
+case $output in bazel-out/*.processed) : >"$output" ;; esac
 is_plain_link=1
 [ -z "$stops_before_link$is_partial_link$omits_default_libraries" ] || is_plain_link=''
 

@@ -46,6 +46,8 @@ sort_flag() {
     # its generated code warns, and link-time optimisation merges symbols that must stay apart.
     -march=* | -mavx* | -msse* | -mfma* | -mf16c | -mamx* | -fno-exceptions | -Werror | -Werror=* | -std=* | \
       -pedantic* | -Wpedantic | -flto | -flto=* | -MP | --cuda-* | -fcuda-*) dropped="$dropped $1" ;;
+    # Clang would apply Bazel's layering_check to the files that nvcc generates.
+    -fmodule-name=* | -fmodule-map-file=* | -fmodules-strict-decluse) dropped="$dropped $1" ;;
     -include | -imacros) append_flag FORCED_HEADERS "$@" ;;
     -[DUI] | -isystem | -iquote | -idirafter | -iprefix | -iwithprefix*) append_flag PREPROCESSOR "$@" ;;
     -*) append_flag HOST "$@" ;;

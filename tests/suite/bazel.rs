@@ -124,7 +124,7 @@ fn another_toolchain_under_the_config_fails_and_says_so() {
         workspace
             .bazel(&format!("build --config=el7 {flag} //:hello"))
             .fails()
-            .says(&["Bazel-did-not-select-the-el7-toolchain"]);
+            .says(&["Bazel-did-not-select-a-sysroot-forge-toolchain"]);
     }
 }
 
@@ -185,5 +185,90 @@ fn registered_toolchains_are_chosen_by_platform_and_host_tools_still_run() {
         workspace.bazel(&format!("build {flag} //:hello //:tool_greeting")).ok();
         place.forge(&format!("run --toolchain {folder} bazel-bin/hello")).ok().says(&[built_by]);
         assert!(place.read("bazel-bin/tool_greeting.txt").contains("glibc 2.17"));
+    }
+}
+
+/// The glibc whose headers build `//:hello` under these flags.
+fn built_for(workspace: &Workspace, flags: &str) -> String {
+    workspace.bazel(&format!("build {flags} //:hello")).ok().never_says("deprecated");
+    let greeting = workspace.place.command("bazel-bin/hello").ok().out;
+    greeting.trim().rsplit(' ').next().unwrap().into()
+}
+
+const FOR_ARM: &str = "
+load('//arm:defs.bzl', 'audit_test', 'built_for_target')
+load('//el6:defs.bzl', 'on_target_test')
+built_for_target(name = 'built', targets = ['//:hello', '//:tool_greeting'])
+audit_test(name = 'loads', targets = [':built'])
+on_target_test(name = 'runs', test = ':echo')
+cc_test(name = 'echo', srcs = ['echo.c'], data = ['echo.c'], args = [\"'a b'\", '$(location echo.c)'], env = {'WORD': \"it's\"})
+platform(name = 'like_el6', parents = ['//el6:platform'])
+";
+
+const ECHO: &str = r#"#include <gnu/libc-version.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(int count, char** words) {
+  printf("[%s] [%s] on %s\n", words[1], getenv("WORD"), gnu_get_libc_version());
+  return !fopen(words[2], "r");
+}"#;
+
+#[test]
+#[ignore = "needs Bazel, the host's g++ and user namespaces"]
+fn a_platforms_toolchain_wins_under_any_config_or_the_build_fails() {
+    for version in matrix(["7.7.1", "8.7.0"]) {
+        let workspace = hello(version, true);
+        let place = &workspace.place;
+        place.copy_in("tests/fixtures/checks");
+        place.edit("BUILD", "\ncc_library(", "\npackage(default_visibility = ['//visibility:public'])\ncc_library(");
+        place.write("cross/BUILD", FOR_ARM);
+        place.write("cross/echo.c", ECHO);
+        workspace.make("el6", "el6");
+        workspace.make("el7 --arch aarch64", "arm");
+        workspace.make("el7", "toolchain");
+
+        assert_eq!(built_for(&workspace, "--config=el7 --platforms=//el6:platform"), "2.12");
+        assert_eq!(built_for(&workspace, "--config=el7 --platforms=//cross:like_el6"), "2.12");
+        // With no config, nothing sets --dynamic_mode=off.
+        workspace.bazel("test --platforms=//el6:platform //checks:good").ok();
+        workspace
+            .bazel("test --config=el7 //cross:loads //cross:runs //checks:low")
+            .ok()
+            .says(&["[a b] [it's] on 2.12"]);
+        assert!(place.path("bazel-bin/checks/liblow.so").exists());
+        assert!(place.read("bazel-bin/cross/built/tool_greeting.txt").contains("glibc 2.17"));
+        workspace.bazel("build --config=el7 --config=el7-aarch64 //:hello //:tool_greeting").ok();
+        place.forge("audit --toolchain arm bazel-bin/hello").ok();
+        assert!(place.read("bazel-bin/tool_greeting.txt").contains("glibc 2.17"));
+
+        // Nothing registers el6 now.
+        place.edit("el6/toolchain.bazelrc", "build --extra_toolchains=//el6:platform_toolchain\n", "");
+        let for_el6 = "build --platforms=//el6:platform //:hello";
+        let registered = format!("{for_el6} --extra_toolchains=//toolchain:toolchain");
+        workspace.bazel(&registered).fails().says(&["belongs to another sysroot-forge toolchain"]);
+        let under_config = workspace.bazel(&format!("{for_el6} --config=el7")).fails();
+        // Bazel 8 would get the host's compiler from rules_cc, whose stand-in has none.
+        if version == "7.7.1" {
+            under_config.says(&["Bazel-did-not-select"]);
+            workspace.bazel("build //cross:runs").fails().says(&["Bazel chose another compiler than el6"]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Bazel"]
+fn two_toolchains_of_one_target_need_two_names() {
+    for version in matrix(["7.7.1", "6.5.0", "2.0.0"]) {
+        let workspace = hello(version, false);
+        let place = &workspace.place;
+        workspace.make("el7", "toolchain");
+        place.forge("make el7 --gcc 13 --out newer").ok().says(&["toolchain defines --config=el7 too", "--name"]);
+        place.write(".bazelrc", place.read(".bazelrc") + "import %workspace%/newer/toolchain.bazelrc\n");
+        workspace.bazel("build --config=el7 //:hello").fails().says(&["//toolchain", "each define --config=el7"]);
+
+        place.forge("make el7 --gcc 13 --name newer --out newer").ok().never_says("warning");
+        for (config, compiler) in [("el7", "12.3.0"), ("newer", "13.2.0")] {
+            workspace.bazel(&format!("run --config={config} //:hello")).ok().says(&[compiler]);
+        }
     }
 }

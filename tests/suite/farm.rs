@@ -72,18 +72,30 @@ fn another_user_in_another_clone_gets_the_same_bytes_and_the_first_ones_cache() 
 
 #[test]
 #[ignore = "needs Bazel and python3"]
-fn a_pack_is_used_through_http_archive_with_the_printed_text() {
-    for (version, file) in matrix([("6.5.0", "WORKSPACE"), ("8.7.0", "MODULE.bazel")]) {
+fn a_pack_is_used_as_a_module_or_through_http_archive_with_the_printed_text() {
+    let ways = [
+        ("8.7.0", "MODULE.bazel", &["as a module", "To build everything"][..], ""),
+        ("6.5.0", "WORKSPACE", &["In WORKSPACE"], "--config=el7"),
+        ("8.7.0", "MODULE.bazel", &["Or in MODULE.bazel:"], "--config=el7"),
+    ];
+    for (version, file, headings, config) in matrix(ways) {
         let (workspace, site) =
             (Workspace::new("hello", version), Place::with_toolchain(&format!("el7 --bazel {version}")));
         let printed = site.forge("pack toolchain --out el7.tar.zst --url http://127.0.0.1:8000/el7.tar.zst").ok().out;
-        let sections: Vec<_> = printed.split("\n# ").map(|text| text.split_once('\n').unwrap().1).collect();
+        let under = |heading: &str| {
+            let mut sections = printed.split("\n# ").filter_map(|section| section.split_once('\n'));
+            sections.find(|(first_line, _)| first_line.contains(heading)).unwrap().1
+        };
         let place = &workspace.place;
-        place.write(file, place.read(file) + sections[if file == "WORKSPACE" { 1 } else { 2 }]);
-        place.write(".bazelrc", sections[3]);
+        for heading in headings {
+            place.write(file, place.read(file) + under(heading));
+        }
+        if !config.is_empty() {
+            place.write(".bazelrc", under("In .bazelrc"));
+        }
         place.edit("BUILD", "//toolchain:", "@el7//:");
         let serve = format!("python3 -m http.server -b 127.0.0.1 -d {} 8000", site.path("").display());
-        let arguments = "test --config=el7 --repository_cache= //:greeting_test";
+        let arguments = &format!("test {config} --repository_cache= //:greeting_test");
         workspace
             .beside_server(&serve, 8000, arguments)
             .ok()
@@ -92,7 +104,7 @@ fn a_pack_is_used_through_http_archive_with_the_printed_text() {
 }
 
 /// Runs every action on a real server, in a root that holds nothing but the action's inputs.
-fn build_remotely(workspace: &Workspace, arguments: &str) {
+pub fn build_remotely(workspace: &Workspace, arguments: &str) {
     let (buildbox, worker) = (tool("buildbox"), project("tests/fixtures/farm"));
     let serve = format!(
         "env PATH={}:/usr/bin:/bin BUILDBOX_STAGER=copy-or-link {1}/buildbox-casd --bind=127.0.0.1:8980 --jobs=2 \
@@ -105,7 +117,8 @@ fn build_remotely(workspace: &Workspace, arguments: &str) {
     let built =
         workspace.beside_server(&serve, 8980, &format!("build -s {remote} {arguments}")).ok().says(&[" remote."]);
     let built = built.never_says("not found");
-    let commands: Vec<_> = built.err.lines().filter(|line| line.starts_with("  toolchain/bin/")).collect();
+    let is_command = |line: &&str| line.starts_with("  toolchain/bin/") || line.starts_with("  external/sysroot_forge");
+    let commands: Vec<_> = built.err.lines().filter(is_command).collect();
     assert!(
         !commands.is_empty() && commands.iter().all(|line| !line.contains(" /") && !line.contains("=/")),
         "{built}"

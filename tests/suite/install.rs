@@ -63,9 +63,10 @@ fn nightly_the_release_files_install_without_rust_and_work_on_el7() {
     let place = released(downloads("release-target"));
     let version = env!("CARGO_PKG_VERSION");
     let wheel = format!("sysroot_forge-{version}-py3-none-manylinux2014_x86_64.manylinux_2_17_x86_64.whl");
-    assert_eq!(place.names("dist"), ["SHA256SUMS", &format!("sysroot-forge-{version}-x86_64-linux.tar.gz"), &wheel]);
+    let [module, tarball] = ["bazel", "x86_64-linux"].map(|kind| format!("sysroot-forge-{version}-{kind}.tar.gz"));
+    assert_eq!(place.names("dist"), ["SHA256SUMS", "registry", &module, &tarball, &wheel]);
     place.shell("cd dist; sha256sum -c SHA256SUMS").ok();
-    place.forge("audit --strict --target el7 dist").ok().says(&["2 ELF files will load"]);
+    place.forge("audit --strict --target el7 dist").ok().says(&["3 ELF files will load"]);
 
     place.shell("/usr/bin/python3 -m venv installed; installed/bin/pip install --no-index dist/*.whl").ok();
     does_the_main_job(&place);
@@ -73,7 +74,7 @@ fn nightly_the_release_files_install_without_rust_and_work_on_el7() {
         place.shell("\"$0\" --offline --no-cache --python /usr/bin/python3 --from dist/*.whl sysroot-forge list");
     uvx.arg(tool("checkers/bin/uvx")).ok().says(&["el7"]);
 
-    place.shell("mkdir unpacked; tar xf dist/*.tar.gz -C unpacked --strip-components=1").ok();
+    place.shell("mkdir unpacked; tar xf dist/*-linux.tar.gz -C unpacked --strip-components=1").ok();
     assert_eq!(place.bytes("unpacked/bin/sysroot-forge"), place.bytes("installed/bin/sysroot-forge"));
     place.command("man -M unpacked/share/man sysroot-forge-make").ok().says(&["--gpu-arch"]);
     let completions = ". unpacked/share/bash-completion/completions/sysroot-forge; complete -p sysroot-forge";

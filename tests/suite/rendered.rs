@@ -35,3 +35,16 @@ fn scripts_pass_shellcheck_and_starlark_passes_buildifier() {
         place.shell(&format!("{buildifier} --warnings={warnings} toolchain/BUILD toolchain/*.bzl")).ok();
     });
 }
+
+#[test]
+#[ignore = "needs buildifier"]
+fn the_module_and_its_repositories_pass_buildifier() {
+    let place = Place::new();
+    place.copy_in("module");
+    place.write("labels/WORKSPACE", "");
+    let write_labels =
+        "bazel-repository labels --repository el7 --running-bazel 9 --target el7 --cuda 12.4 --sibling el6";
+    place.forge(write_labels).arg("--out").arg(place.path("labels")).ok();
+    let check = "\"$0\" --mode=diff --diff_command='diff -u' --lint=warn -r .";
+    place.shell(check).arg(tool("checkers/bin/buildifier")).ok();
+}

@@ -210,7 +210,7 @@ fn cxx_links_whatever_else_the_command_names_and_c_stays_c() {
 fn cmakes_and_libtools_command_lines_under_rules_foreign_cc_give_cxx_that_loads() {
     let place = Place::with_toolchain("el7");
     place.write("a.cc", CXX_PROGRAM);
-    let guard = "Bazel-did-not-select-the-el7-toolchain";
+    let guard = "Bazel-did-not-select-a-sysroot-forge-toolchain";
     let flags = format!(
         "-Wall -fno-omit-frame-pointer -fstack-protector-strong -Wno-builtin-macro-redefined -D__DATE__=redacted \
          -D__TIME__=redacted -D__TIMESTAMP__=redacted --include={guard}.h"

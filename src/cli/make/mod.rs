@@ -7,6 +7,7 @@
 mod check;
 mod next_steps;
 mod replace;
+mod same_config;
 mod surroundings;
 
 use std::path::{Path, PathBuf};
@@ -35,6 +36,7 @@ use crate::toolchain::render;
 use crate::toolchain::resolve;
 use crate::toolchain::spec::{Cuda, Payload, Spec};
 use surroundings::PlanForHost;
+pub use surroundings::installed_toolkit;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -98,6 +100,7 @@ pub fn run(args: &MakeArgs, global: &Global) -> Result<Outcome> {
         ));
     }
     announce(&plan, toolkit.as_ref());
+    same_config::warn_of_rivals(&plan.spec.config_name(), &out);
 
     modes::use_standard();
     let staging = Staging::beside(&out)?;
@@ -136,10 +139,8 @@ fn announce(plan: &Plan, toolkit: Option<&Toolkit>) {
         ui::status(format_args!("Using libraries from {}", prefix.display()));
     }
     notes.warnings.iter().for_each(ui::warn);
-    let downloads_from_nvidia =
-        spec.cuda.as_ref().is_some_and(|cuda| cuda.path.is_none() || !cuda.libraries.is_empty());
-    if downloads_from_nvidia {
-        ui::warn("NVIDIA's licence applies to the CUDA files; it is in payload/licenses");
+    if let Some(warning) = spec.licence_warning() {
+        ui::warn(warning);
     }
 }
 

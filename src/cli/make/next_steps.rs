@@ -30,10 +30,10 @@ pub fn after_make(payload: &Payload, out: &Path, in_workspace: bool) -> Result<S
     } else {
         format!("With Bazel, in a workspace that has this folder as {}:", spec.bazel.package)
     };
-    let (config, compiler) = (spec.config_name(), path("bin/c++"));
-    Ok(format!(
-        "\n{place}\n    {add_to_rc}\n    bazel test --config={config} //...\n\nWithout Bazel:\n    {compiler} main.cc -o main"
-    ))
+    let with_bazel = format!("{place}\n    {add_to_rc}\n    bazel test --config={} //...", spec.config_name());
+    let without_bazel = format!("Without Bazel:\n    {} main.cc -o main", path("bin/c++"));
+    let with_other_tools = format!("With pip, Cargo, configure or make, in this shell:\n    . {}", path("env.sh"));
+    Ok(format!("\n{with_bazel}\n\n{without_bazel}\n\n{with_other_tools}"))
 }
 
 /// The `make` command with the choices of `spec`, and with the target and the folder that the user typed.

@@ -24,10 +24,7 @@ pub fn plan_here(catalog: &Catalog, target: &TargetEntry, choices: &Choices, out
         prefix::check(folder)?;
     }
     let workspace = Workspace::around(out);
-    let toolkit = match &choices.cuda {
-        Some(CudaChoice::Installed(path)) => Some(installed_toolkit(path, choices)?),
-        _ => None,
-    };
+    let toolkit = installed_toolkit(choices)?;
     // The workspace is not asked what a flag has answered, so a flag is a way around a workspace that cannot be read.
     let package = match &choices.bazel_package {
         Some(package) => package.clone(),
@@ -46,9 +43,10 @@ pub fn plan_here(catalog: &Catalog, target: &TargetEntry, choices: &Choices, out
     Ok(PlanForHost { plan, toolkit })
 }
 
-/// The toolkit at `path`, with the cuDNN and NCCL that flags name. With `--tensorflow`, they are also taken from the
+/// The toolkit of `--cuda PATH`, with the cuDNN and NCCL that flags name. With `--tensorflow`, they are also taken from the
 /// variables and folders in which TensorFlow looks.
-fn installed_toolkit(path: &Path, choices: &Choices) -> Result<Toolkit> {
+pub fn installed_toolkit(choices: &Choices) -> Result<Option<Toolkit>> {
+    let Some(CudaChoice::Installed(path)) = &choices.cuda else { return Ok(None) };
     let mut toolkit = Toolkit::find(path)?;
     for (addon, variable) in [(Addon::Cudnn, "CUDNN_INSTALL_PATH"), (Addon::Nccl, "NCCL_INSTALL_PATH")] {
         if let Some(folder) = choices.addons.get(addon) {
@@ -63,5 +61,5 @@ fn installed_toolkit(path: &Path, choices: &Choices) -> Result<Toolkit> {
     if choices.tensorflow.is_some() {
         toolkit.complete_for_tensorflow();
     }
-    Ok(toolkit)
+    Ok(Some(toolkit))
 }

@@ -57,7 +57,7 @@ pub fn read(bases: &[Location], keys: &Keys, store: &Store) -> Result<Option<Vec
                 }
                 return Ok(found);
             }
-            Err(failure) if error::is_disk_full(&failure) => return Err(failure),
+            Err(failure) if error::is_disk_full(&failure) || store.has_errands() => return Err(failure),
             Err(failure) => failures += &format!("\n  {base}: {}", error::one_line(&failure)),
         }
     }

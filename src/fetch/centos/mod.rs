@@ -17,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 use crate::base::error::{Hint, refuse};
 use crate::base::names::Name;
 use crate::base::{parallel, text, ui};
-use crate::fetch::store::{Location, PARALLEL_DOWNLOADS, Store, Wanted};
+use crate::fetch::store::{Location, Store, Wanted};
 use crate::fetch::{Archive, Origin, Role};
 use index::Package;
 pub use repository::{Repository, RepositoryPlace};
@@ -65,7 +65,7 @@ pub fn resolve(repositories: &[Repository], base: &[Name], extra: &[Name], store
         ui::detail(format_args!("{} {}: the newest in the repositories", package.name, package.version));
     }
     select::mismatches(&chosen).iter().for_each(ui::warn);
-    parallel::try_map(&chosen, PARALLEL_DOWNLOADS, |found| served[found.repository].pin(found.package, store))
+    store.fetch_each(&chosen, |found| served[found.repository].pin(found.package, store))
 }
 
 impl<'a> Served<'a> {

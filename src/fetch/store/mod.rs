@@ -4,6 +4,7 @@
 //! the addresses that its publisher gives it. Each place is a `Location`, and `http` downloads from the web.
 
 mod cache;
+mod errands;
 mod http;
 mod impostor;
 mod location;
@@ -17,6 +18,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
 
 pub use cache::Cache;
+pub use errands::Errand;
 pub use location::Location;
 
 use crate::base::digest::{Sha256, copy_hashed};
@@ -24,10 +26,11 @@ use crate::base::error::{self, Hint, advise, refuse};
 use crate::base::names::Name;
 use crate::base::{parallel, text, ui};
 use crate::fetch::{Archive, Origin};
+use errands::Errands;
 use http::{Http, Size};
 
 const MAX_ARCHIVE_BYTES: u64 = 4 << 30;
-pub const PARALLEL_DOWNLOADS: usize = 4;
+const PARALLEL_DOWNLOADS: usize = 4;
 const VAULT_MIRRORS: [&str; 3] =
     ["https://vault.centos.org", "https://archive.kernel.org/centos-vault", "https://linuxsoft.cern.ch/centos-vault"];
 
@@ -53,11 +56,36 @@ pub struct Store {
     pub cache: Cache,
     sources: Sources,
     http: Http,
+    /// With these, the store downloads nothing and notes what it lacks.
+    errands: Option<Errands>,
 }
 
 impl Store {
     pub fn new(cache: Cache, sources: Sources) -> Self {
-        Self { cache, http: Http::new(sources.timeout), sources }
+        Self { cache, http: Http::new(sources.timeout), sources, errands: None }
+    }
+
+    /// A store that has only `cache`. Work that needs another file fails, and `into_errands` tells which files.
+    pub fn leaving_downloads_to_caller(self, cache: Cache) -> Self {
+        Self { cache, errands: Some(Errands::default()), ..self.offline() }
+    }
+
+    pub fn has_errands(&self) -> bool {
+        self.errands.as_ref().is_some_and(|errands| !errands.is_empty())
+    }
+
+    pub fn into_errands(self) -> Vec<Errand> {
+        self.errands.map(Errands::into_list).unwrap_or_default()
+    }
+
+    /// Does work that fetches a file for each item, a few items at a time. A failure ends the work at once, unless the
+    /// caller is to be told every file that is lacking.
+    pub fn fetch_each<T: Sync, U: Send>(&self, items: &[T], work: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
+        if self.errands.is_none() {
+            return parallel::try_map(items, PARALLEL_DOWNLOADS, work);
+        }
+        let outcomes = parallel::try_map(items, PARALLEL_DOWNLOADS, |item| Ok(work(item)))?;
+        outcomes.into_iter().collect()
     }
 
     pub fn offline(mut self) -> Self {
@@ -84,7 +112,7 @@ impl Store {
             let megabytes = bytes / 1_000_000;
             ui::status(format_args!("Fetching {} ({megabytes} MB)", text::count(missing.len(), "archive")));
         }
-        parallel::try_map(archives, PARALLEL_DOWNLOADS, |archive| {
+        self.fetch_each(archives, |archive| {
             let wanted = Wanted { name: &archive.name, size: archive.size, sha256: archive.sha256 };
             self.verified(&wanted, &self.origins(archive)?)
         })
@@ -102,6 +130,10 @@ impl Store {
         if let Some(file) = open_if_intact(&path, sha256) {
             ui::detail(format_args!("{name} is in the cache"));
             return Ok(file);
+        }
+        if let Some(errands) = &self.errands {
+            let locations = self.places_of(name, origins);
+            return Err(errands.add(Errand { name: name.into(), sha256: Some(sha256), locations, path }));
         }
         let partial = Cache::partial(&path);
         let mut file = self
@@ -132,6 +164,11 @@ impl Store {
 
     /// Fetches a file of at most `limit` bytes, whose digest is not known. `None` if the location has no such file.
     pub fn read_small(&self, location: &Location, limit: u64) -> Result<Option<Vec<u8>>> {
+        if let (Some(errands), Location::Web(_)) = (&self.errands, location) {
+            let address = location.to_string();
+            let path = self.cache.index(&address);
+            return Err(errands.add(Errand { name: address, sha256: None, locations: vec![location.clone()], path }));
+        }
         let mut file = tempfile::tempfile().context("cannot create a temporary file")?;
         let found = match location {
             Location::Local(path) => copy_local(path, &mut file, limit)?.is_some(),
@@ -161,13 +198,18 @@ impl Store {
         })
     }
 
+    /// Where to look for a file, in order: each mirror, and then each origin.
+    fn places_of(&self, name: &str, origins: &[Location]) -> Vec<Location> {
+        let mirrored = self.sources.mirrors.iter().map(|mirror| mirror.join(name));
+        mirrored.chain(origins.iter().cloned()).collect()
+    }
+
     /// Tries each mirror and then each origin until `file` is the wanted file. The error lists what each place did
     /// wrong.
     fn fetch_into(&self, file: &mut File, wanted: &Wanted, origins: &[Location]) -> Result<()> {
-        let mirrored = self.sources.mirrors.iter().map(|mirror| mirror.join(wanted.name));
         let mut report = format!("cannot get {}", wanted.name);
         let mut found_wrong_local_file = false;
-        for location in mirrored.chain(origins.iter().cloned()) {
+        for location in self.places_of(wanted.name, origins) {
             let Err(failure) = self.try_location(&location, file, wanted) else {
                 ui::detail(format_args!("{location}: fetched"));
                 return Ok(());

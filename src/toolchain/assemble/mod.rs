@@ -29,13 +29,21 @@ use tree::Tree;
 /// Creates `folder` with the payload. If a lock gives an `expected` digest, a payload with any other digest is
 /// refused.
 pub fn assemble(resolved: &Resolved, expected: Option<Sha256>, store: &Store, folder: &Path) -> Result<Manifest> {
-    let recipe = Recipe::filled_in(resolved)?;
     let snapshot = store.cache.payload(inputs_digest(resolved)?);
+    snapshot::note_use(&snapshot);
     if let Some(manifest) = snapshot::restore(&snapshot, expected, folder)? {
         ui::detail("the payload was assembled before, and is copied from the cache");
         return Ok(manifest);
     }
+    let manifest = unpack(resolved, expected, store, folder)?;
+    // Without a snapshot the next run is only slower.
+    let _ = ui::timed("caching the payload", || snapshot::save(&store.cache, &snapshot, &manifest, folder));
+    Ok(manifest)
+}
 
+/// Like `assemble`, but always from the archives, and with no snapshot left in the cache.
+pub fn unpack(resolved: &Resolved, expected: Option<Sha256>, store: &Store, folder: &Path) -> Result<Manifest> {
+    let recipe = Recipe::filled_in(resolved)?;
     let files = ui::timed("fetching", || store.archives(&resolved.archives))?;
     ui::status(format_args!("Unpacking {}", text::count(files.len(), "archive")));
     let mut tree = Tree::create(folder)?;
@@ -48,8 +56,6 @@ pub fn assemble(resolved: &Resolved, expected: Option<Sha256>, store: &Store, fo
             "the lock was edited or merged by hand: restore it from version control, or run `make` again"
         );
     }
-    // Without a snapshot the next run is only slower.
-    let _ = ui::timed("caching the payload", || snapshot::save(&store.cache, &snapshot, &manifest, folder));
     Ok(manifest)
 }
 

@@ -235,7 +235,7 @@ impl Recipe {
             ("{arch}", target.arch.to_string()),
             ("{shared_runtime}", spec.shared_runtime_name()),
             ("{zlib_revision}", zlib_revision(target).to_string()),
-            ("{config}", spec.config_name()),
+            ("{config}", spec.target_and_arch()),
             ("{library_dirs}", format!("{{{}}}", library_dirs.join(","))),
             ("{gcc}", compiler.gcc.to_string()),
             ("{gcc_major}", compiler.gcc.major().to_string()),

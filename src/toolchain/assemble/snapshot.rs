@@ -85,14 +85,17 @@ fn write_batch(batch: &Batch, payload: &Path, partial: &Path) -> Result<()> {
     Ok(writer.flush()?)
 }
 
+/// Dates the snapshot, if there is one. The cache drops payloads by this date, and a read-only cache drops none.
+pub fn note_use(snapshot: &Path) {
+    let _ = std::fs::File::open(snapshot).and_then(|file| file.set_modified(SystemTime::now()));
+}
+
 /// Creates the folder `payload` from the snapshot. Returns `None`, with nothing left at `payload`, if the snapshot is
 /// missing or damaged, or if a `digest` is given and the snapshot has another.
 pub fn restore(snapshot: &Path, digest: Option<Sha256>, payload: &Path) -> Result<Option<Manifest>> {
     if !snapshot.is_file() {
         return Ok(None);
     }
-    // The cache drops payloads by this date. A read-only cache drops none.
-    let _ = std::fs::File::open(snapshot).and_then(|file| file.set_modified(SystemTime::now()));
     match copy_out_if_wanted(snapshot, digest, payload) {
         // A full disk is no damage to the snapshot, and assembling the payload again would fail too.
         Err(failure) if !error::is_disk_full(&failure) => {

@@ -42,6 +42,7 @@ impl Choices {
         flags.add_value("tensorflow", self.tensorflow);
         flags.add_value("bazel", self.bazel);
         flags.add_value("bazel-package", self.bazel_package.as_ref());
+        flags.add_value("name", self.name.as_ref());
         if self.host_python {
             flags.add_switch("host-python");
         }

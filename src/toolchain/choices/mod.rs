@@ -93,6 +93,10 @@ pub struct Choices {
     #[arg(long, value_name = "LABEL")]
     pub bazel_package: Option<BazelPackage>,
 
+    /// The name after Bazel's --config=, for two toolchains of one target [default: the target's]
+    #[arg(long, value_name = "NAME")]
+    pub name: Option<Name>,
+
     /// The target's architecture [default: x86_64]
     #[arg(long, ignore_case = true)]
     pub arch: Option<Arch>,

@@ -42,7 +42,12 @@ impl Lock {
                 "name a folder that `sysroot-forge make TARGET --out DIR` wrote"
             );
         }
-        text::read(&path)
+        Self::read_file(&path)
+    }
+
+    /// Reads a lock that may lie apart from any toolchain, under any name.
+    pub fn read_file(path: &Path) -> Result<Self> {
+        text::read(path)
             .and_then(|lock| Self::parse(&lock))
             .with_context(|| format!("cannot use {}", path.display()))
             .hint("if the lock was edited, restore it from version control; after a merge conflict, take one side's files and run `make` again")

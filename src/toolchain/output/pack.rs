@@ -65,6 +65,7 @@ fn write_tar(toolchain: &Path, lock: &Lock, manifest: &Manifest, stream: &mut dy
     for path in lock.files.keys().map(|path| &**path).chain([lock::FILE_NAME]) {
         texts.insert(path.to_owned(), text::read(&toolchain.join(path))?);
     }
+    texts.insert("MODULE.bazel".into(), render::packed_module_file(&lock.payload)?);
     texts.extend(manifest.own_files().map(|(name, text)| (format!("{}/{name}", payload::FOLDER), text)));
     for (path, text) in texts {
         let mut header = header(EntryType::Regular, text.len() as u64, render::is_script(&text));

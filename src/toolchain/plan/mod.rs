@@ -28,6 +28,7 @@ use tensorflow::Preset;
 
 const NEWEST_BAZEL: Version = Version::new(9, 0);
 
+#[derive(Clone)]
 pub struct Plan {
     pub spec: Spec,
     /// The archives that the catalog pins.
@@ -39,7 +40,7 @@ pub struct Plan {
 }
 
 /// What the planner has to tell the user.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Notes {
     /// Why each version was chosen.
     pub reasons: Vec<String>,

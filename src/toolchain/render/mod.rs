@@ -10,6 +10,7 @@ mod model;
 mod name_tests;
 mod paths;
 mod renderer;
+mod repositories;
 mod templates;
 #[cfg(test)]
 mod tests;
@@ -27,9 +28,11 @@ use crate::base::text::shell_word;
 use crate::catalog::Capabilities;
 use crate::toolchain::spec::Payload;
 use joined_components::JoinedComponents;
+pub use model::ModuleModel;
 use model::RenderModel;
 pub use paths::{PayloadPaths, PrefixPaths, shipped_library_dirs};
 use renderer::Renderer;
+pub use repositories::{http_archive, install_build_file, label_files, packed_module_file, repository_files};
 
 pub const CONFIGURE_TENSORFLOW: &str = "configure-tensorflow";
 
@@ -50,10 +53,13 @@ const COMMON_FILES: [(&str, &str); 9] = [
 
 /// Every checked-in file but the lock.
 pub fn files(payload: &Payload) -> Result<Files> {
-    let model = RenderModel::new(payload)?;
-    let mut renderer = renderer_for(&model)?;
+    files_of(payload, &RenderModel::new(payload)?)
+}
+
+fn files_of(payload: &Payload, model: &RenderModel) -> Result<Files> {
+    let mut renderer = renderer_for(model)?;
     let mut files = Files::new();
-    for (path, template) in templates_by_path(payload, &model)? {
+    for (path, template) in templates_by_path(payload, model)? {
         files.insert(path.parse()?, renderer.render(template)?);
     }
 
@@ -166,21 +172,4 @@ pub fn local_rc(payload: &Payload, folder: &Path) -> Result<Option<String>> {
     let mut renderer = renderer_for(&RenderModel::new(payload)?)?;
     renderer.set("folder", &shell_word(text));
     renderer.render("bazel/local.bazelrc").map(Some)
-}
-
-/// What to paste into a workspace that uses a packed toolchain. `rc` is its `toolchain.bazelrc`.
-pub fn http_archive(payload: &Payload, rc: &str, file: &str, url: &str, sha256: Sha256) -> Result<String> {
-    let spec = &payload.resolved.spec;
-    let repository = spec.config_name().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    // The archive is an external repository, so its labels change, and none of its rc files can be imported.
-    let rc = rc.replace(&format!("={}:", spec.bazel.package), &format!("=@{repository}//:"));
-    let is_flags = |line: &&str| !line.is_empty() && !line.starts_with('#') && !line.starts_with("try-import");
-    let mut renderer = renderer_for(&RenderModel::new(payload)?)?;
-    let flag_lines: Vec<&str> = rc.lines().filter(is_flags).collect();
-    renderer.set("rc", &flag_lines.join("\n"));
-    renderer.set("repository", &repository);
-    renderer.set("file", &file);
-    renderer.set("url", &url);
-    renderer.set("sha256", &sha256);
-    renderer.render("bazel/http_archive.txt")
 }

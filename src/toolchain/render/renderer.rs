@@ -17,6 +17,10 @@ impl Renderer {
         Ok(Self { templates: templates::parsed()?, context: Context::from_serialize(model)? })
     }
 
+    pub fn without_toolchain() -> Result<Self> {
+        Ok(Self { templates: templates::parsed()?, context: Context::new() })
+    }
+
     /// Gives every template that is rendered from now on one more value.
     pub fn set(&mut self, name: &'static str, value: &impl Serialize) {
         self.context.insert(name, value);

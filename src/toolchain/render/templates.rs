@@ -21,6 +21,7 @@ pub fn parsed() -> Result<&'static Tera> {
     static PARSED: LazyLock<Result<Tera, tera::Error>> = LazyLock::new(|| {
         let mut tera = Tera::default();
         tera.register_filter("quoted", quoted);
+        tera.register_filter("quoted_list", quoted_list);
         tera.register_function("has_component", has_component);
         let templates = sources(&FOLDER).into_iter().map(|source| (source.path, without_tag_lines(source.text)));
         tera.add_raw_templates(templates)?;
@@ -32,6 +33,12 @@ pub fn parsed() -> Result<&'static Tera> {
 /// The filter `quoted` writes a JSON string, which Starlark and CROSSTOOL can both read.
 fn quoted(text: &str, _: Kwargs, _: &State) -> String {
     serde_json::Value::from(text).to_string()
+}
+
+/// The filter `quoted_list` writes a list of strings on one line of Starlark.
+fn quoted_list(texts: Vec<String>, _: Kwargs, _: &State) -> String {
+    let items: Vec<String> = texts.into_iter().map(|text| serde_json::Value::from(text).to_string()).collect();
+    format!("[{}]", items.join(", "))
 }
 
 /// `has_component(name="fortran")` tells whether the toolchain has that row of `sysroots/components.toml`.

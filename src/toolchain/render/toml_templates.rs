@@ -27,6 +27,26 @@ struct Feature {
     compile: Vec<String>,
     cxx: Vec<String>,
     link: Vec<String>,
+    flag_set: Vec<FlagSet>,
+    implies: Vec<String>,
+    refusal: Option<String>,
+    opt_in: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FlagSet {
+    actions: Vec<String>,
+    flags: Vec<String>,
+    only_with: Option<String>,
+    each: Option<String>,
+}
+
+impl Feature {
+    /// Bazel acts on the mere name of some features, so a refused feature is defined only if it has flags that fail.
+    fn is_defined(&self) -> bool {
+        self.refusal.is_none() || !self.compile.is_empty()
+    }
 }
 
 #[derive(Deserialize)]
@@ -58,8 +78,26 @@ pub fn add_values(renderer: &mut Renderer) -> Result<()> {
     let settings: Settings = read("bazel/settings.toml", renderer)?;
     renderer.set("settings", &settings.setting);
     let features: Features = read("bazel/features.toml", renderer)?;
-    renderer.set("features", &features.feature);
+    add_features(&features.feature, renderer);
     Ok(())
+}
+
+/// Gives the renderer `features`, and by each feature's name the `refusals` and the `opt_in_features`.
+fn add_features(features: &[Feature], renderer: &mut Renderer) {
+    let mut refusals = BTreeMap::new();
+    let mut opt_in_features = BTreeMap::new();
+    for feature in features {
+        if let Some(reason) = &feature.refusal {
+            refusals.insert(&feature.name, reason);
+        }
+        if let Some(needed) = &feature.opt_in {
+            opt_in_features.insert(&feature.name, needed);
+        }
+    }
+    let defined: Vec<&Feature> = features.iter().filter(|feature| feature.is_defined()).collect();
+    renderer.set("features", &defined);
+    renderer.set("refusals", &refusals);
+    renderer.set("opt_in_features", &opt_in_features);
 }
 
 fn read<T: DeserializeOwned>(template: &str, renderer: &Renderer) -> Result<T> {

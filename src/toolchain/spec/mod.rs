@@ -136,6 +136,14 @@ impl Spec {
 
     /// The name after Bazel's `--config=`.
     pub fn config_name(&self) -> String {
+        match &self.choices.name {
+            Some(name) => name.to_string(),
+            None => self.target_and_arch(),
+        }
+    }
+
+    /// Such as `el7` or `el7-aarch64`.
+    pub fn target_and_arch(&self) -> String {
         match self.target.arch {
             Arch::X86_64 => self.target.name.to_string(),
             other => format!("{}-{other}", self.target.name),
@@ -171,6 +179,13 @@ impl Spec {
         let (Some(tensorflow), Some(cuda)) = (self.tensorflow_fork(), &self.cuda) else { return false };
         let mut needed = cuda_libraries::all().iter().filter(|library| library.tensorflow);
         tensorflow.hermetic_cuda && cuda.path.is_none() && needed.all(|library| cuda.downloads(&library.name))
+    }
+
+    /// What to tell a user who is about to download files of NVIDIA's.
+    pub fn licence_warning(&self) -> Option<&'static str> {
+        let cuda = self.cuda.as_ref()?;
+        let downloads_from_nvidia = cuda.path.is_none() || !cuda.libraries.is_empty();
+        downloads_from_nvidia.then_some("NVIDIA's licence applies to the CUDA files; it is in payload/licenses")
     }
 
     pub fn uses_host_python(&self) -> bool {

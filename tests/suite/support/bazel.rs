@@ -1,9 +1,14 @@
 //! Real Bazel, with no network, in a copy of one of the examples.
 
 use std::cell::OnceCell;
+use std::fs::File;
 use std::io::Read;
+use std::os::fd::AsFd;
 use std::process::{Child, Command, Stdio};
 
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use super::server::Server;
 use super::{FORGE, Place, Run, project};
 
 pub struct Workspace {
@@ -13,6 +18,8 @@ pub struct Workspace {
     version: String,
     /// Java's optimiser makes short runs slower, and hashing a CUDA toolkit many times faster.
     pub hashes_gigabytes: bool,
+    /// Given to every command but `shutdown`.
+    pub flags: Vec<String>,
     /// Holds the loopback-only network namespace in which Bazel's server lives between commands.
     network: OnceCell<Child>,
 }
@@ -24,6 +31,7 @@ impl Workspace {
             output: Place::new(),
             version: version.into(),
             hashes_gigabytes: false,
+            flags: Vec::new(),
             network: OnceCell::new(),
         };
         workspace.place.copy_in(&format!("examples/{example}"));
@@ -47,13 +55,37 @@ impl Workspace {
     fn bazel_through(&self, mut command: Command, arguments: &str) -> Command {
         let mut words = arguments.split_whitespace();
         command.arg(project("scripts/offline-bazel")).args([&self.version, words.next().unwrap()]);
-        command.args(["--color=no", "--curses=no", "--noshow_progress"]).args(words);
+        command.args(["--color=no", "--curses=no", "--noshow_progress"]);
+        if arguments != "shutdown" {
+            command.args(&self.flags);
+        }
+        command.args(words);
         if arguments.starts_with("test") {
-            command.args(["--test_output=all", &format!("--test_env=SYSROOT_FORGE={FORGE}")]);
+            command.arg("--test_output=all");
+            // The module's tests must bring the program themselves.
+            if !self.uses_module() {
+                command.arg(format!("--test_env=SYSROOT_FORGE={FORGE}"));
+            }
         }
         command.env("OFFLINE_BAZEL_OUTPUT", self.output.path(""));
         command.env("OFFLINE_BAZEL_JIT_LEVEL", if self.hashes_gigabytes { "4" } else { "1" });
         command
+    }
+
+    fn uses_module(&self) -> bool {
+        let declarations = ["MODULE.bazel", "WORKSPACE"].map(|file| std::fs::read_to_string(self.place.path(file)));
+        declarations.iter().flatten().any(|text| text.contains("@sysroot_forge"))
+    }
+
+    /// Starts a server on the loopback interface that `bazel` sees.
+    pub fn serve(&self, start: impl FnOnce() -> Server + Send) -> Server {
+        let holder = self.network.get_or_init(hold_own_network).id();
+        let network = File::open(format!("/proc/{holder}/ns/net")).unwrap();
+        let start_there = || {
+            move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
+            start()
+        };
+        std::thread::scope(|scope| scope.spawn(start_there).join().unwrap())
     }
 
     /// Bazel, in one loopback-only network namespace with a server that listens on `port`.

@@ -269,7 +269,7 @@ fn tensorflows_own_configure_and_cuda_rules_accept_a_distributions_toolkit() {
     let other_gpu = "build --repo_env=TF_CUDA_COMPUTE_CAPABILITIES=sm_60 //kernel:squares";
     workspace.bazel(other_gpu).fails().says(&["names the GPUs sm_60"]);
     let other_toolchain = "build --crosstool_top=@bazel_tools//tools/cpp:toolchain //kernel:cupti_user";
-    workspace.bazel(other_toolchain).fails().says(&["Bazel-did-not-select-the-el7-toolchain"]);
+    workspace.bazel(other_toolchain).fails().says(&["Bazel-did-not-select-a-sysroot-forge-toolchain"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@
 mod locales;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -18,7 +18,7 @@ use crate::base::digest::Sha256;
 use crate::base::names::{Arch, InnerPath, Name};
 use crate::base::version::Version;
 use crate::catalog::{Catalog, Target};
-use crate::fetch::store::Store;
+use crate::fetch::store::{Cache, Store};
 use crate::fetch::{Archive, Role};
 use crate::toolchain::spec::Resolved;
 
@@ -79,18 +79,23 @@ pub fn archives(toolchain: &Resolved) -> Result<Vec<Archive>> {
     Ok(archives)
 }
 
+/// The file in which the cache keeps the minimal install for this toolchain's target.
+pub fn cache_entry(toolchain: &Resolved, cache: &Cache) -> Result<PathBuf> {
+    let digests: Vec<_> = archives(toolchain)?.iter().map(|archive| archive.sha256).collect();
+    let inputs = serde_json::to_vec(&(FILE_TEXT, digests))?;
+    Ok(cache.install(Sha256::of(inputs)))
+}
+
 /// Creates `folder` with the minimal install for this toolchain's target.
 pub fn assemble(toolchain: &Resolved, store: &Store, folder: &Path) -> Result<Manifest> {
-    let archives = archives(toolchain)?;
-    let digests: Vec<_> = archives.iter().map(|archive| archive.sha256).collect();
-    let inputs = serde_json::to_vec(&(FILE_TEXT, digests))?;
-    let snapshot = store.cache.install(Sha256::of(inputs));
+    let snapshot = cache_entry(toolchain, &store.cache)?;
     if let Some(manifest) = snapshot::restore(&snapshot, None, folder)? {
         return Ok(manifest);
     }
     let MinimalInstallFile { locales, rules, links, .. } = read_file(toolchain)?;
     let recipe =
         Recipe { steps: vec![Step::RecreateLinks], rules, common: Vec::new(), ..Recipe::filled_in(toolchain)? };
+    let archives = archives(toolchain)?;
     let files = store.archives(&archives)?;
     let mut tree = Tree::create(folder)?;
     steps::run(&Resolved { archives, ..toolchain.clone() }, &recipe, &files, &mut tree)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::base::names::{Arch, NamePath};
+use crate::base::names::{Arch, Name, NamePath};
 use crate::catalog::Capabilities;
 use crate::toolchain::choices::CudaCompiler;
 use crate::toolchain::spec::{Bazel, Spec};
@@ -25,6 +25,55 @@ impl<'a> BazelModel<'a> {
     }
 }
 
+/// The names of the repositories around a toolchain that the Bazel module fetches.
+#[derive(Clone, Serialize)]
+pub struct ModuleModel {
+    files: String,
+    install: String,
+    /// The other toolchains that the same extension declares.
+    siblings: Vec<Name>,
+}
+
+impl ModuleModel {
+    /// `module/private/repositories.bzl` gives the repositories these names.
+    pub fn new(repository: &Name, siblings: &[Name]) -> Self {
+        Self {
+            files: format!("{repository}_files"),
+            install: format!("{repository}_install"),
+            siblings: siblings.into(),
+        }
+    }
+}
+
+/// The choices that several of Bazel's files must agree on.
+#[derive(Serialize)]
+pub struct PackageModel {
+    /// `None` for a toolchain that `make` writes.
+    module: Option<ModuleModel>,
+    /// Whether the package refuses the platform of another toolchain. The module does that for its own toolchains.
+    checks_platform: bool,
+    /// Whether headers are inputs one by one, and not by the folder.
+    lists_each_header: bool,
+    /// Whether the package lists its headers for `layering_check`.
+    has_module_map: bool,
+    /// Whether each shared object would hide a C++ library of its own, whose state a test's other parts cannot see.
+    links_tests_statically: bool,
+}
+
+impl PackageModel {
+    pub fn new(spec: &Spec, module: Option<&ModuleModel>, capabilities: &Capabilities) -> Result<Self> {
+        let holds = |name| capabilities.bazel.holds(name, spec.bazel.version);
+        let compiler = &spec.compiler;
+        Ok(Self {
+            module: module.cloned(),
+            checks_platform: module.is_none() && holds("has_platforms")?,
+            lists_each_header: module.is_some() && holds("needs_directory_tracking")?,
+            has_module_map: compiler.clang.is_some() && holds("has_header_checks")?,
+            links_tests_statically: compiler.devtoolset.is_none() && !compiler.shared_runtime,
+        })
+    }
+}
+
 /// The values that `toolchain.bazelrc` is written with.
 #[derive(Serialize)]
 pub struct RcModel {
@@ -33,9 +82,11 @@ pub struct RcModel {
     pub in_workspace: Option<String>,
     /// The line that the user adds to the workspace's `.bazelrc`.
     pub import_line: Option<String>,
-    /// The name of a header and a library that only this toolchain has. A build that picks another compiler fails
+    /// The name of a header and a library that only our toolchains have. A build that picks another compiler fails
     /// with this name in its message.
-    guard: String,
+    guard: &'static str,
+    /// The start of a feature's name that does nothing but tell which folder has defined the config.
+    signature: String,
     /// Bazel's flag that sets a variable for repository rules.
     env_flag: &'static str,
     /// TensorFlow's configs that would undo the toolchain's settings.
@@ -58,7 +109,8 @@ impl RcModel {
         Ok(Self {
             import_line: in_workspace.as_ref().map(|folder| format!("import {folder}/toolchain.bazelrc")),
             in_workspace,
-            guard: format!("Bazel-did-not-select-the-{}-toolchain", spec.config_name()),
+            guard: "Bazel-did-not-select-a-sysroot-forge-toolchain",
+            signature: format!("config_{}_is_from:", spec.config_name()),
             env_flag: if has_repo_env { "--repo_env" } else { "--action_env" },
             cuda_configs,
         })
@@ -71,6 +123,8 @@ pub struct ActionsModel {
     cpu: &'static str,
     /// The script in `bin/` for each of Bazel's tools.
     tool_paths: BTreeMap<&'static str, &'static str>,
+    /// The script in `bin/` for each action that Bazel finds no tool for by itself.
+    action_tools: BTreeMap<&'static str, &'static str>,
     compile_actions: &'static [&'static str],
     cxx_actions: &'static [&'static str],
     link_actions: &'static [&'static str],
@@ -79,14 +133,22 @@ pub struct ActionsModel {
 }
 
 impl ActionsModel {
-    pub fn new(arch: Arch) -> Self {
+    pub fn new(spec: &Spec) -> Self {
+        let arch = spec.target.arch;
         let mut tool_paths = BTreeMap::from([("compat-ld", "ld"), ("gcc", WRAPPER)]);
         for tool in ["ar", "cpp", "dwp", "gcov", "ld", "nm", "objcopy", "objdump", "strip"] {
             tool_paths.insert(tool, tool);
         }
+        let mut action_tools =
+            BTreeMap::from([("objcopy_embed_data", "objcopy"), ("validate-static-library", "check_duplicate_symbols")]);
+        if spec.compiler.clang.is_some() {
+            tool_paths.extend([("llvm-cov", "llvm-cov"), ("llvm-profdata", "llvm-profdata")]);
+            action_tools.insert("llvm-cov", "llvm-cov");
+        }
         Self {
             cpu: if arch == Arch::X86_64 { "k8" } else { "aarch64" },
             tool_paths,
+            action_tools,
             compile_actions: &[
                 "assemble",
                 "preprocess-assemble",
@@ -94,10 +156,24 @@ impl ActionsModel {
                 "c++-compile",
                 "c++-header-parsing",
                 "linkstamp-compile",
+                "lto-backend",
             ],
             cxx_actions: &["c++-compile", "c++-header-parsing", "linkstamp-compile"],
-            link_actions: &["c++-link-executable", "c++-link-dynamic-library", "c++-link-nodeps-dynamic-library"],
-            sanitizers: BTreeMap::from([("asan", "address"), ("tsan", "thread"), ("ubsan", "undefined")]),
+            link_actions: &[
+                "c++-link-executable",
+                "c++-link-dynamic-library",
+                "c++-link-nodeps-dynamic-library",
+                "lto-index-for-executable",
+                "lto-index-for-dynamic-library",
+                "lto-index-for-nodeps-dynamic-library",
+            ],
+            sanitizers: BTreeMap::from([
+                ("asan", "address"),
+                ("lsan", "leak"),
+                ("msan", "memory"),
+                ("tsan", "thread"),
+                ("ubsan", "undefined"),
+            ]),
         }
     }
 }

@@ -16,8 +16,9 @@ use crate::base::version::Version;
 use crate::catalog::components::{self, Component};
 use crate::catalog::{Answers, Capabilities, GpuArch, Target};
 use crate::toolchain::assemble::STAMP_PREFIX;
-use crate::toolchain::spec::{CatalogPath, Compiler, Payload};
-use bazel::{ActionsModel, BazelModel, RcModel};
+use crate::toolchain::spec::{CatalogPath, Compiler, Payload, Spec};
+pub use bazel::ModuleModel;
+use bazel::{ActionsModel, BazelModel, PackageModel, RcModel};
 use cuda::CudaModel;
 use tensorflow::TensorFlowModel;
 
@@ -67,6 +68,10 @@ pub struct RenderModel<'a> {
     pub rc: RcModel,
     #[serde(flatten)]
     actions: ActionsModel,
+    #[serde(flatten)]
+    package: PackageModel,
+    #[serde(skip)]
+    spec: &'a Spec,
 }
 
 /// A tool with its rows of `sysroots/capabilities.toml`. A template sees both under one name, as in
@@ -138,8 +143,16 @@ impl<'a> RenderModel<'a> {
             hands_payload_cuda_to_tensorflow: spec.hands_payload_cuda_to_tensorflow(),
             configures_tensorflow: spec.tensorflow_fork().is_some() && rc.in_workspace.is_some(),
             rc,
-            actions: ActionsModel::new(target.arch),
+            actions: ActionsModel::new(spec),
+            package: PackageModel::new(spec, None, &capabilities)?,
+            spec,
         })
+    }
+
+    /// The same toolchain, as the Bazel module fetches it.
+    pub fn in_module(self, module: &ModuleModel) -> Result<Self> {
+        let package = PackageModel::new(self.spec, Some(module), &Capabilities::load()?)?;
+        Ok(Self { package, ..self })
     }
 }
 
