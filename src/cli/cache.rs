@@ -8,8 +8,10 @@ use crate::base::ui;
 #[derive(clap::Subcommand)]
 pub enum CacheCommand {
     /// Print the cache's folder
+    #[command(after_help = "Example:\n  du -sh \"$(sysroot-forge cache dir)\"")]
     Dir,
-    /// Remove all downloads and the toolchains of --target; toolchains from `make` keep working
+    /// Remove all downloads and the cached toolchains and Pythons; what `make` and `venv` wrote keeps working
+    #[command(after_help = "Example:\n  sysroot-forge cache clean")]
     Clean,
 }
 

@@ -74,7 +74,7 @@ enum Command {
     /// Show the targets, compilers, and the versions of CUDA, TensorFlow and Python
     List(list::ListArgs),
     /// Show or empty the download cache
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  sysroot-forge cache clean")]
     Cache(cache::CacheCommand),
     /// Fill a repository for the Bazel module
     #[command(hide = true)]
@@ -169,4 +169,14 @@ fn write_manual(folder: &Path) -> Result<Outcome> {
     let written = fs_err::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder));
     written.context("cannot write the manual pages").hint("name a folder that you may write in")?;
     Ok(Outcome::Fine)
+}
+
+#[test]
+fn every_commands_help_has_an_example() {
+    let mut pending = vec![Cli::command()];
+    while let Some(command) = pending.pop() {
+        let closing_text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        assert!(command.is_hide_set() || closing_text.starts_with("Example"), "{}", command.get_name());
+        pending.extend(command.get_subcommands().cloned());
+    }
 }

@@ -69,6 +69,24 @@ fn every_command_in_a_bash_block_is_well_formed() {
 }
 
 #[test]
+#[ignore = "needs user namespaces and the host's compiler"]
+fn the_readme_opens_with_the_error_that_the_hosts_compiler_leads_to() {
+    let place = Place::new();
+    place.command("cc -o cube_root").arg(project("examples/hello/cube_root.c")).arg("-lm").ok();
+    let shown = &blocks(&project("README.md"), "text")[0];
+    place.forge("run --target el7 ./cube_root").fails().says(&[shown.trim()]);
+}
+
+#[test]
+fn the_index_lists_every_page() {
+    let index = std::fs::read_to_string(project("docs/README.md")).unwrap();
+    for page in pages().iter().filter(|page| !page.ends_with("README.md")) {
+        let link = format!("]({})", page.strip_prefix(project("docs")).unwrap().display());
+        assert!(index.contains(&link), "{link}");
+    }
+}
+
+#[test]
 fn the_catalog_pages_files_load() {
     let place = Place::new();
     let catalogs = blocks(&project("docs/reference/catalog.md"), "toml");

@@ -14,6 +14,7 @@ use crate::catalog::Catalog;
 use listing::Listing;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  sysroot-forge list\n  sysroot-forge list --format json")]
 pub struct ListArgs {
     /// How to print it
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
