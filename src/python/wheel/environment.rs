@@ -54,6 +54,8 @@ impl Variables {
         // Many projects make their compiled parts mandatory when they see this.
         variables.set("CIBUILDWHEEL", "1");
         variables.set("CIBUILDWHEEL_BUILD_IDENTIFIER", &job.plan.identifier);
+        // The manylinux images set this, and projects' settings use it.
+        variables.set("AUDITWHEEL_ARCH", job.request.toolchain.target().arch.to_string());
 
         let with_toolchain = variables.after_script(job, "env.sh", ". ./env.sh", &toolchain)?;
         with_toolchain.after_assignments(job, "`environment`", &job.plan.settings.environment, source)

@@ -3,6 +3,7 @@
 //! Installing happens on the host, where the network and the compilers are. Only the tests run on the target.
 
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
@@ -56,23 +57,33 @@ pub fn run(job: &Job, built_source: &Source, wheel: &WheelFile, command: &str) -
 /// Installs the wheel and all that its tests need, each as a wheel that loads on the target.
 fn install(job: &Job, venv: &Venv, source: &Source, variables: &Variables, wheel: &Path) -> Result<()> {
     let settings = &job.plan.settings;
-    let target = job.request.toolchain.target();
-    let mut requirements = settings.test_requires.clone();
-    for group in &settings.test_groups {
-        requirements.extend(job.project.requirements_of_group(group, 0)?);
-    }
-    let mut install;
-    match job.request.installer {
-        Installer::Pip => install = job.installer(venv, source, &variables.pretending_to_be(target.arch)),
-        Installer::Uv => {
-            install = job.installer(venv, source, variables);
-            let (major, minor) = (target.glibc.major(), target.glibc.minor());
-            install.arg(format!("--python-platform={}-manylinux_{major}_{minor}", target.arch));
-        }
-    }
     let mut wheel_with_extras = wheel.as_os_str().to_owned();
     if !settings.test_extras.is_empty() {
         wheel_with_extras.push(format!("[{}]", settings.test_extras));
     }
-    job.log.run("installing the wheel", install.arg(wheel_with_extras).args(requirements))
+    job.log.run("installing the wheel", installer_for_target(job, venv, source, variables).arg(wheel_with_extras))?;
+
+    let mut requirements = settings.test_requires.clone();
+    for group in &settings.test_groups {
+        requirements.extend(job.project.requirements_of_group(group, 0)?);
+    }
+    if requirements.is_empty() {
+        return Ok(());
+    }
+    // These get a command of their own, because they may hold flags such as `--no-deps` or `--require-hashes`.
+    let mut install = installer_for_target(job, venv, source, variables);
+    job.log.run("installing the tests' requirements", install.args(requirements))
+}
+
+fn installer_for_target(job: &Job, venv: &Venv, source: &Source, variables: &Variables) -> Command {
+    let target = job.request.toolchain.target();
+    match job.request.installer {
+        Installer::Pip => job.installer(venv, source, &variables.pretending_to_be(target.arch)),
+        Installer::Uv => {
+            let mut install = job.installer(venv, source, variables);
+            let (major, minor) = (target.glibc.major(), target.glibc.minor());
+            install.arg(format!("--python-platform={}-manylinux_{major}_{minor}", target.arch));
+            install
+        }
+    }
 }
