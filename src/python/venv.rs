@@ -1,5 +1,6 @@
 //! A virtual environment (PEP 405), written without running Python, so that it can be for another architecture.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -48,8 +49,11 @@ impl Venv {
         let venv = Self { folder: folder.to_owned(), site_packages };
         fs_err::create_dir_all(&venv.site_packages)?;
         fs_err::create_dir_all(venv.bin())?;
-        for name in ["python3".to_owned(), format!("python{}", installation.name.series)] {
-            symlink("python", venv.bin().join(name))?;
+        // The last two names differ only for a free-threaded Python.
+        let versions =
+            BTreeSet::from(["3".into(), installation.name.series.to_string(), installation.name.to_string()]);
+        for version in versions {
+            symlink("python", venv.bin().join(format!("python{version}")))?;
         }
         for name in ["pip", "pip3"] {
             write_file(&venv.bin().join(name), &mut PIP_SCRIPT.as_bytes(), true)?;

@@ -40,6 +40,12 @@ def pretend(own_arch: str, other_arch: str) -> None:
     suffixes = importlib.machinery.EXTENSION_SUFFIXES
     importlib.machinery.EXTENSION_SUFFIXES = [suffix.replace(own_arch, other_arch) for suffix in suffixes]
 
+    # In a cross build, maturin does not ask Python for its version. It reads the version from the program's name.
+    versioned_name = f"python3.{sys.version_info.minor}{sys.abiflags.replace('m', '')}"
+    versioned_program = os.path.join(os.path.dirname(sys.executable), versioned_name)
+    if os.path.exists(versioned_program):
+        sys.executable = versioned_program
+
 
 def give_meson_the_cross_file() -> None:
     """Meson takes a cross file only on its command line, which meson-python writes."""

@@ -34,6 +34,19 @@ fn each_backend_builds_for_aarch64_through_env_sh() {
 }
 
 #[test]
+fn only_a_backend_is_told_that_it_runs_on_aarch64() {
+    let place = Place::with_toolchain("el7 --arch aarch64");
+    place.forge("venv --target el7 --python 3.10 env").ok();
+    let asks = "import platform, sys, sysconfig; print(platform.machine(), sysconfig.get_platform(), sys.executable)";
+    let answers = |script: &str| {
+        place.write(script, asks);
+        place.shell(&format!(". toolchain/env.sh; env/bin/python {script}")).ok()
+    };
+    answers("setup.py").says(&["aarch64 linux-aarch64", "bin/python3.10"]);
+    answers("installer.py").says(&["x86_64 linux-x86_64"]);
+}
+
+#[test]
 #[ignore = "needs CMake, Meson and QEMU"]
 fn ctest_and_meson_run_aarch64_tests() {
     let place = Place::with_toolchain("el7 --arch aarch64");
