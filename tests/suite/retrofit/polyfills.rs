@@ -2,7 +2,7 @@
 //! retrofitted on the old ones.
 
 use super::{coverage, with_fixtures};
-use crate::support::{Place, Run, data_named_by, matrix};
+use crate::support::{Place, Run, data_named_by, is_nightly};
 
 const FLAGS: &str = "-w -fno-builtin -fPIE -pie";
 
@@ -30,9 +30,16 @@ fn check_on(targets: &[&str], place: &Place, program: &str, expected: &str) {
 #[test]
 #[ignore = "needs user namespaces and seccomp"]
 fn every_polyfill_gives_what_glibcs_own_function_does() {
-    let mut targets = vec!["el6", "el7"];
-    targets.extend(matrix(["el8", "el9"]));
-    let place = with_fixtures(&[&targets[..], &["newest"]].concat());
+    let place = with_fixtures(&["newest", "el6", "el7", "el8"]);
+    let mut targets = vec!["el6", "el7", "el8"];
+    if is_nightly() {
+        for (name, flags) in
+            [("oldest-gcc", "el6 --gcc 7"), ("clang", "el7 --clang 18"), ("newest-gcc", "el9 --gcc 15")]
+        {
+            place.forge(&format!("make {flags} --out {name}")).ok();
+            targets.push(name);
+        }
+    }
     place.command("mkdir new").ok();
     for (program, flags) in [
         ("calls", format!("{FLAGS} -Wl,-z,pack-relative-relocs")),

@@ -38,6 +38,8 @@ const TRIPWIRE_LIBRARY: &str = "libretrofit-missing.so";
 const COMPILED_NAME_START: &str = "libretrofit-";
 const COMPILE_FLAGS: [&str; 6] =
     ["-std=gnu11", "-O2", "-fPIC", "-fexceptions", "-fvisibility=hidden", "-frounding-math"];
+/// The files that get one more flag on x86-64.
+const X86_64_FLAGS: [(&str, &str); 2] = [("vector_maths_avx.c", "-mavx"), ("vector_maths_avx512.c", "-mavx512f")];
 /// `now` keeps the loader's code out of a signal handler and out of the child of `vfork`.
 const LINK_FLAGS: [&str; 3] = ["-shared", "-s", "-Wl,-z,defs,-z,nodelete,-z,now"];
 /// In a folder that is kept, the name of the library and of the folder of its licences.
@@ -145,7 +147,7 @@ impl<'a> Supplies<'a> {
 
     /// `sources` holds the name and the text of each file.
     fn compiled_library(&self, name: &str, sources: &[(&str, &str)]) -> Result<Library> {
-        let recipe = format!("{COMPILE_FLAGS:?} {LINK_FLAGS:?} {sources:?}");
+        let recipe = format!("{COMPILE_FLAGS:?} {X86_64_FLAGS:?} {LINK_FLAGS:?} {sources:?}");
         let compile = |folder: &Path| ui::timed(format_args!("compiling {name}"), || self.compile(sources, folder));
         let path = self.kept_folder(&recipe, compile)?.join(LIBRARY_FILE);
         Ok(Library {
@@ -163,10 +165,15 @@ impl<'a> Supplies<'a> {
             fs_err::write(folder.join(name), text)?;
         }
         let compiler = self.toolchain.script("cc")?;
+        let is_for_x86_64 = self.toolchain.target().arch == Arch::X86_64;
         let stems: Vec<_> = sources.iter().filter_map(|(name, _)| name.strip_suffix(".c")).collect();
         let objects = parallel::try_map(&stems, parallel::cores(), |stem| {
             let source = format!("{stem}.c");
-            run_tool(&compiler, &[&COMPILE_FLAGS[..], &["-c", &source]].concat(), &folder)?;
+            let mut arguments = [&COMPILE_FLAGS[..], &["-c", &source]].concat();
+            if let Some((_, flag)) = X86_64_FLAGS.iter().find(|(file, _)| is_for_x86_64 && *file == source) {
+                arguments.push(flag);
+            }
+            run_tool(&compiler, &arguments, &folder)?;
             Ok(format!("{stem}.o"))
         })?;
         let mut arguments = [&LINK_FLAGS[..], &["-o", LIBRARY_FILE]].concat();
