@@ -59,8 +59,8 @@ fn check(place: &Place, case: &Case) -> Vec<String> {
         let expected = place.command("treated/built/case/app").ran();
         let after = treat(place, "edited", case, commands);
         if before.code != Some(0) || expected.code != Some(0) {
-            assert!(treatment != "nothing");
-            println!("{treatment} breaks the untouched {name}");
+            assert!(treatment == "patchelf", "{before}{expected}");
+            println!("patchelf breaks the untouched {name}: {}{}", before.err.trim_end(), expected.err.trim_end());
             continue;
         }
         if after.code != Some(0) || (before.err.is_empty() && !after.err.is_empty()) {
