@@ -59,7 +59,7 @@ impl Layout {
                 let free_from = segment.new_offset();
                 let moves_program_headers = headers.program_table().start >= free_from;
                 let mut layout = Self::new(&headers, segment, free_from, tables);
-                layout.place_tables(editor, tables, &room.evicted, strings_place)?;
+                layout.place_tables(editor, tables, &room, strings_place)?;
                 // The segment has a program header already, so it must not become empty.
                 layout.segment.occupy_start();
                 layout.place_program_headers(moves_program_headers);
@@ -79,7 +79,7 @@ impl Layout {
             AddedSegment::new(&headers, free_from)
         };
         let mut layout = Self::new(&headers, segment, free_from, tables);
-        layout.place_tables(editor, tables, &room.evicted, strings_place)?;
+        layout.place_tables(editor, tables, &room, strings_place)?;
         layout.place_program_headers(moves_program_headers && layout.segment.needs_program_header());
         Ok(layout)
     }
@@ -105,13 +105,17 @@ impl Layout {
         &mut self,
         editor: &mut Editor,
         tables: &Tables,
-        evicted: &[Extent],
+        room: &Room,
         strings_place: Option<Extent>,
     ) -> Result<()> {
         // What is evicted must be followed before any new address is entered, which could lie in its old place.
         let version_needs = self.segment.push(&tables.version_needs.bytes);
-        for &old in evicted {
+        for &old in &room.evicted {
             self.evict(editor, old)?;
+        }
+        if let Some((old, new)) = room.slid {
+            self.patches.push((new.offset, editor.source.table(old.offset, old.size)?));
+            self.headers.follow(old, new);
         }
         self.enter(editor, &tables.version_needs, version_needs);
         if let Some(table) = &tables.version_definitions {
@@ -122,7 +126,9 @@ impl Layout {
 
         let strings = match strings_place {
             Some(place) => {
-                self.patches.push((place.offset, tables.strings.bytes.clone()));
+                let mut bytes = tables.strings.bytes.clone();
+                bytes.resize(place.size as usize, 0);
+                self.patches.push((place.offset, bytes));
                 place
             }
             None => self.segment.push(&tables.strings.bytes),
@@ -176,7 +182,7 @@ impl Layout {
 
     /// Points the dynamic section and the old table's section header at a table's new place.
     fn enter(&mut self, editor: &Editor, table: &NewTable, extent: Extent) {
-        table.enter(extent.address, &mut self.entries);
+        table.enter(extent, &mut self.entries);
         let Some(index) = editor.old_section(table) else { return };
         let section = &mut self.headers.sections[index];
         if extent.size > 0 {

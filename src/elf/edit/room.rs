@@ -8,7 +8,7 @@ use std::ops::Range;
 use object::elf;
 
 use super::headers::{Extent, Headers, PROGRAM_HEADER_BYTES, is_loaded, overlap};
-use crate::elf::Header;
+use crate::elf::{Header, LE};
 
 const MOVABLE_SECTIONS: [elf::SectionType; 9] = [
     elf::SHT_NOTE,
@@ -33,6 +33,8 @@ pub struct Room<'a> {
     parts: Vec<Part>,
     /// The tables that must be copied into the added segment.
     pub evicted: Vec<Extent>,
+    /// The old and the new place of the notes, if they must slide.
+    pub slid: Option<(Extent, Extent)>,
 }
 
 /// Bytes that can only move as a whole.
@@ -62,13 +64,51 @@ impl<'a> Room<'a> {
             // Without true section headers, nothing tells what lies around the strings.
             parts.extend([fixed(0..old_strings.offset), fixed(old_strings.end()..u64::MAX)]);
         }
-        Self { headers, parts: merged(parts), evicted: Vec::new() }
+        Self { headers, parts: merged(parts), evicted: Vec::new(), slid: None }
     }
 
     /// Clears the place for one more program header behind the others. Returns whether that was possible.
     pub fn take_for_program_header(&mut self) -> bool {
+        if self.must_leave_no_gap() {
+            return self.take_behind_program_headers(PROGRAM_HEADER_BYTES);
+        }
+        // patchelf adds a header, and up to one more for each note. It makes room for them only among the first
+        // sections in the list, so it would overwrite a table that is listed after an evicted table.
+        let notes = self.headers.sections.iter().filter(|section| section.sh_type == elf::SHT_NOTE).count() as u64;
+        let with_spare_headers = (2 + notes) * PROGRAM_HEADER_BYTES;
+        self.take_by_sliding_notes(with_spare_headers)
+            || self.take_behind_program_headers(with_spare_headers)
+            || self.take_behind_program_headers(PROGRAM_HEADER_BYTES)
+    }
+
+    /// Slides the notes and the loader's path that follow the program headers, so that they stay in the file's first
+    /// page. A core dump holds that page, and debuggers look for the build ID there.
+    fn take_by_sliding_notes(&mut self, size: u64) -> bool {
+        let table_end = self.headers.program_table().end;
+        let is_note = |part: &&Part| {
+            let mut segments = self.headers.segments_of(elf::PT_NOTE).chain(self.headers.segments_of(elf::PT_INTERP));
+            part.mobility == Mobility::Movable && segments.any(|segment| segment.p_offset == part.range.start)
+        };
+        let following = self.parts.iter().filter(|part| part.range.start >= table_end);
+        let notes =
+            following.take_while(is_note).map(|part| part.range.clone()).reduce(|first, last| first.start..last.end);
+        let Some(notes) = notes.filter(|notes| notes.start < table_end + PROGRAM_HEADER_BYTES) else { return false };
+        // The rest of the room lies behind the notes, because `objcopy --only-keep-debug` rejects a gap before them.
+        let target = notes.start + PROGRAM_HEADER_BYTES..notes.end + PROGRAM_HEADER_BYTES;
+        let (Some(old), Some(new)) = (self.headers.loaded_at(&notes), self.headers.loaded_at(&target)) else {
+            return false;
+        };
+        if !self.take_behind_program_headers(size.max(target.end - table_end)) {
+            return false;
+        }
+        self.evicted.retain(|evicted| !overlap(&evicted.in_file(), &notes));
+        self.slid = Some((old, new));
+        true
+    }
+
+    fn take_behind_program_headers(&mut self, size: u64) -> bool {
         let table = self.headers.program_table();
-        let range = table.end..table.end + PROGRAM_HEADER_BYTES;
+        let range = table.end..table.end + size;
         let is_loaded_whole = self.headers.loaded_at(&(table.start..range.end)).is_some();
         let is_possible = is_loaded_whole && self.bytes_to_evict(&range, Mobility::LastResort).is_some();
         if is_possible {
@@ -78,6 +118,7 @@ impl<'a> Room<'a> {
     }
 
     /// Clears a place for the strings where an old `ldconfig` finds them, also after `strip` has packed the file.
+    /// The place may be larger than `size`.
     pub fn take_for_strings(&mut self, old_strings: Extent, size: u64) -> Option<Extent> {
         let mut starts = vec![old_strings.offset];
         // Any other start is behind a part, so that the gap which follows the part is used too. A gap in writable
@@ -85,9 +126,14 @@ impl<'a> Room<'a> {
         let part_ends = self.parts.iter().map(|part| part.range.end);
         starts.extend(part_ends.filter(|start| !self.headers.is_writable(*start)).take(MAX_STARTS_TO_TRY));
         let with_cost = starts.into_iter().filter_map(|start| {
-            let place = self.headers.loaded_at(&(start..start.checked_add(size)?))?;
+            let mut end = start.checked_add(size)?;
+            if self.must_leave_no_gap() {
+                end = self.parts.iter().find(|part| part.range.start >= end)?.range.start;
+            }
+            let place = self.headers.loaded_at(&(start..end))?;
             let cost = self.bytes_to_evict(&place.in_file(), Mobility::Movable)?;
-            (place.base_address() == self.headers.base_address()).then_some((place, cost))
+            let is_mostly_gap = place.size > size + cost + CHEAP_EVICTION_BYTES;
+            (!is_mostly_gap && place.base_address() == self.headers.base_address()).then_some((place, cost))
         });
         let preference = |(place, cost): &(Extent, u64)| {
             let is_elsewhere = place.offset != old_strings.offset;
@@ -96,6 +142,12 @@ impl<'a> Room<'a> {
         let (place, _) = with_cost.min_by_key(preference)?;
         self.take(place.in_file());
         Some(place)
+    }
+
+    /// In a program at a fixed address, patchelf moves the dynamic section into any gap up to the table behind the
+    /// strings, although that gap is read-only. So there the headers take only what they need, and the strings all of it.
+    fn must_leave_no_gap(&self) -> bool {
+        self.headers.file_header.e_type.get(LE) == elf::ET_EXEC
     }
 
     /// `None` if something in the range is less mobile than `least`.

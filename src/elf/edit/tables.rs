@@ -5,6 +5,7 @@ use object::elf::{self, DynamicTag, VersionFlags, VersionIndex};
 use object::write::elf::{Verdef, Vernaux, Verneed};
 
 use super::editor::Editor;
+use super::headers::Extent;
 use super::linkage::{Linkage, UNVERSIONED};
 use super::relocations;
 use super::strings::Strings;
@@ -58,11 +59,11 @@ impl Tables {
 
 impl NewTable {
     /// Points the dynamic section at this table. An empty table is not named at all.
-    pub fn enter(&self, address: u64, entries: &mut Entries) {
+    pub fn enter(&self, place: Extent, entries: &mut Entries) {
         entries.retain(|(tag, _)| *tag != self.address_tag && *tag != self.extent_tag);
-        let extent = self.record_count.map_or(self.bytes.len() as u64, u64::from);
+        let extent = self.record_count.map_or(place.size, u64::from);
         if extent > 0 {
-            entries.push((self.address_tag, address));
+            entries.push((self.address_tag, place.address));
             entries.push((self.extent_tag, extent));
         }
     }

@@ -9,14 +9,15 @@ use super::{repair, unpack_ldconfig, with_fixtures};
 use crate::support::{Place, Ran, Run, matrix, tool};
 
 /// A name, and the commands that are run on the file `$file`.
-const TREATMENTS: [(&str, &str); 7] = [
+const TREATMENTS: [(&str, &str); 8] = [
     ("nothing", "true"),
     ("gnu-strip", "strip $file"),
     ("llvm-strip", "llvm-strip-14 $file"),
     ("eu-strip", "eu-strip $file"),
     ("two-strips", "strip $file && llvm-strip-14 $file"),
     ("split-debug-info", "objcopy --only-keep-debug $file debug && objcopy -g --add-gnu-debuglink=debug $file"),
-    ("patchelf", "$PATCHELF --add-needed libm.so.6 $file && $PATCHELF --add-rpath '$ORIGIN/a/longer/path' $file"),
+    ("patchelf-needed", "$PATCHELF --add-needed libm.so.6 $file"),
+    ("patchelf-path", "$PATCHELF --add-rpath '$ORIGIN/a/longer/path' $file"),
 ];
 
 #[test]
@@ -54,13 +55,14 @@ fn check(place: &Place, case: &Case) -> Vec<String> {
 
     let mut problems = Vec::new();
     for (treatment, commands) in TREATMENTS {
+        let is_patchelf = treatment.starts_with("patchelf");
         // The same tool handles the original, which thereby loses its appended data too, or may even break.
         let before = treat(place, "built", case, commands);
         let expected = place.command("treated/built/case/app").ran();
         let after = treat(place, "edited", case, commands);
         if before.code != Some(0) || expected.code != Some(0) {
-            assert!(treatment == "patchelf", "{before}{expected}");
-            println!("patchelf breaks the untouched {name}: {}{}", before.err.trim_end(), expected.err.trim_end());
+            assert!(is_patchelf, "{before}{expected}");
+            println!("{treatment} breaks the untouched {name}: {}{}", before.err.trim_end(), expected.err.trim_end());
             continue;
         }
         if after.code != Some(0) || (before.err.is_empty() && !after.err.is_empty()) {
@@ -73,7 +75,7 @@ fn check(place: &Place, case: &Case) -> Vec<String> {
             }
         }
         // patchelf itself moves the strings to where an old `ldconfig` does not find them.
-        if treatment != "patchelf" {
+        if !is_patchelf {
             problems.extend(ldconfig_problem(place, case).map(|problem| format!("{treatment}: {problem}")));
         }
     }
