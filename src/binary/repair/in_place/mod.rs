@@ -186,6 +186,9 @@ fn prepare<'a>(tree: &'a Tree, request: &Request, sources: &Sources) -> Result<(
     let mut collect = || {
         let mut replacements = Replacements::new(&tree.real, staging.work_folder()?);
         replacements.add_changes_in(&shadow, &output)?;
+        let is_bundled_already =
+            |file: &Path| file.starts_with(LIBRARY_FOLDER) && !replacements.files.contains_key(file);
+        output.changes.retain(|change| !is_bundled_already(Path::new(&change.file)));
         output.changes.extend(python::update(&survey.python_packages, &request.policy.target, &mut replacements)?);
         conda::update(&mut replacements)?;
         replacements.check()?;

@@ -108,7 +108,11 @@ impl Replacements {
         for ((path, _), contents) in changed.into_iter().zip(all_contents) {
             let (staged, in_tree) = (folder.join(&path), self.tree.join(&path));
             let replaces = shadow.binaries.get(&path).map(|binary| binary.in_tree).or(Stamp::of(&in_tree).ok());
-            if let Some(Stamp { device, inode, .. }) = replaces {
+            if let Some(Stamp { device, inode, size, .. }) = replaces {
+                // An earlier repair may have bundled the same library, with the same licence.
+                if size == contents.size && Contents::of(&in_tree)? == contents {
+                    continue;
+                }
                 if let Some(first_name) = first_names.get(&(device, inode, contents.sha256)) {
                     fs_err::remove_file(&staged)?;
                     fs_err::hard_link(first_name, &staged)?;
