@@ -90,3 +90,17 @@ fn sync_looks_beside_the_catalog_and_a_broken_sysroot_fails_in_make() {
     place.make("plant --catalog site/catalog.toml").refuses(&broken);
     assert!(place.tree("toolchain") == before);
 }
+
+#[test]
+fn a_sparse_file_is_expanded_but_a_released_lock_keeps_its_payload() {
+    let place = Place::new();
+    place.copy_in("tests/fixtures/sparse_site");
+    place.make("site --catalog catalog.toml").ok();
+    let header = place.bytes("toolchain/payload/sysroot/usr/include/holes.h");
+    assert!(header.starts_with(b"start") && header.len() == 1 << 20);
+
+    // `sync` fails unless the payload has the digest that the lock names.
+    place.write("released/forge.lock", place.bytes("format-2.lock"));
+    place.forge("sync released --mirror .").ok();
+    assert!(!place.path("released/payload/sysroot/usr/include/holes.h").exists());
+}

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use object::ReadCache;
 use object::read::archive::ArchiveFile;
 
-use super::{Visitor, decompress, tarball};
+use super::{SparseFiles, Visitor, decompress, tarball};
 
-pub fn read(mut file: &File, visit: &mut Visitor) -> Result<()> {
+pub fn read(mut file: &File, sparse_files: SparseFiles, visit: &mut Visitor) -> Result<()> {
     let headers = ReadCache::new(file);
     let package = ArchiveFile::parse(&headers).ok().context("it is not a Debian package")?;
     let data = package.members().map_while(Result::ok).find(|member| member.name().starts_with(b"data.tar"));
@@ -17,5 +17,5 @@ pub fn read(mut file: &File, visit: &mut Visitor) -> Result<()> {
     let (start, size) = data.file_range();
     file.seek(SeekFrom::Start(start))?;
     let tar_stream = decompress(BufReader::new(file.take(size)))?;
-    tarball::read(tar_stream, visit)
+    tarball::read(tar_stream, sparse_files, visit)
 }

@@ -34,19 +34,33 @@ pub enum Content<'a> {
 /// Is called with the path and the content of each entry. Folders are not entries.
 pub type Visitor<'a> = dyn FnMut(InnerPath, Content) -> Result<()> + 'a;
 
+/// How a tar archive's sparse files in the POSIX format are read.
+#[derive(Clone, Copy, Default, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SparseFiles {
+    /// Under the made-up names that the archive gives them, and without their holes. Recipes 1 and 2 read them so.
+    #[default]
+    AsStored,
+    Expanded,
+}
+
 /// Reads an archive from its start. Its `name` tells the format.
-pub fn read(mut file: &File, name: &str, visit: &mut Visitor) -> Result<()> {
+pub fn read(file: &File, name: &str, visit: &mut Visitor) -> Result<()> {
+    read_with(file, name, SparseFiles::Expanded, visit)
+}
+
+pub fn read_with(mut file: &File, name: &str, sparse_files: SparseFiles, visit: &mut Visitor) -> Result<()> {
     file.rewind()?;
     let buffered = BufReader::with_capacity(128 << 10, file);
     let name = name.to_lowercase();
     let extension = name.rsplit('.').next();
     match extension {
         Some("rpm") => rpm::read(buffered, visit),
-        Some("conda") => zipped::read_conda(buffered, visit),
+        Some("conda") => zipped::read_conda(buffered, sparse_files, visit),
         Some("zip") => zipped::read(buffered, visit),
         Some("cpio") => newc::read_whole(buffered, visit),
-        Some("deb") => deb::read(file, visit),
-        _ => tarball::read(decompress(buffered)?, visit),
+        Some("deb") => deb::read(file, sparse_files, visit),
+        _ => tarball::read(decompress(buffered)?, sparse_files, visit),
     }
 }
 

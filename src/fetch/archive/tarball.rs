@@ -6,15 +6,15 @@ use anyhow::{Context, Result, ensure};
 use tar::EntryType;
 
 use super::sparse::Sparse;
-use super::{Content, ExactLength, Totals, Visitor, entry_path};
+use super::{Content, ExactLength, SparseFiles, Totals, Visitor, entry_path};
 
-pub fn read(stream: impl Read, visit: &mut Visitor) -> Result<()> {
+pub fn read(stream: impl Read, sparse_files: SparseFiles, visit: &mut Visitor) -> Result<()> {
     let mut totals = Totals::default();
     for entry in tar::Archive::new(stream).entries()? {
         // The parser's own words would quote the bytes that it took for a header.
         let mut entry =
             entry.ok().context("it is cut short, or is not a tar archive (a .zip, .deb or .rpm needs that ending)")?;
-        let mut sparse = Sparse::of(&mut entry)?;
+        let mut sparse = if sparse_files == SparseFiles::Expanded { Sparse::of(&mut entry)? } else { None };
         totals.admit(sparse.as_ref().map_or(entry.size(), |sparse| sparse.size))?;
         let real_name = sparse.as_mut().and_then(|sparse| sparse.name.take());
         let path = real_name.unwrap_or_else(|| String::from_utf8_lossy(&entry.path_bytes()).into_owned());

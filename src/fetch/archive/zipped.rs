@@ -5,7 +5,7 @@ use std::io::{BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Content, Totals, Visitor, decompress, entry_path, tarball};
+use super::{Content, SparseFiles, Totals, Visitor, decompress, entry_path, tarball};
 
 const MAX_LINK_BYTES: u64 = 4096;
 
@@ -32,7 +32,7 @@ pub fn read(file: BufReader<&File>, visit: &mut Visitor) -> Result<()> {
 }
 
 /// Visits the entries of both tarballs: the package's files, and its metadata with the licences.
-pub fn read_conda(file: BufReader<&File>, visit: &mut Visitor) -> Result<()> {
+pub fn read_conda(file: BufReader<&File>, sparse_files: SparseFiles, visit: &mut Visitor) -> Result<()> {
     let mut zip = zip::ZipArchive::new(file)?;
     let mut tarballs = 0;
     for index in 0..zip.len() {
@@ -40,7 +40,7 @@ pub fn read_conda(file: BufReader<&File>, visit: &mut Visitor) -> Result<()> {
         if member.name_raw().ends_with(b".tar.zst") {
             tarballs += 1;
             let tar_stream = decompress(BufReader::with_capacity(128 << 10, member))?;
-            tarball::read(tar_stream, visit)?;
+            tarball::read(tar_stream, sparse_files, visit)?;
         }
     }
     ensure!(tarballs > 0, "it holds no .tar.zst, so it is not a conda package");

@@ -15,6 +15,7 @@ use crate::base::version::Version;
 use crate::catalog::Target;
 use crate::elf::debug_info::Stripping;
 use crate::elf::static_library::IndexPadding;
+use crate::fetch::archive::SparseFiles;
 use crate::fetch::{Archive, Role};
 use crate::toolchain::spec::{Resolved, Spec};
 
@@ -42,6 +43,8 @@ pub struct Recipe {
     pub index_padding: IndexPadding,
     #[serde(default)]
     pub debug_stripping: Stripping,
+    #[serde(default)]
+    pub sparse_files: SparseFiles,
     pub old_abi_guard: String,
     pub thread_symbols: Vec<String>,
     pub threads_in_libc_from: Version,

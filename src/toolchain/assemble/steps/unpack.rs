@@ -30,13 +30,14 @@ struct Unpacking<'a> {
     rank: usize,
     archive: &'a Archive,
     file: &'a File,
+    sparse_files: archive::SparseFiles,
 }
 
 /// Unpacks every archive, and returns what the archives of each role held. `files` are in the order of `archives`.
 pub fn all(archives: &[Archive], files: &[File], recipe: &Recipe, tree: &mut Tree) -> Result<BTreeMap<Role, Unpacked>> {
     let mut jobs = Vec::new();
     for (rank, (archive, file)) in archives.iter().zip(files).enumerate() {
-        jobs.push(Unpacking { rank, archive, file });
+        jobs.push(Unpacking { rank, archive, file, sparse_files: recipe.sparse_files });
     }
     // The largest archives start first, so that the threads finish at about the same time.
     jobs.sort_by_key(|job| std::cmp::Reverse(job.archive.size));
@@ -165,7 +166,7 @@ impl Unpacking<'_> {
             visit(path, content)
         };
         let Archive { name, root, .. } = self.archive;
-        archive::read(self.file, name, &mut visit_below_root)
+        archive::read_with(self.file, name, self.sparse_files, &mut visit_below_root)
             .with_context(|| format!("cannot unpack {name}"))
             .hint("the archive matches its pin, so the fault lies with whoever packed it: use another build of it")?;
         match (root, first_entry) {
