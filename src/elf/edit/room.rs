@@ -121,10 +121,9 @@ impl<'a> Room<'a> {
     /// The place may be larger than `size`.
     pub fn take_for_strings(&mut self, old_strings: Extent, size: u64) -> Option<Extent> {
         let mut starts = vec![old_strings.offset];
-        // Any other start is behind a part, so that the gap which follows the part is used too. A gap in writable
-        // memory may be an old copy of the dynamic section, which code still refers to.
+        // Any other start is behind a part, so that the gap which follows the part is used too.
         let part_ends = self.parts.iter().map(|part| part.range.end);
-        starts.extend(part_ends.filter(|start| !self.headers.is_writable(*start)).take(MAX_STARTS_TO_TRY));
+        starts.extend(part_ends.filter(|start| self.suits_strings(*start)).take(MAX_STARTS_TO_TRY));
         let with_cost = starts.into_iter().filter_map(|start| {
             let mut end = start.checked_add(size)?;
             if self.must_leave_no_gap() {
@@ -142,6 +141,14 @@ impl<'a> Room<'a> {
         let (place, _) = with_cost.min_by_key(preference)?;
         self.take(place.in_file());
         Some(place)
+    }
+
+    /// A gap in writable memory may be an old copy of the dynamic section, which code still refers to. And
+    /// `objcopy --only-keep-debug` rejects a gap between the strings and a note that follows them.
+    fn suits_strings(&self, start: u64) -> bool {
+        let mut notes = self.headers.segments_of(elf::PT_NOTE).filter(|note| note.p_offset > start);
+        let precedes_note = notes.any(|note| self.headers.loaded_at(&(start..note.p_offset)).is_some());
+        !precedes_note && !self.headers.is_writable(start)
     }
 
     /// In a program at a fixed address, patchelf moves the dynamic section into any gap up to the table behind the
