@@ -70,7 +70,10 @@ fn check(place: &Place, case: &Case) -> Vec<String> {
         }
         for mut command in [place.command("treated/edited/case/app"), place.on_target("treated/edited/case/app")] {
             let ran = command.ran();
-            if ran.code != Some(0) || ran.out != expected.out {
+            // patchelf shifts some files by a page and not others, so only by luck does it keep the data's offset.
+            let compared =
+                |text: &str| if is_patchelf { text.replace("and from the start\n", "") } else { text.into() };
+            if ran.code != Some(0) || compared(&ran.out) != compared(&expected.out) {
                 problems.push(format!("{treatment}: {ran}expected {}", expected.out));
             }
         }
