@@ -11,7 +11,7 @@ use super::project::Project;
 use super::report::{Row, Tests};
 use super::wheel_file::WheelFile;
 use super::{Plan, Request, build, copy, test};
-use crate::base::error::{self, Hint};
+use crate::base::error;
 use crate::base::text::shell_word;
 use crate::base::{paths, staging, ui};
 use crate::fetch::store::Store;
@@ -135,8 +135,8 @@ impl Job<'_> {
 
     /// The start of a command that runs this program again, with the same toolchain and cache.
     pub fn sysroot_forge(&self, name: &str, variables: &Variables, folder: &Path) -> Result<Command> {
-        let program = std::env::current_exe().hint("mount /proc")?;
-        let mut command = variables.command(program, folder);
+        // This path still works if the program is upgraded during a long build.
+        let mut command = variables.command("/proc/self/exe", folder);
         command.args([name, "--offline", "--cache-dir"]).arg(self.store.cache.root());
         command.arg("--toolchain").arg(paths::real_path(self.request.toolchain.folder())?);
         Ok(command)

@@ -80,6 +80,18 @@ fn the_tests_see_neither_the_prefixes_nor_the_place_of_the_build() {
 }
 
 #[test]
+#[ignore = "needs user namespaces and wheels"]
+fn a_build_outlives_the_removal_of_the_program() {
+    let place = with_project("stable_abi");
+    let elsewhere = Place::new();
+    elsewhere.command("cp").arg(crate::support::FORGE).arg("copy").ok();
+    place.edit("pyproject.toml", "before-build = \"", "before-build = \"rm $COPY; ");
+    let mut build = super::without_index(place.shell("$COPY wheel --target el7 --python 3.10 --out wheelhouse"));
+    build.env("COPY", elsewhere.path("copy")).ok().says(&["passed"]);
+    assert!(elsewhere.names("").is_empty());
+}
+
+#[test]
 #[ignore = "needs uv and wheels"]
 fn two_builds_give_the_same_bytes_and_debug_info_is_kept_apart() {
     let build = |installer: &str| {
