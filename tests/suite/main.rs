@@ -7,6 +7,7 @@ mod audit_scopes;
 mod bazel;
 mod build_systems;
 mod catalog;
+mod compiler_flags;
 mod cuda;
 mod cuda_libraries;
 mod cxx_runtimes;

@@ -29,7 +29,7 @@ const HEADING: &str = "\
 ";
 const LATER_HEADING: &str = "\
 # The symbols that glibc has added since the newest pinned sysroot, in the form of the table beside this one.
-# Generated from the real libraries; docs/reference/retrofit.md has the command. Do not edit.
+# Generated from the real libraries; docs/maintainers/maintaining.md has the command. Do not edit.
 ";
 const GLIBC_LIBRARIES: [&str; 11] = [
     "ld-linux",
