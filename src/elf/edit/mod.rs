@@ -16,6 +16,7 @@ mod linkage;
 mod relocations;
 mod room;
 mod segment;
+mod stale_dynamic;
 mod strings;
 mod tables;
 #[cfg(test)]
@@ -35,7 +36,13 @@ use layout::Layout;
 use strings::Strings;
 use tables::Tables;
 
-pub fn apply(path: &Path, linkage: &Linkage) -> Result<()> {
+/// What the user should know of an edit.
+pub struct Edited {
+    /// Whether the program's code names the place from which its dynamic section has moved.
+    pub names_old_dynamic_section: bool,
+}
+
+pub fn apply(path: &Path, linkage: &Linkage) -> Result<Edited> {
     let mut editor = Editor::open(path)?;
     let ending = Ending::read(&editor.headers, &mut editor.source)?;
     let mut strings = Strings::still_used(&mut editor, linkage)?;
@@ -54,7 +61,8 @@ pub fn apply(path: &Path, linkage: &Linkage) -> Result<()> {
         layout = Layout::plan(&mut editor, &tables, file_size)?;
     }
     let new_headers = ending.write(&mut editor, layout)?;
-    in_place::follow_moved_sections(&mut editor, &new_headers)
+    in_place::follow_moved_sections(&mut editor, &new_headers)?;
+    Ok(Edited { names_old_dynamic_section: stale_dynamic::is_named_by_code(&mut editor, &new_headers)? })
 }
 
 /// Whether a program or library ends with data that was added after it was linked. `strip` would lose that data.

@@ -51,3 +51,18 @@ fn an_old_ldconfig_reads_a_library_whose_strings_have_no_room_to_grow() {
         assert!(place.path("edited/libouter.so.1").is_symlink());
     }
 }
+
+#[test]
+#[ignore = "needs gcc and lld"]
+fn a_program_that_reads_a_dynamic_section_which_had_to_move_gets_a_warning() {
+    let place = with_fixtures("el7");
+    place.write("reads.c", "extern long _DYNAMIC[];\nint main(void) { return _DYNAMIC[0] == 0; }");
+    place.write("plain.c", "int main(void) { return 0; }");
+    let repaired = |source: &str, linker: &str| {
+        place.command(&format!("gcc -pie -fpie -B/usr/lib/llvm-14/bin -fuse-ld={linker} {source} -o app")).ok();
+        repair(&place, "--retrofit app --out edited").ok()
+    };
+    repaired("reads.c", "lld").says(&["the code of app uses _DYNAMIC"]);
+    repaired("reads.c", "bfd").never_says("_DYNAMIC");
+    repaired("plain.c", "lld").never_says("_DYNAMIC");
+}
