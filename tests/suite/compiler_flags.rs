@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Place, Run, WRAPPER};
+use crate::support::{Place, Run};
 
 /// The arguments as they are, and inside a response file.
 fn both_ways(place: &Place, compiler: &str, arguments: &str) -> [Command; 2] {
