@@ -24,7 +24,7 @@ pub struct SyncArgs {
     dir: PathBuf,
 
     /// Where this machine has the CUDA toolkit that the lock names
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", help_heading = "CUDA")]
     cuda: Option<PathBuf>,
 
     #[command(flatten)]

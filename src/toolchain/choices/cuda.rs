@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::installed_folder;
+use super::{heading, installed_folder};
 use crate::base::names::Name;
 use crate::base::version::Version;
 use crate::base::{serde_as_text, text};
@@ -134,11 +134,11 @@ impl fmt::Display for Addon {
 #[serde(default, deny_unknown_fields)]
 pub struct AddonFolders {
     /// Where cuDNN is installed, if not in the toolkit's folder
-    #[arg(long, value_name = "PATH", value_parser = installed_folder)]
+    #[arg(long, value_name = "PATH", value_parser = installed_folder, help_heading = heading::CUDA)]
     pub cudnn: Option<PathBuf>,
 
     /// Where NCCL is installed; without it, TensorFlow builds or downloads its own
-    #[arg(long, value_name = "PATH", value_parser = installed_folder)]
+    #[arg(long, value_name = "PATH", value_parser = installed_folder, help_heading = heading::CUDA)]
     pub nccl: Option<PathBuf>,
 }
 

@@ -26,54 +26,63 @@ use crate::base::serde_as_text;
 use crate::base::version::Version;
 use crate::catalog::{CxxAbi, GpuArch};
 
+/// The groups of flags in `make --help`.
+mod heading {
+    pub const COMPILER: &str = "Compiler and C++ library";
+    pub const LIBRARIES: &str = "Other libraries";
+    pub const CUDA: &str = "CUDA";
+    pub const BAZEL: &str = "Bazel and TensorFlow";
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 pub struct Choices {
     /// GCC's major version [default: 12, or what the other flags need]
-    #[arg(long, value_name = "N", conflicts_with = "clang", value_parser = major)]
+    #[arg(long, value_name = "N", conflicts_with = "clang", value_parser = major, help_heading = heading::COMPILER)]
     pub gcc: Option<u32>,
 
     /// Use this Clang, with lld, instead of GCC
-    #[arg(long, value_name = "N", value_parser = major)]
+    #[arg(long, value_name = "N", value_parser = major, help_heading = heading::COMPILER)]
     pub clang: Option<u32>,
 
     /// Take glibc and the C++ library from CentOS's signed RPMs
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = heading::COMPILER)]
     pub devtoolset: Option<u32>,
 
     /// Add a library to the sysroot: zlib, or on el6 and el7 any RPM, such as openssl-devel (repeatable)
-    #[arg(long = "package", value_name = "NAME", value_delimiter = ',')]
+    #[arg(long = "package", value_name = "NAME", value_delimiter = ',', help_heading = heading::LIBRARIES)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<Name>,
 
     /// A folder with the include and lib of libraries that you built or installed (repeatable)
-    #[arg(long = "prefix", value_name = "DIR", value_parser = installed_folder)]
+    #[arg(long = "prefix", value_name = "DIR", value_parser = installed_folder, help_heading = heading::LIBRARIES)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prefixes: Vec<PathBuf>,
 
     /// The ABI of std::string; without --cxx-runtime, `old` implies --devtoolset [default: new]
-    #[arg(long, value_name = "ABI", ignore_case = true)]
+    #[arg(long, value_name = "ABI", ignore_case = true, help_heading = heading::COMPILER)]
     pub cxx_abi: Option<CxxAbi>,
 
     /// Hide a C++ library in each binary, or share one among them and ship it [default: static]
-    #[arg(long, value_name = "KIND", ignore_case = true)]
+    #[arg(long, value_name = "KIND", ignore_case = true, help_heading = heading::COMPILER)]
     pub cxx_runtime: Option<CxxRuntime>,
 
     /// Download this CUDA version, or use the toolkit installed in this folder
-    #[arg(long, value_name = "VERSION|PATH")]
+    #[arg(long, value_name = "VERSION|PATH", help_heading = heading::CUDA)]
     pub cuda: Option<CudaChoice>,
 
     /// Download these too: cublas, cufft, curand, cusolver, cusparse, cupti, nvrtc, nvtx, cudnn, nccl, or all
-    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "cuda")]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "cuda", help_heading = heading::CUDA)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cuda_libraries: Vec<LibraryChoice>,
 
     /// What compiles CUDA files; `clang` needs --clang [default: nvcc]
-    #[arg(long, value_name = "NAME", requires = "cuda", ignore_case = true)]
+    #[arg(long, value_name = "NAME", requires = "cuda", ignore_case = true, help_heading = heading::CUDA)]
     pub cuda_compiler: Option<CudaCompiler>,
 
     /// Default GPU architectures, such as sm_70,sm_80,compute_80
     #[arg(long = "gpu-arch", value_name = "LIST", value_delimiter = ',', requires = "cuda")]
+    #[arg(help_heading = heading::CUDA)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gpu_archs: Vec<GpuArch>,
 
@@ -82,27 +91,27 @@ pub struct Choices {
     pub addons: AddonFolders,
 
     /// Pick the compiler, ABI and Bazel settings for this release; `auto` reads it from the checkout
-    #[arg(long, value_name = "VERSION|auto")]
+    #[arg(long, value_name = "VERSION|auto", help_heading = heading::BAZEL)]
     pub tensorflow: Option<TensorFlowChoice>,
 
     /// The Bazel to render for [default: .bazelversion, then TensorFlow's, then the newest]
-    #[arg(long, value_name = "VERSION", value_parser = Version::parse_loosely)]
+    #[arg(long, value_name = "VERSION", value_parser = Version::parse_loosely, help_heading = heading::BAZEL)]
     pub bazel: Option<Version>,
 
     /// What Bazel calls the folder, such as @el7// [default: its place in the workspace]
-    #[arg(long, value_name = "LABEL")]
+    #[arg(long, value_name = "LABEL", help_heading = heading::BAZEL)]
     pub bazel_package: Option<BazelPackage>,
 
     /// The name after Bazel's --config=, for two toolchains of one target [default: the target's]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = heading::BAZEL)]
     pub name: Option<Name>,
 
     /// The target's architecture [default: x86_64]
-    #[arg(long, ignore_case = true)]
+    #[arg(long, ignore_case = true, help_heading = heading::COMPILER)]
     pub arch: Option<Arch>,
 
     /// Let builds see this machine's multiarch pyconfig.h; --tensorflow implies it
-    #[arg(long)]
+    #[arg(long, help_heading = heading::LIBRARIES)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub host_python: bool,
 

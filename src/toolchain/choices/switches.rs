@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde::{Deserialize, Serialize};
 
+use super::heading;
 use crate::catalog::components::{self, Component};
 
 /// The names of the components that were asked for.
@@ -48,7 +49,8 @@ impl clap::Args for Switches {
         for component in switchable() {
             let name = component.name.as_str();
             let help = component.switch.as_deref().unwrap_or_default();
-            command = command.arg(Arg::new(name).long(name).help(help).action(ArgAction::SetTrue));
+            let flag = Arg::new(name).long(name).action(ArgAction::SetTrue);
+            command = command.arg(flag.help(help).help_heading(heading::COMPILER));
         }
         command
     }
