@@ -76,3 +76,17 @@ fn the_archive_is_the_same_for_any_address_and_the_registry_keeps_earlier_releas
     assert_eq!(field(&format!("{version}/source.json"), "url"), format!("https://files.example.com/forge/{archive}\n"));
     assert_eq!(field("metadata.json", "versions"), format!("[\"0.0.1\",\"{version}\"]\n"));
 }
+
+#[test]
+fn the_example_and_the_docs_name_this_release() {
+    let version = env!("CARGO_PKG_VERSION");
+    let (dependency, archive) = (format!("\"sysroot_forge\", version = \"{version}\""), format!("-{version}-bazel"));
+    for (file, naming) in [
+        ("examples/module/MODULE.bazel", &dependency),
+        ("docs/guides/first-project.md", &dependency),
+        ("docs/guides/install.md", &archive),
+        ("docs/reference/bazel-module.md", &archive),
+    ] {
+        assert!(std::fs::read_to_string(project(file)).unwrap().contains(naming), "{file} lacks {naming}");
+    }
+}
