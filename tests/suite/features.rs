@@ -177,14 +177,14 @@ fn nightly_the_smaller_features_of_rules_cc_do_their_jobs() {
     let workspace = with_checks("8.7.0", "el7 --clang 18");
     let place = &workspace.place;
     place.write("other/MODULE.bazel", "module(name = 'other')");
-    place.write("other/noisy.h", "static inline void noisy(void) { int unused; }");
-    place.write("other/BUILD", "cc_library(name = 'other', hdrs = ['noisy.h'], visibility = ['//visibility:public'])");
+    place.write("other/include/noisy.h", "static inline void noisy(void) { int unused; }");
+    place.write("other/BUILD", "cc_library(name = 'other', hdrs = ['include/noisy.h'], strip_include_prefix = 'include', visibility = ['//visibility:public'])");
     place
         .write("MODULE.bazel", "bazel_dep(name = 'other')\nlocal_path_override(module_name = 'other', path = 'other')");
     place.write("user/user.c", "#include \"noisy.h\"\n");
     place.write("user/BUILD", "cc_library(name = 'user', srcs = ['user.c'], deps = ['@other'])");
     let build = |flags: &str| workspace.bazel(&format!("build --config=el7 {flags}"));
-    build("--features=treat_warnings_as_errors //user").fails();
+    build("--features=treat_warnings_as_errors //user").fails().says(&["unused variable"]);
     build("--features=treat_warnings_as_errors --features=external_include_paths //user").ok();
     build("--features=serialized_diagnostics_file //checks:bad_warning").ok();
     assert!(place.read("bazel-bin/checks/_objs/bad_warning/bad_warning.pic.dia").contains("unused variable"));

@@ -1,6 +1,6 @@
 //! `bazel-repository`: a hidden command, with which the Bazel module in `module/` fills a toolchain's repositories.
 //!
-//! The command downloads nothing. It prints the `answer`, which lists the files that it lacks. The module has Bazel
+//! The command downloads no archive. It prints the `answer`, which lists the files that it lacks. The module has Bazel
 //! download those files and runs the command again, until the list is empty. The module and this program are released
 //! in one archive, so the flags and the answer may change in any release.
 

@@ -4,6 +4,8 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use url::Url;
+
 use super::Location;
 use crate::base::digest::Sha256;
 
@@ -18,14 +20,26 @@ pub struct Errand {
     pub path: PathBuf,
 }
 
-#[derive(Default)]
-pub struct Errands(Mutex<Vec<Errand>>);
+pub struct Errands {
+    list: Mutex<Vec<Errand>>,
+    /// Whether the user has forbidden the network.
+    is_offline: bool,
+}
 
 impl Errands {
+    pub fn new(is_offline: bool) -> Self {
+        Self { list: Mutex::default(), is_offline }
+    }
+
+    /// Bazel refuses plain HTTP for a file whose digest is not known, so the store reads such an index itself.
+    pub fn takes_index_at(&self, url: &Url) -> bool {
+        self.is_offline || url.scheme() == "https"
+    }
+
     /// Notes the errand, and returns the error that ends the present attempt.
     pub fn add(&self, errand: Errand) -> anyhow::Error {
         let error = anyhow::anyhow!("{} has yet to be downloaded", errand.name);
-        let mut errands = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut errands = self.list.lock().unwrap_or_else(PoisonError::into_inner);
         // One archive may have two roles.
         if errands.iter().all(|known| known.path != errand.path) {
             errands.push(errand);
@@ -34,10 +48,10 @@ impl Errands {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+        self.list.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
     }
 
     pub fn into_list(self) -> Vec<Errand> {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.list.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -56,7 +56,7 @@ pub struct Store {
     pub cache: Cache,
     sources: Sources,
     http: Http,
-    /// With these, the store downloads nothing and notes what it lacks.
+    /// With these, the store downloads no archive and notes what it lacks.
     errands: Option<Errands>,
 }
 
@@ -67,7 +67,7 @@ impl Store {
 
     /// A store that has only `cache`. Work that needs another file fails, and `into_errands` tells which files.
     pub fn leaving_downloads_to_caller(self, cache: Cache) -> Self {
-        Self { cache, errands: Some(Errands::default()), ..self.offline() }
+        Self { cache, errands: Some(Errands::new(self.is_offline())), ..self.offline() }
     }
 
     pub fn has_errands(&self) -> bool {
@@ -164,7 +164,9 @@ impl Store {
 
     /// Fetches a file of at most `limit` bytes, whose digest is not known. `None` if the location has no such file.
     pub fn read_small(&self, location: &Location, limit: u64) -> Result<Option<Vec<u8>>> {
-        if let (Some(errands), Location::Web(_)) = (&self.errands, location) {
+        if let (Some(errands), Location::Web(url)) = (&self.errands, location)
+            && errands.takes_index_at(url)
+        {
             let address = location.to_string();
             let path = self.cache.index(&address);
             return Err(errands.add(Errand { name: address, sha256: None, locations: vec![location.clone()], path }));
@@ -173,7 +175,8 @@ impl Store {
         let found = match location {
             Location::Local(path) => copy_local(path, &mut file, limit)?.is_some(),
             Location::Web(url) => {
-                self.online()?.download(url, &mut file, Size::AtMost(limit), &ProgressBar::hidden())?
+                let http = if self.errands.is_some() { &self.http } else { self.online()? };
+                http.download(url, &mut file, Size::AtMost(limit), &ProgressBar::hidden())?
             }
         };
         ui::detail(format_args!("{location}: {}", if found { "fetched" } else { "not found" }));

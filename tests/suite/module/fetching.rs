@@ -52,7 +52,7 @@ fn bazels_credentials_rewriting_cache_and_vendoring_apply() {
 
 #[test]
 #[ignore = "needs Bazel, jq, rpm, createrepo_c and gpg"]
-fn nightly_rpms_and_their_indexes_come_through_bazel_too() {
+fn nightly_rpms_and_their_lists_come_through_bazel_too() {
     let vault = Vault::new();
     vault.make("", "vault").ok();
     vault.0.shell("sysroot-forge mirror toolchain --bare --out flat; rm flat/*.rpm").ok();
@@ -67,7 +67,9 @@ fn nightly_rpms_and_their_indexes_come_through_bazel_too() {
 
     workspace.bazel(FETCH).fails().says(&["repomd.xml: not tried", "unset SYSROOT_FORGE_OFFLINE"]);
     workspace.bazel("run --repo_env=SYSROOT_FORGE_OFFLINE=0 //:hello").ok().says(&["built for glibc 2.17"]);
-    let requests = server.requests();
+    // Bazel would not get an index over plain HTTP, because its digest is not known.
+    let mut requests = server.requests();
+    requests.retain(|request| !request.path.contains("repomd.xml"));
     assert!(requests.iter().any(|request| request.path.ends_with(".rpm")));
     assert!(requests.iter().all(|request| request.header("user-agent").unwrap().to_lowercase().contains("bazel")));
 }
