@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # `. bin/activate` puts this environment first on PATH, and `deactivate` undoes that.
 
+# shellcheck disable=SC2218 # This calls the function of the environment that was active before.
 if [ -n "${_OLD_VIRTUAL_PATH-}" ] && [ "$(command -v deactivate)" = deactivate ]; then deactivate; fi
 
 deactivate() {
