@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::toolchain_flags::ToolchainFlags;
 use super::{Global, Outcome};
+use crate::base::error::Hint;
 use crate::base::ui;
 use crate::catalog::PythonName;
 use crate::python::wheel::{self, ConfigSetting, Installer, Request};
@@ -71,9 +72,28 @@ struct TestFlags {
     #[arg(long)]
     gpu: bool,
 
+    /// Another file or folder for the tests to see, at the same path (repeatable)
+    #[arg(long, value_name = "PATH")]
+    bind: Vec<PathBuf>,
+
     /// Run no tests
-    #[arg(long, conflicts_with_all = ["test_command", "test_requires", "gpu"])]
+    #[arg(long, conflicts_with_all = ["test_command", "test_requires", "gpu", "bind"])]
     no_test: bool,
+}
+
+impl TestFlags {
+    /// The flags for the tests' `run`, which starts in another folder.
+    fn words_for_run(&self) -> Result<Vec<OsString>> {
+        let mut words = Vec::new();
+        if self.gpu {
+            words.push("--gpu".into());
+        }
+        for path in &self.bind {
+            fs_err::metadata(path).hint("give --bind a file or folder that exists")?;
+            words.extend(["--bind".into(), absolute(path)?.into()]);
+        }
+        Ok(words)
+    }
 }
 
 #[derive(clap::Args)]
@@ -125,12 +145,12 @@ pub fn run(args: WheelArgs, global: &Global) -> Result<Outcome> {
         pythons: python,
         installer,
         config_settings: config_setting,
+        run_flags: tests.words_for_run()?,
         test_command: tests.test_command,
         test_requires: tests.test_requires,
         no_test: tests.no_test,
         wants_debug_info: repair.debug_out.is_some(),
         repair_flags: repair.to_words()?,
-        run_flags: if tests.gpu { vec!["--gpu"] } else { Vec::new() },
     };
     let report = wheel::build_all(&request, &global.store(&[])?)?;
     ui::result(&report.text)?;

@@ -13,7 +13,9 @@ SETTINGS_WITH_ARCHITECTURE = ("EXT_SUFFIX", "SO", "SOABI", "MULTIARCH", "HOST_GN
 
 
 def script_name() -> str:
-    return os.path.basename(getattr(sys, "argv", [""])[0])
+    # Python 3.7 has no `argv` yet at this point.
+    arguments: "list[str]" = getattr(sys, "argv", [""])
+    return os.path.basename(arguments[0])
 
 
 def runs_a_backend() -> bool:
@@ -37,8 +39,8 @@ def pretend(own_arch: str, other_arch: str) -> None:
             settings[name] = settings[name].replace(own_arch, other_arch)
 
     # The import system has a list of its own, so this Python still loads its own modules.
-    suffixes = importlib.machinery.EXTENSION_SUFFIXES
-    importlib.machinery.EXTENSION_SUFFIXES = [suffix.replace(own_arch, other_arch) for suffix in suffixes]
+    suffixes = [suffix.replace(own_arch, other_arch) for suffix in importlib.machinery.EXTENSION_SUFFIXES]
+    importlib.machinery.EXTENSION_SUFFIXES = suffixes  # type: ignore[misc]
 
     # In a cross build, maturin does not ask Python for its version. It reads the version from the program's name.
     versioned_name = f"python3.{sys.version_info.minor}{sys.abiflags.replace('m', '')}"

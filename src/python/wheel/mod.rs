@@ -61,8 +61,8 @@ pub struct Request {
     pub wants_debug_info: bool,
     /// The flags to pass on to `repair`. Their paths are absolute.
     pub repair_flags: Vec<OsString>,
-    /// The flags to pass on to the tests' `run`.
-    pub run_flags: Vec<&'static str>,
+    /// The flags to pass on to the tests' `run`. Their paths are absolute.
+    pub run_flags: Vec<OsString>,
 }
 
 /// What one Python's job needs, fetched before the first build starts.

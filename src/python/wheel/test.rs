@@ -11,6 +11,7 @@ use super::copy;
 use super::environment::Variables;
 use super::job::{Installer, Job, Source};
 use super::wheel_file::WheelFile;
+use crate::base::error::Hint;
 use crate::base::names::InnerPath;
 use crate::base::text::shell_word;
 use crate::python::venv::Venv;
@@ -51,7 +52,10 @@ pub fn run(job: &Job, built_source: &Source, wheel: &WheelFile, command: &str) -
     let script = source.fill_in(command).replace("{wheel}", &shell_word(wheel_path.display()));
     let mut run = job.sysroot_forge("run", &variables, &working_folder)?;
     run.arg("--as-deployed").args(&job.request.run_flags).arg("--bind").arg(&folder).arg("--bind").arg(&python.folder);
-    job.log.run("the test command", run.args(["--", "/bin/sh", "-c", &script]))
+    job.log.run("the test command", run.args(["--", "/bin/sh", "-c", &script])).hint(
+        "the tests start in an empty folder, and have only the wheel and what --test-requires names; \
+         if they import the source in place of the wheel, give pytest --import-mode=append",
+    )
 }
 
 /// Installs the wheel and all that its tests need, each as a wheel that loads on the target.

@@ -76,19 +76,21 @@ fn the_tests_see_neither_the_prefixes_nor_the_place_of_the_build() {
         build.arg(site.path("toolchain")).args(["--test-command", command]).exits(1)
     };
     test("python -c 'import ctypes; ctypes.CDLL(\"libplugin.so\")'").says(&["libplugin.so: cannot open"]);
-    test("python -c 'import answer; open(answer.source)'").says(&["FileNotFoundError"]);
+    test("python -c 'import answer; open(answer.source)'").says(&["FileNotFoundError", "--import-mode=append"]);
 }
 
 #[test]
 #[ignore = "needs user namespaces and wheels"]
-fn a_build_outlives_the_removal_of_the_program() {
+fn a_build_outlives_the_removal_of_the_program_and_its_tests_see_what_is_bound() {
     let place = with_project("stable_abi");
     let elsewhere = Place::new();
     elsewhere.command("cp").arg(crate::support::FORGE).arg("copy").ok();
     place.edit("pyproject.toml", "before-build = \"", "before-build = \"rm $COPY; ");
-    let mut build = super::without_index(place.shell("$COPY wheel --target el7 --python 3.10 --out wheelhouse"));
-    build.env("COPY", elsewhere.path("copy")).ok().says(&["passed"]);
-    assert!(elsewhere.names("").is_empty());
+    elsewhere.write("data", "for the tests");
+    let command = "$COPY wheel -t el7 -p 3.10 -o wheelhouse --bind $DATA --test-command 'grep tests $DATA'";
+    let mut build = super::without_index(place.shell(command));
+    build.env("COPY", elsewhere.path("copy")).env("DATA", elsewhere.path("data")).ok().says(&["passed"]);
+    assert_eq!(elsewhere.names(""), ["data"]);
 }
 
 #[test]
