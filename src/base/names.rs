@@ -116,6 +116,11 @@ pub enum Arch {
     Aarch64,
 }
 
+impl Arch {
+    /// The architecture of every host.
+    pub const HOST: Self = Self::X86_64;
+}
+
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -106,7 +106,7 @@ fn python_archives(names: &[PythonName], toolchains: &[Resolved]) -> Result<Vec<
     for &name in names {
         for toolchain in toolchains {
             let target = &toolchain.spec.target;
-            for arch in [target.arch, Arch::default()] {
+            for arch in [target.arch, Arch::HOST] {
                 archives.extend(pythons.set_for(target, arch)?.python(name, &catalog)?.archives);
             }
         }

@@ -49,7 +49,7 @@ pub fn run(args: &VenvArgs, global: &Global) -> Result<Outcome> {
 
     let activate = shell_word(args.folder.join("bin/activate").display());
     ui::result(format_args!("Made an environment with Python {} for {}.", python.version, target.name))?;
-    if args.arch == Arch::default() {
+    if args.arch == Arch::HOST {
         ui::status(format_args!("Use it with:\n    . {activate}"));
     } else {
         ui::status(format_args!(

@@ -86,6 +86,7 @@ pub fn run(args: &RepositoryArgs, global: &Global) -> Result<Outcome> {
         Part::Files => write_files(declared, &module, &store, &args.out),
         Part::Install => write_install(&declared, &store, &args.out),
     };
+    // Errands are the files that Bazel must download before it asks again. While any remain, a failure is expected.
     let errands = store.into_errands();
     if errands.is_empty() {
         written?;
@@ -94,6 +95,8 @@ pub fn run(args: &RepositoryArgs, global: &Global) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
+/// Writes the small repository that users name, such as `@el7`. Its labels lead to the other parts, and do not depend
+/// on which RPMs are chosen, so nothing is downloaded for it.
 fn write_labels(declared: &Declared, module: &ModuleModel, out: &Path) -> Result<()> {
     for (path, text) in render::label_files(&declared.without_rpms(), module)? {
         fs_err::write(out.join(path), text)?;
@@ -120,6 +123,7 @@ fn write_files(declared: Declared, module: &ModuleModel, store: &Store, out: &Pa
 fn write_install(declared: &Declared, store: &Store, out: &Path) -> Result<()> {
     let resolved = declared.without_rpms();
     let unpacked = out.join("unpacked");
+    // Assembling fills the cache's entry, and the unpacked copy is not needed.
     minimal_install::assemble(&resolved, store, &unpacked)?;
     fs_err::remove_dir_all(unpacked)?;
     for archive in minimal_install::archives(&resolved)? {

@@ -118,7 +118,8 @@ impl<'a> Room<'a> {
     }
 
     /// Clears a place for the strings where an old `ldconfig` finds them, also after `strip` has packed the file.
-    /// The place may be larger than `size`.
+    /// That `ldconfig` assumes the same distance between address and offset as the first segment has.
+    /// Among the places that are cheap to clear, the strings' old place wins. The place may be larger than `size`.
     pub fn take_for_strings(&mut self, old_strings: Extent, size: u64) -> Option<Extent> {
         let mut starts = vec![old_strings.offset];
         // Any other start is behind a part, so that the gap which follows the part is used too.
@@ -152,7 +153,8 @@ impl<'a> Room<'a> {
     }
 
     /// In a program at a fixed address, patchelf moves the dynamic section into any gap up to the table behind the
-    /// strings, although that gap is read-only. So there the headers take only what they need, and the strings all of it.
+    /// strings, although that gap is read-only. So in such a program the headers take only what they need, and the
+    /// strings' place reaches up to the next part.
     fn must_leave_no_gap(&self) -> bool {
         self.headers.file_header.e_type.get(LE) == elf::ET_EXEC
     }

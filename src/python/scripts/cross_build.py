@@ -14,7 +14,7 @@ SETTINGS_WITH_ARCHITECTURE = ("EXT_SUFFIX", "SO", "SOABI", "MULTIARCH", "HOST_GN
 
 def script_name() -> str:
     # Python 3.7 has no `argv` yet at this point.
-    arguments: "list[str]" = getattr(sys, "argv", [""])
+    arguments: list[str] = getattr(sys, "argv", [""])
     return os.path.basename(arguments[0])
 
 

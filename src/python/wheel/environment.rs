@@ -42,7 +42,7 @@ impl Variables {
             variables.0.remove(OsStr::new(name));
         }
         // Makefiles often name `gcc`. In a cross build, that name must go on meaning the host's compiler.
-        if job.request.toolchain.target().arch == Arch::default() {
+        if job.request.toolchain.target().arch == Arch::HOST {
             variables.put_first_on_path(&toolchain.join("bin"));
         }
         variables.put_first_on_path(&venv.bin());
@@ -57,7 +57,7 @@ impl Variables {
         // The manylinux images set this, and projects' settings use it.
         variables.set("AUDITWHEEL_ARCH", job.request.toolchain.target().arch.to_string());
 
-        let with_toolchain = variables.after_script(job, "env.sh", ". ./env.sh", &toolchain)?;
+        let with_toolchain = variables.after_script(job, "env.sh", ". ./env.sh || exit", &toolchain)?;
         with_toolchain.after_assignments(job, "`environment`", &job.plan.settings.environment, source)
     }
 
@@ -71,7 +71,9 @@ impl Variables {
 
     fn after_script(&self, job: &Job, what: &str, script: &str, folder: &Path) -> Result<Self> {
         let mut shell = self.command("/bin/sh", folder);
-        shell.arg("-c").arg(format!("{{ {script}\n}} >&2 && unset PWD && exec /usr/bin/env -0")).stdout(Stdio::piped());
+        // Only the closing list of variables goes to the standard output.
+        let whole_script = format!("exec 3>&1 >&2\n{script}\nunset PWD\nexec /usr/bin/env -0 >&3");
+        shell.arg("-c").arg(whole_script).stdout(Stdio::piped());
         let listing = job.log.output_of(what, &mut shell)?;
         let mut variables = BTreeMap::new();
         for assignment in listing.split(|byte| *byte == 0) {
@@ -114,7 +116,7 @@ impl Variables {
     /// Makes the pinned Python of the host answer as if it ran on the target's architecture.
     pub fn pretending_to_be(&self, arch: Arch) -> Self {
         let mut variables = self.clone();
-        if arch != Arch::default() {
+        if arch != Arch::HOST {
             variables.set("_PYTHON_HOST_PLATFORM", format!("linux-{arch}"));
         }
         variables
@@ -148,6 +150,7 @@ fn prefix_maps(job: &Job, source: &Source) -> Result<String> {
     let compiler = &toolchain.resolved().spec.compiler;
     let maps_all_paths = compiler.clang.is_some() || compiler.gcc.major() >= FIRST_GCC_WITH_FILE_PREFIX_MAP;
     let flag = if maps_all_paths { "-ffile-prefix-map" } else { "-fdebug-prefix-map" };
+    // The toolchain's folder and the work folders were checked before the first job.
     check_plain(&job.plan.for_host.folder, "choose another --cache-dir")?;
     let names = [
         (real_path(toolchain.folder())?, "/toolchain"),

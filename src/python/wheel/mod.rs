@@ -129,7 +129,7 @@ fn plan(request: &Request, project: &Project, store: &Store) -> Result<Vec<Plan>
     let catalog = Catalog::load(&[])?;
     let pythons = Pythons::load()?;
     let targets_set = pythons.set_for(target, target.arch)?;
-    let hosts_set = pythons.set_for(target, Arch::default())?;
+    let hosts_set = pythons.set_for(target, Arch::HOST)?;
 
     let mut chosen = Vec::new();
     for name in selection::choose(&request.pythons, project, targets_set, target.arch)? {

@@ -95,7 +95,7 @@ fn templates_by_path(payload: &Payload, model: &RenderModel) -> Result<BTreeMap<
     } else {
         templates.insert("CROSSTOOL", "bazel/CROSSTOOL");
     }
-    if payload.resolved.spec.target.arch != Arch::default() {
+    if payload.resolved.spec.target.arch != Arch::HOST {
         templates.insert("bin/emulator", "bin/emulator.sh");
     }
     if model.configures_tensorflow {

@@ -165,6 +165,16 @@ fn an_undo_leaves_alone_what_was_installed_or_edited_since() {
 }
 
 #[test]
+fn an_undo_sees_an_edit_between_two_repairs() {
+    let place = with_tree();
+    repair(&place, "--in-place tree").ok();
+    place.command("toolchain/bin/objcopy --remove-section .comment tree/bin/app").ok();
+    repair(&place, "--in-place --strip tree").ok().says(&["stripped"]);
+    place.forge("repair --undo tree").refuses(&["bin/app was changed after the repair"]);
+    assert_eq!(place.command("tree/bin/app").ok().out, "42\n");
+}
+
+#[test]
 fn nothing_outside_the_tree_is_changed_and_its_search_paths_keep_this_machines_folders() {
     let place = with_tree();
     let layout = "mkdir -p outside/folder; cp tree/bin/app outside/folder

@@ -61,6 +61,8 @@ fn a_failure_costs_only_the_wheels_that_it_touches() {
 
     place.edit("answer.c", "ANSWER", "MISSPELT");
     wheel(&place, "--target el7 --python 3.10").exits(1).says(&["MISSPELT", "none: the build failed"]);
+    place.edit("pyproject.toml", "SIX = \"6\"", "FIRST = \"$(false)\", SIX = \"6\"");
+    wheel(&place, "--target el7 --python 3.10").exits(1).says(&["`environment` failed"]);
 }
 
 #[test]

@@ -161,23 +161,30 @@ impl Journal {
 
     /// Refuses if a repaired file was edited further, say by `strip`, and would lose the libraries that it needs.
     fn check_no_file_is_stranded(&self, runs: &[Run]) -> Result<()> {
-        let mut last_steps = HashMap::new();
-        for run in runs.iter().rev() {
-            last_steps.extend(run.steps()?.into_iter().map(|step| (step.path.clone(), step)));
-        }
-        for step in last_steps.values().filter(|step| !step.is_new) {
-            let in_tree = self.tree.join(&step.path);
-            if needs_bundled_libraries(&in_tree) && !self.is_as_written(step)? {
-                refuse!(
-                    "{} was changed after the repair, and needs the libraries that would be removed", in_tree.display();
-                    "install its package again, or move the file away"
-                );
+        // For each path, the file that would be there once all later runs have been taken back.
+        let mut restored: HashMap<PathBuf, PathBuf> = HashMap::new();
+        for run in runs {
+            for (index, step) in run.steps()?.into_iter().enumerate().filter(|(_, step)| !step.is_new) {
+                let in_tree = self.tree.join(&step.path);
+                let (file, is_as_written) = match restored.get(&step.path) {
+                    Some(original) => (original, Contents::of(original).is_ok_and(|found| found == step.written)),
+                    None => (&in_tree, self.is_as_written(&step)?),
+                };
+                if is_as_written {
+                    restored.insert(step.path, run.original(index));
+                } else if needs_bundled_libraries(file) {
+                    refuse!(
+                        "{} was changed after the repair, and needs the libraries that would be removed", in_tree.display();
+                        "install its package again, or move the file away"
+                    );
+                }
             }
         }
         Ok(())
     }
 
     /// Removes the originals that no undo can reach, because their packages have been removed or installed again.
+    /// An equal size stands for equal contents here, because a false match only keeps an original.
     fn drop_needless_originals(&self) -> Result<()> {
         let size_of = |path: &Path| path.symlink_metadata().ok().map(|found| found.len());
         // For each path, the size of the file that is there once all later runs have been taken back.
