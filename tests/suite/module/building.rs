@@ -137,7 +137,7 @@ register_toolchains('@el7//:toolchain')
 #[test]
 #[ignore = "needs Bazel, jq and user namespaces"]
 fn nightly_the_walk_through_prints_what_it_shows() {
-    let page = std::fs::read_to_string(project("docs/first-project.md")).unwrap();
+    let page = std::fs::read_to_string(project("docs/guides/first-project.md")).unwrap();
     let blocks: Vec<_> = page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()).collect();
     let [module, run, ran, tests, test, tested] = blocks.iter().map(|(_, text)| *text).collect::<Vec<_>>()[..] else {
         panic!("the page has other blocks: {blocks:?}");
