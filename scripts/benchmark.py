@@ -126,8 +126,11 @@ def module() -> None:
     os.environ["OFFLINE_BAZEL_OUTPUT"] = str(Path("bazel-output").resolve())
     here = Path.cwd()
     sources = f"--registry={here.as_uri()}/release/registry --repo_env=SYSROOT_FORGE_MIRROR={here}/mirror --repo_env=SYSROOT_FORGE_OFFLINE=1"
-    fetch = f"{launcher} fetch {sources} --repository_cache={here}/repositories --force --repo=@@sysroot_forge++forge+el7_files"
-    remove = "rm -rf bazel-output/*/external/sysroot_forge++forge+el7_files"
+    fetch = f"{launcher} fetch {sources} --repository_cache={here}/repositories --repo_contents_cache= --repo=@@sysroot_forge++forge+el7_files"
+    # Another name for the same target makes Bazel fetch only this toolchain again. `--force` would unpack the module too.
+    shell("""sed 's/target = "el7"/target = "centos7"/' fetching/MODULE.bazel >other""")
+    swap = "mv other last; mv fetching/MODULE.bazel other; mv last fetching/MODULE.bazel"
+    remove = f"rm -rf bazel-output/*/external/*el7_files; {swap}"
     try:
         fetched, made = race([Job(fetch, remove), Job(MAKE, "rm -rf cache made")], 9, warm_up=3)
     finally:
