@@ -26,8 +26,8 @@ use crate::toolchain::spec::Resolved;
     after_help = "Examples:\n  sysroot-forge mirror ./toolchain --out /mnt/archives\n  sysroot-forge mirror --target el7 --out /mnt/archives"
 )]
 pub struct MirrorArgs {
-    /// The folders that hold a forge.lock
-    #[arg(required_unless_present = "target", value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    /// The folders that hold a forge.lock, or lock files of any name
+    #[arg(required_unless_present = "target", value_name = "DIR", value_hint = clap::ValueHint::AnyPath)]
     dirs: Vec<PathBuf>,
 
     /// Also what --target needs in other commands, for a system such as el7 (repeatable)
@@ -52,11 +52,19 @@ pub struct MirrorArgs {
 }
 
 pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
-    let locks = args.dirs.iter().map(|dir| Lock::read(dir)).collect::<Result<Vec<_>>>()?;
-    let site_folders: Vec<_> =
-        locks.iter().zip(&args.dirs).flat_map(|(lock, dir)| lock.spec().site_folders(dir)).collect();
+    let mut toolchains = Vec::new();
+    let mut site_folders = Vec::new();
+    for path in &args.dirs {
+        // A user of the Bazel module has only a lock, and no toolchain's folder.
+        let (lock, folder) = if path.is_file() {
+            (Lock::read_file(path)?, path.with_file_name(""))
+        } else {
+            (Lock::read(path)?, path.clone())
+        };
+        site_folders.extend(lock.spec().site_folders(&folder));
+        toolchains.push(lock.payload.resolved);
+    }
     let store = global.store(&site_folders)?;
-    let mut toolchains: Vec<_> = locks.into_iter().map(|lock| lock.payload.resolved).collect();
     for name in &args.target {
         let (catalog, arch) = (Catalog::load(&[])?, args.arch.unwrap_or_default());
         let (target, _) = catalog.target_for(name, arch)?;
@@ -96,6 +104,7 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
     ui::result(format_args!(
         "{folder} has the {count} ({megabytes} MB). Use it with:\n    sysroot-forge {command} --mirror {folder} --offline"
     ))?;
+    ui::status("For the Bazel module, name the folder in SYSROOT_FORGE_MIRROR.");
     Ok(Outcome::Fine)
 }
 

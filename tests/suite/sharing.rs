@@ -175,3 +175,12 @@ fn the_number_of_kept_payloads_can_be_raised_and_lowered() {
     make("--verbose").ok().says(&["copied from the cache"]);
     make("--kept-payloads many").exits(2).says(&["whole number"]);
 }
+
+#[test]
+fn a_mirror_is_filled_from_a_lock_file_of_any_name() {
+    let place = Place::with_toolchain("el7");
+    place.forge("mirror toolchain --bare --out from-folder").ok();
+    place.write("el7.lock", place.bytes("toolchain/forge.lock"));
+    place.forge("mirror el7.lock --bare --out from-file").ok().says(&["SYSROOT_FORGE_MIRROR"]);
+    assert_eq!(place.names("from-file"), place.names("from-folder"));
+}
