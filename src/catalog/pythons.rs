@@ -59,6 +59,8 @@ pub struct PinnedPython {
     pub name: PythonName,
     pub version: Version,
     pub archives: Vec<Archive>,
+    /// Patterns of files that only this Python needs.
+    pub also_keep: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +97,8 @@ struct PythonRow {
     name: PythonName,
     version: Version,
     archives: Vec<Name>,
+    #[serde(default)]
+    also_keep: Vec<String>,
 }
 
 impl Pythons {
@@ -128,7 +132,7 @@ impl PythonSet {
         for archive in row.archives.iter().chain(&self.libraries) {
             archives.push(catalog.archive(archive, Role::named("python"))?);
         }
-        Ok(PinnedPython { name, version: row.version, archives })
+        Ok(PinnedPython { name, version: row.version, archives, also_keep: row.also_keep.clone() })
     }
 }
 

@@ -42,7 +42,8 @@ impl Installation {
     pub fn stage(python: &PinnedPython, store: &Store, staged: &Path, folder: &Path) -> Result<Self> {
         let final_folder = checked_name(folder)?;
         let contents = Pythons::load()?.contents;
-        let unpacker = Unpacker { keep: globs(&contents.keep)?, drop: globs(&contents.drop)?, staged, final_folder };
+        let keep = globs(&[contents.keep.as_slice(), &python.also_keep].concat())?;
+        let unpacker = Unpacker { keep, drop: globs(&contents.drop)?, staged, final_folder };
         let files = store.archives(&python.archives)?;
         let archives: Vec<_> = python.archives.iter().zip(&files).collect();
         parallel::try_map(&archives, parallel::cores(), |(archive, file)| {
@@ -108,7 +109,8 @@ fn checked_name(folder: &Path) -> Result<&str> {
 /// A digest of all that decides an installation's files. Some of the files name the cache's own path.
 fn identity(python: &PinnedPython, cache: &Cache) -> Result<Sha256> {
     let cache_folder = paths::real_path(cache.root())?;
-    let inputs = (&python.archives, Pythons::load()?.contents, CROSS_BUILD_SCRIPT, cache_folder.to_string_lossy());
+    let contents = (Pythons::load()?.contents, &python.also_keep);
+    let inputs = (&python.archives, contents, CROSS_BUILD_SCRIPT, cache_folder.to_string_lossy());
     Ok(Sha256::of(serde_json::to_vec(&inputs)?))
 }
 
