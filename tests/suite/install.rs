@@ -95,6 +95,6 @@ fn nightly_the_release_files_install_without_rust_and_work_on_el7() {
 #[ignore = "compiles the crate twice"]
 fn by_hand_release_files_are_the_same_wherever_they_are_built() {
     let elsewhere = Place::new();
-    let [first, second] = [downloads("release-target"), elsewhere.path("another target")].map(released);
+    let [first, second] = [downloads("release-target"), elsewhere.path("another-target")].map(released);
     assert_eq!(first.read("dist/SHA256SUMS"), second.read("dist/SHA256SUMS"));
 }
