@@ -5,10 +5,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 
@@ -28,6 +31,24 @@ ALIAS(stat64, stat);
 ALIAS(lstat64, lstat);
 ALIAS(fstat64, fstat);
 ALIAS(fstatat64, fstatat);
+
+/* From glibc 2.39, the spare field after f_namemax is f_type, which holds the type that statfs gives. */
+static int add_type(struct statvfs *result, const struct statfs *from_kernel) {
+  unsigned type = from_kernel->f_type;
+  memcpy((char *)result + offsetof(struct statvfs, f_namemax) + sizeof result->f_namemax, &type, sizeof type);
+  return 0;
+}
+
+POLYFILL(int, statvfs)(const char *path, struct statvfs *result) {
+  struct statfs from_kernel;
+  return statvfs(path, result) || statfs(path, &from_kernel) ? -1 : add_type(result, &from_kernel);
+}
+POLYFILL(int, fstatvfs)(int file, struct statvfs *result) {
+  struct statfs from_kernel;
+  return fstatvfs(file, result) || fstatfs(file, &from_kernel) ? -1 : add_type(result, &from_kernel);
+}
+ALIAS(statvfs64, statvfs);
+ALIAS(fstatvfs64, fstatvfs);
 
 /* The layout of struct statx. */
 struct extended_status {

@@ -46,6 +46,16 @@ fn what_has_no_polyfill_is_refused_by_name_with_the_reason() {
 }
 
 #[test]
+fn a_private_symbol_of_glibc_is_refused_as_private() {
+    let place = with_fixtures(&["el7", "el9"]);
+    place.write("f.c", "int __gconv_open(void);\nint f(void) { return __gconv_open(); }");
+    place.command("el9/bin/cc -shared -fPIC f.c -o f.so").ok();
+    let ran = place.forge("repair --toolchain el7 --retrofit f.so --out out").exits(1);
+    let reason = "private to the glibc that the file was built with";
+    ran.says(&["__gconv_open@GLIBC_PRIVATE", reason]).never_says("that this release knows");
+}
+
+#[test]
 #[ignore = "needs user namespaces"]
 fn an_accepted_function_lets_the_program_run_and_stops_it_when_called() {
     let place = with_fixtures(&["el7", "el9"]);

@@ -10,6 +10,9 @@ use crate::binary::repair::binary::Binary;
 
 const REASON_FOR_UNKNOWN: &str =
     "it is not among the symbols that this release knows, which end at glibc 2.43 and GCC 15";
+/// The parts of one build of glibc call each other at this symbol version, whose symbols may change in any build.
+const PRIVATE_VERSION: &str = "GLIBC_PRIVATE";
+const REASON_FOR_PRIVATE: &str = "it is private to the glibc that the file was built with";
 /// The symbol versions that begin so mark features of the loader, and have no symbols.
 const MARK_PREFIX: &str = "GLIBC_ABI_";
 
@@ -33,14 +36,16 @@ impl<'a> Refusals<'a> {
     }
 
     pub fn note_import(&mut self, import: &Import, binary: &Binary) {
-        self.note(&import.name, spelling(import, binary), binary);
+        let is_private = binary.facts.image.version_of(import).is_some_and(|version| version.name == PRIVATE_VERSION);
+        let reason = if is_private { REASON_FOR_PRIVATE } else { self.reason_for(&import.name) };
+        self.note(spelling(import, binary), reason, binary);
         if !import.is_variable {
             self.functions.insert(import.name.clone());
         }
     }
 
     pub fn note_version(&mut self, version: &str, binary: &Binary) {
-        self.note(version, version.to_owned(), binary);
+        self.note(version.to_owned(), self.reason_for(version), binary);
     }
 
     /// Notes each feature of the loader that a binary asks for, that the target lacks, and that has no cover.
@@ -54,8 +59,11 @@ impl<'a> Refusals<'a> {
         }
     }
 
-    fn note(&mut self, name: &str, spelling: String, binary: &Binary) {
-        let reason = self.rules.reason_to_refuse(name).unwrap_or(REASON_FOR_UNKNOWN);
+    fn reason_for(&self, name: &str) -> &'a str {
+        self.rules.reason_to_refuse(name).unwrap_or(REASON_FOR_UNKNOWN)
+    }
+
+    fn note(&mut self, spelling: String, reason: &'a str, binary: &Binary) {
         let first = || Refused { reason, first_file: binary.member.clone(), file_count: 0 };
         self.refused.entry(spelling).or_insert_with(first).file_count += 1;
     }
