@@ -73,6 +73,36 @@ fn unicode_crypt_and_the_processors_model_are_as_on_the_host() {
     }
 }
 
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_file_that_replaces_calloc_may_call_dlsym_from_there() {
+    let place = with_fixtures(&["newest", "el6", "el7", "el8"]);
+    let compile = format!("newest/bin/cc {FLAGS} own_calloc.c");
+    let library = "newest/bin/cc -w -fno-builtin -shared -fPIC own_calloc.c";
+    let program = "-DPROGRAM -Lnew -Wl,-rpath,'$ORIGIN'";
+    for command in [
+        format!("mkdir new; {library} -DWRAPPER=first -o new/libfirst.so"),
+        format!("{library} -DWRAPPER=second -Wl,--hash-style=sysv -o new/libsecond.so"),
+        format!("{library} -DWRAPPER=in_plugin -DPLUGIN -o new/libplugin.so"),
+        format!("{compile} {program} -lfirst -lsecond -o new/linked"),
+        format!("{compile} {program} -DWRAPPER=first -lsecond -o new/built-in"),
+    ] {
+        place.shell(&command).ok();
+    }
+    for target in ["el6", "el7", "el8"] {
+        place.shell(&format!("cp -r new for-{target}")).ok();
+        place.forge(&format!("repair --toolchain {target} --retrofit --in-place for-{target}")).ok();
+        place.command(&format!("newest/bin/nm -D for-{target}/linked")).ok().never_says("retrofit_dlsym");
+        for program in ["linked", "built-in"] {
+            let expected = output(&place, "sysroot-forge run --toolchain newest", &format!("new/{program}"));
+            for runner in [format!("sysroot-forge run --toolchain {target}"), String::new()] {
+                let result = format!("for-{target}/{program}");
+                assert_same(&output(&place, &runner, &result), &expected, &format!("{runner} {result}"));
+            }
+        }
+    }
+}
+
 fn build_latest(place: &Place) {
     coverage::write_stubs(place, "newest", "x86_64");
     place.shell("mkdir new; newest/bin/cc -w -fno-builtin -fPIC -pie latest.c -o new/latest stubs/libm.so.6 stubs/libc.so.6").ok();

@@ -118,7 +118,9 @@ impl<'a> Chooser<'a> {
         let spelt_with = |version: &str| format!("{}@{version}", import.name);
         self.rules.changed.iter().filter(move |rule| {
             let is_excepted = || version.is_some_and(|version| rule.except.contains(&spelt_with(&version.name)));
-            is_from_system && rule.since > target.glibc && rule.names.has(&import.name) && !is_excepted()
+            let is_file_affected = || rule.only_if_file_defines.as_ref().is_none_or(|name| image.exports_name(name));
+            let has_changed = is_from_system && rule.since > target.glibc && rule.names.has(&import.name);
+            has_changed && !is_excepted() && is_file_affected()
         })
     }
 

@@ -73,6 +73,8 @@ pub struct ChangedRule {
     /// The symbols, written as `NAME@VERSION`, that keep their old meaning in every glibc.
     #[serde(default)]
     pub except: Vec<String>,
+    /// If this is set, the change matters only to a file that exports this name.
+    pub only_if_file_defines: Option<String>,
 }
 
 #[derive(Deserialize)]
