@@ -11,7 +11,6 @@ use anyhow::Result;
 
 use super::bundle::{JarMember, Stripper};
 use super::report::{Change, ChangeKind};
-use crate::base::ui;
 use crate::binary::audit::Facts;
 use crate::binary::loader::search_path::{self, Entry};
 use crate::elf::edit::{self, Linkage};
@@ -80,14 +79,8 @@ impl Binary {
         if let Some(stripper) = &self.stripper {
             stripper.strip(self, path)?;
         }
-        if self.has_new_linkage() && edit::apply(path, &self.linkage)?.names_old_dynamic_section {
-            ui::warn(format_args!(
-                "the code of {} uses _DYNAMIC, which had to move, so that code finds no list of loaded libraries there",
-                self.member
-            ));
-            ui::hint(
-                "sanitizers do not mind, but test a garbage collector or a crash reporter; GNU ld leaves room for the edit",
-            );
+        if self.has_new_linkage() {
+            edit::apply(path, &self.linkage)?;
         }
         Ok(())
     }

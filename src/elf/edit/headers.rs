@@ -188,6 +188,25 @@ impl Headers {
         self.sections.iter().position(|section| is_wanted(section) && is_loaded(section))
     }
 
+    /// Adds a section of plain data at the dynamic section's present place, because `strip` clears whatever no section
+    /// describes. The new section's name is the old name without its dot, and so needs no new string.
+    pub fn keep_dynamic_section_as_data(&mut self) {
+        let Some(dynamic) = self.sections.iter().find(|section| section.sh_type == elf::SHT_DYNAMIC) else { return };
+        let sh_name = dynamic.sh_name.saturating_add(1);
+        self.sections.push(SectionHeader {
+            sh_name,
+            sh_type: elf::SHT_PROGBITS,
+            sh_link: 0,
+            sh_entsize: 0,
+            ..*dynamic
+        });
+
+        let count = self.sections.len();
+        let fits_in_file_header = count < usize::from(elf::SHN_LORESERVE);
+        self.file_header.e_shnum.set(LE, if fits_in_file_header { count as u16 } else { 0 });
+        self.sections[0].sh_size = if fits_in_file_header { 0 } else { count as u64 };
+    }
+
     /// Points the headers of all that lay in `old` at its copy.
     pub fn follow(&mut self, old: Extent, copy: Extent) {
         let in_copy = |extent: Extent| {

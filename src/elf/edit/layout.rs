@@ -9,9 +9,10 @@ use object::elf::{self, DynamicTag};
 use super::editor::Editor;
 use super::ending::MAX_PADDING_BYTES;
 use super::headers::{Extent, Headers, PROGRAM_HEADER_BYTES};
+use super::old_dynamic::{self, OldDynamic};
 use super::room::Room;
 use super::segment::AddedSegment;
-use super::tables::{Entries, NewTable, Tables};
+use super::tables::{ENTRY_BYTES, Entries, NewTable, Tables};
 use crate::elf::LE;
 use crate::elf::source::Source;
 
@@ -28,7 +29,6 @@ const POINTER_TAGS: [DynamicTag; 10] = [
     elf::DT_JMPREL,
     elf::DT_RELR,
 ];
-const ENTRY_BYTES: u64 = 16;
 
 pub struct Layout {
     pub headers: Headers,
@@ -37,6 +37,8 @@ pub struct Layout {
     pub free_from: u64,
     /// Bytes that overwrite what is at an offset.
     pub patches: Vec<(u64, Vec<u8>)>,
+    /// The place that the dynamic section leaves in this edit, unless that place is put to another use.
+    pub vacated_by_dynamic_section: Option<Extent>,
     /// The new dynamic section.
     entries: Entries,
 }
@@ -98,7 +100,14 @@ impl Layout {
     }
 
     fn new(headers: &Headers, segment: AddedSegment, free_from: u64, tables: &Tables) -> Self {
-        Self { headers: headers.clone(), segment, free_from, patches: Vec::new(), entries: tables.entries.clone() }
+        Self {
+            headers: headers.clone(),
+            segment,
+            free_from,
+            patches: Vec::new(),
+            vacated_by_dynamic_section: None,
+            entries: tables.entries.clone(),
+        }
     }
 
     fn place_tables(
@@ -118,11 +127,11 @@ impl Layout {
             self.headers.follow(old, new);
         }
         self.enter(editor, &tables.version_needs, version_needs);
-        if let Some(table) = &tables.version_definitions {
+        for table in tables.symbols().chain(&tables.version_definitions) {
             let extent = self.segment.push(&table.bytes);
             self.enter(editor, table, extent);
         }
-        self.place_relocations(editor, &tables.relocations);
+        let main_relocations = self.place_relocations(editor, &tables.relocations);
 
         let strings = match strings_place {
             Some(place) => {
@@ -134,7 +143,11 @@ impl Layout {
             None => self.segment.push(&tables.strings.bytes),
         };
         self.enter(editor, &tables.strings, strings);
-        self.place_dynamic_section(editor)
+        self.place_dynamic_section(editor)?;
+        if let (Some(old), Some(main_relocations)) = (&tables.old_dynamic, main_relocations) {
+            self.refresh_old_dynamic(editor, old, main_relocations)?;
+        }
+        Ok(())
     }
 
     /// Copies tables into the added segment, and points the headers and the dynamic section at the copy.
@@ -153,12 +166,14 @@ impl Layout {
     }
 
     /// The tables adjoin. An old loader then treats them as one table, and runs the resolvers of indirect functions
-    /// (IFUNC) after all other relocations, so that a resolver can call through the PLT.
-    fn place_relocations(&mut self, editor: &Editor, tables: &[NewTable]) {
+    /// (IFUNC) after all other relocations, so that a resolver can call through the PLT. Returns the main table's place.
+    fn place_relocations(&mut self, editor: &Editor, tables: &[NewTable]) -> Option<Extent> {
+        let mut main_place = None;
         let mut next_address = 0;
         for table in tables {
             let extent = self.segment.push_aligned_like(next_address, &table.bytes);
             self.enter(editor, table, extent);
+            main_place.get_or_insert(extent);
             next_address = extent.in_memory().end;
             if table.address_tag == elf::DT_RELA
                 && let Some(index) = self.unpacked_section(editor)
@@ -172,6 +187,7 @@ impl Layout {
                 }
             }
         }
+        main_place
     }
 
     /// The index of the section of packed relocations, if this edit unpacks them.
@@ -204,19 +220,18 @@ impl Layout {
         let is_kept =
             |dynamic: Extent| dynamic.offset < self.free_from && editor.headers.loaded_at(&dynamic.in_file()).is_some();
         if editor.headers.segments_of(elf::PT_DYNAMIC).map(Extent::of_segment).all(is_kept) {
-            // One entry is needed to end the section.
-            let capacity = (old.size / ENTRY_BYTES).saturating_sub(1) as usize;
-            if self.entries.len() == capacity + 1 {
+            if self.entries.len() == capacity(old) + 1 {
                 // This count only lets the loader take a short cut.
                 self.entries.retain(|(tag, _)| *tag != elf::DT_RELACOUNT);
             }
-            // If the section must move, its old copy still gets the tables' new addresses, in place of needed names.
-            let excess = self.entries.len().saturating_sub(capacity);
-            let mut bytes = encode(editor, &self.entries[excess..])?;
-            bytes.resize(old.size as usize, 0);
-            self.patches.push((old.offset, bytes));
-            if excess == 0 {
+            self.overwrite_entries(editor, old)?;
+            if self.entries.len() <= capacity(old) {
                 return Ok(());
+            }
+            let was_evicted = old.offset >= self.free_from;
+            if !was_evicted {
+                self.vacated_by_dynamic_section = Some(old);
+                self.headers.keep_dynamic_section_as_data();
             }
         }
         self.segment.occupy_start();
@@ -229,6 +244,28 @@ impl Layout {
                 extent.apply_to_section(section);
             }
         }
+        Ok(())
+    }
+
+    /// Writes the entries over an old dynamic section, and returns those that fit. The needed names come first, and so
+    /// are left out first.
+    fn overwrite_entries(&mut self, editor: &Editor, place: Extent) -> Result<Entries> {
+        let excess = self.entries.len().saturating_sub(capacity(place));
+        let written = self.entries[excess..].to_vec();
+        let mut bytes = encode(editor, &written)?;
+        bytes.resize(place.size as usize, 0);
+        self.patches.push((place.offset, bytes));
+        Ok(written)
+    }
+
+    /// Gives the old copy of the dynamic section the new entries, and fills in the relocations that are reserved for it.
+    fn refresh_old_dynamic(&mut self, editor: &Editor, old: &OldDynamic, main_relocations: Extent) -> Result<()> {
+        if old.place.end() > self.free_from {
+            return Ok(());
+        }
+        let written = self.overwrite_entries(editor, old.place)?;
+        let reserved_offset = main_relocations.end() - old_dynamic::RELOCATION_BYTES as u64;
+        self.patches.push((reserved_offset, old.relocations(editor, &written)));
         Ok(())
     }
 
@@ -270,6 +307,11 @@ fn earlier_segment(editor: &mut Editor, tables: &Tables, free_from: u64) -> Resu
         replaced.push(rest);
     }
     Ok(AddedSegment::earlier(headers, free_from, &table_addresses, &replaced))
+}
+
+/// How many entries a dynamic section holds, besides the entry that ends it.
+fn capacity(section: Extent) -> usize {
+    (section.size / ENTRY_BYTES).saturating_sub(1) as usize
 }
 
 fn encode(editor: &Editor, entries: &[(DynamicTag, u64)]) -> Result<Vec<u8>> {

@@ -9,51 +9,96 @@
 
 use anyhow::{Context, Result};
 use object::LittleEndian;
-use object::elf::{self, DynamicTag, Rela64};
+use object::elf::{self, DynamicTag, Rela64, RelocationType};
 use object::read::elf::RelrIterator;
 use object::write::elf::Rel;
 
 use super::editor::Editor;
 use super::linkage::Linkage;
+use super::old_dynamic;
 use super::tables::{Entries, NewTable};
 use crate::base::names::Arch;
 use crate::elf::source::Source;
 use crate::elf::{Header, IDENTITY_BYTES, LE, architecture, records};
 
 /// The records have the form with an addend.
-const IS_RELA: bool = true;
+pub const IS_RELA: bool = true;
 /// The `object` crate asks this, because 64-bit MIPS lays out its relocations differently.
-const IS_MIPS: bool = false;
+pub const IS_MIPS: bool = false;
+
+/// The types of relocation that an edit writes, as the file's processor numbers them.
+pub struct Types {
+    pub relative: RelocationType,
+    pub address_of_symbol: RelocationType,
+}
+
+impl Types {
+    /// Both processors give this type the same number.
+    pub const NOTHING: RelocationType = elf::R_X86_64_NONE;
+
+    pub fn of(editor: &mut Editor) -> Result<Self> {
+        let start = editor.source.table(0, IDENTITY_BYTES)?;
+        Ok(match architecture(&start).context("it is for another processor")? {
+            Arch::X86_64 => Self { relative: elf::R_X86_64_RELATIVE, address_of_symbol: elf::R_X86_64_64 },
+            Arch::Aarch64 => Self { relative: elf::R_AARCH64_RELATIVE, address_of_symbol: elf::R_AARCH64_ABS64 },
+        })
+    }
+}
 
 /// The new main table of relocations, and then the PLT's table if the file has one. Empty if neither changes.
-pub fn rebuild(editor: &mut Editor, linkage: &Linkage, entries: &mut Entries) -> Result<Vec<NewTable>> {
-    let value_of = |tag| editor.old.tag(tag).unwrap_or(0);
-    let plt_size = value_of(elf::DT_PLTRELSZ);
-    let mut main_size = value_of(elf::DT_RELASZ);
-    // Some linkers count the PLT's relocations, which follow the main table, into the main table's size.
-    if let Some(size_before_plt) = value_of(elf::DT_JMPREL).checked_sub(value_of(elf::DT_RELA)) {
-        main_size = main_size.min(size_before_plt);
-    }
+/// The main table ends with `reserved_bytes` of zeros, for the relocations of an old dynamic section.
+pub fn rebuild(
+    editor: &mut Editor,
+    linkage: &Linkage,
+    entries: &mut Entries,
+    reserved_bytes: usize,
+) -> Result<Vec<NewTable>> {
+    let plt_size = editor.old.tag(elf::DT_PLTRELSZ).unwrap_or(0);
+    let main_size = main_table_size(editor);
     let unpacks = linkage.unpack_relocations && editor.old.tag(elf::DT_RELR).is_some();
+    let grows = unpacks || reserved_bytes > 0;
     let may_reorder = linkage.run_resolvers_last && plt_size > 0;
-    if !unpacks && !may_reorder {
+    if !grows && !may_reorder {
         return Ok(Vec::new());
     }
 
     let mut main = editor.old_table(elf::DT_RELA, main_size)?.bytes;
+    if old_dynamic::left_by_earlier_edit(editor)?.is_some() {
+        main.truncate(main.len() - old_dynamic::RELOCATION_BYTES);
+    }
     let mut plt = editor.old_table(elf::DT_JMPREL, plt_size)?.bytes;
     let is_reordered = may_reorder && move_indirect(&mut main, &mut plt);
+    if !grows && !is_reordered {
+        return Ok(Vec::new());
+    }
     if unpacks {
         // `DT_RELACOUNT` counts the relative relocations at the table's start, so the unpacked relocations go first.
         main = [unpack(editor, entries)?, main].concat();
-    } else if !is_reordered {
-        return Ok(Vec::new());
     }
+    main.resize(main.len() + reserved_bytes, 0);
     let mut tables = vec![table(elf::DT_RELA, elf::DT_RELASZ, main, main_size)];
     if !plt.is_empty() {
         tables.push(table(elf::DT_JMPREL, elf::DT_PLTRELSZ, plt, plt_size));
     }
     Ok(tables)
+}
+
+/// The last bytes of the main table, unless the table is shorter.
+pub fn end_of_main_table(editor: &mut Editor, size: usize) -> Result<Option<Vec<u8>>> {
+    let Some(address) = editor.old.tag(elf::DT_RELA) else { return Ok(None) };
+    let Some(skipped) = main_table_size(editor).checked_sub(size as u64) else { return Ok(None) };
+    let offset = editor.memory().offset(address.saturating_add(skipped))?;
+    Ok(Some(editor.source.table(offset, size as u64)?))
+}
+
+fn main_table_size(editor: &Editor) -> u64 {
+    let value_of = |tag| editor.old.tag(tag).unwrap_or(0);
+    let stated_size = value_of(elf::DT_RELASZ);
+    // Some linkers count the PLT's relocations, which follow the main table, into the main table's size.
+    match value_of(elf::DT_JMPREL).checked_sub(value_of(elf::DT_RELA)) {
+        Some(size_before_plt) => stated_size.min(size_before_plt),
+        None => stated_size,
+    }
 }
 
 /// Moves the main table's indirect relocations to the end of the PLT's table, whose own records must keep their
@@ -72,11 +117,7 @@ fn move_indirect(main: &mut Vec<u8>, plt: &mut Vec<u8>) -> bool {
 
 /// The packed relocations as ordinary relocations. The packed table is taken out of `entries`.
 fn unpack(editor: &mut Editor, entries: &mut Entries) -> Result<Vec<u8>> {
-    let start = editor.source.table(0, IDENTITY_BYTES)?;
-    let r_type = match architecture(&start).context("it is for another processor")? {
-        Arch::X86_64 => elf::R_X86_64_RELATIVE,
-        Arch::Aarch64 => elf::R_AARCH64_RELATIVE,
-    };
+    let r_type = Types::of(editor)?.relative;
     let mut relative_count = editor.old.tag(elf::DT_RELACOUNT).unwrap_or(0);
     let packed = editor.old_table(elf::DT_RELR, editor.old.tag(elf::DT_RELRSZ).unwrap_or(0))?;
     let mut bytes = Vec::new();
@@ -96,5 +137,6 @@ fn unpack(editor: &mut Editor, entries: &mut Entries) -> Result<Vec<u8>> {
 }
 
 fn table(address_tag: DynamicTag, extent_tag: DynamicTag, bytes: Vec<u8>, old_size: u64) -> NewTable {
+    let extent_tag = Some(extent_tag);
     NewTable { address_tag, extent_tag, section_type: elf::SHT_RELA, bytes, record_count: None, old_size }
 }

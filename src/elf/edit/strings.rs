@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use object::elf::{self, DynamicTag};
 
 use super::editor::Editor;
-use super::in_place::{SYMBOL_BYTES, SymbolRecord};
+use super::in_place::SymbolRecord;
 use super::linkage::Linkage;
+use super::symbols;
 use super::tables::NewTable;
 use crate::elf::dynamic::MAX_VERSION_TABLE_BYTES;
 use crate::elf::source::Source;
@@ -17,6 +18,7 @@ use crate::elf::{LE, records, versions};
 const KEPT_STRING_TAGS: [DynamicTag; 5] =
     [elf::DT_AUXILIARY, elf::DT_FILTER, elf::DT_AUDIT, elf::DT_DEPAUDIT, elf::DT_CONFIG];
 
+#[derive(Clone)]
 pub struct Strings {
     bytes: Vec<u8>,
     added: HashMap<String, u32>,
@@ -54,7 +56,7 @@ impl Strings {
         ensure!(!has_lost_bytes, "a name or search path in it is not UTF-8");
         Ok(NewTable {
             address_tag: elf::DT_STRTAB,
-            extent_tag: elf::DT_STRSZ,
+            extent_tag: Some(elf::DT_STRSZ),
             section_type: elf::SHT_STRTAB,
             bytes: self.bytes,
             record_count: None,
@@ -64,14 +66,8 @@ impl Strings {
 }
 
 fn last_used_offset(editor: &mut Editor, linkage: &Linkage) -> Result<u64> {
-    // The section may list more symbols than the loader can reach.
-    let section =
-        editor.old.tag(elf::DT_SYMTAB).and_then(|address| editor.headers.section_at(elf::SHT_DYNSYM, address));
-    let section_size = section.map_or(0, |index| editor.headers.sections[index].sh_size);
-    let symbols =
-        editor.old_table(elf::DT_SYMTAB, section_size.max(editor.old.symbol_count() as u64 * SYMBOL_BYTES))?;
-    let mut offsets: Vec<_> =
-        records::<SymbolRecord>(&symbols.bytes).iter().map(|symbol| symbol.st_name.get(LE)).collect();
+    let symbols = symbols::whole_table(editor)?;
+    let mut offsets: Vec<_> = records::<SymbolRecord>(&symbols).iter().map(|symbol| symbol.st_name.get(LE)).collect();
 
     let keeps_definitions = linkage.private_exports.is_none();
     if keeps_definitions && let Some(address) = editor.old.tag(elf::DT_VERDEF) {

@@ -7,6 +7,7 @@ use object::write::elf::{Verdef, Vernaux, Verneed};
 use super::editor::Editor;
 use super::headers::Extent;
 use super::linkage::{Linkage, UNVERSIONED};
+use super::old_dynamic::{self, OldDynamic};
 use super::relocations;
 use super::strings::Strings;
 
@@ -14,6 +15,9 @@ use super::strings::Strings;
 const NEED_BYTES: u64 = 16;
 /// The size of the two records that define a version.
 const DEFINITION_BYTES: u64 = 28;
+
+/// The size of an entry of the dynamic section.
+pub const ENTRY_BYTES: u64 = 16;
 
 /// The entries of a dynamic section, without the entry that ends it.
 pub type Entries = Vec<(DynamicTag, u64)>;
@@ -26,14 +30,15 @@ pub struct Tables {
     pub strings: NewTable,
     /// The dynamic section. Its entries for tables still have the old addresses.
     pub entries: Entries,
+    pub old_dynamic: Option<OldDynamic>,
 }
 
 /// The new contents of a table that the dynamic section points to.
 pub struct NewTable {
     /// The tag that gives the table's address.
     pub address_tag: DynamicTag,
-    /// The tag that gives `record_count`, or else the table's size in bytes.
-    pub extent_tag: DynamicTag,
+    /// The tag that gives `record_count`, or else the table's size in bytes. No tag gives the number of symbols.
+    pub extent_tag: Option<DynamicTag>,
     pub section_type: elf::SectionType,
     pub bytes: Vec<u8>,
     /// For a table of versions, how many libraries or versions it lists.
@@ -43,28 +48,42 @@ pub struct NewTable {
 }
 
 impl Tables {
-    pub fn build(editor: &mut Editor, linkage: &Linkage, mut strings: Strings) -> Result<Self> {
+    /// `old_dynamic` is the place of an old copy of the dynamic section that is to be kept true.
+    pub fn build(
+        editor: &mut Editor,
+        linkage: &Linkage,
+        mut strings: Strings,
+        old_dynamic: Option<Extent>,
+    ) -> Result<Self> {
+        // A symbol's name must precede the names that the next edit writes anew.
+        let old_dynamic = old_dynamic.map(|place| OldDynamic::new(editor, place, linkage, &mut strings)).transpose()?;
         let version_needs = version_needs(editor, linkage, &mut strings);
         let version_definitions =
             linkage.private_exports.as_ref().map(|_| version_definitions(editor, linkage, &mut strings));
         let mut entries = dynamic_entries(editor, linkage, &mut strings);
-        let relocations = relocations::rebuild(editor, linkage, &mut entries)?;
-        Ok(Self { version_needs, version_definitions, relocations, strings: strings.finish()?, entries })
+        let reserved_bytes = if old_dynamic.is_some() { old_dynamic::RELOCATION_BYTES } else { 0 };
+        let relocations = relocations::rebuild(editor, linkage, &mut entries, reserved_bytes)?;
+        Ok(Self { version_needs, version_definitions, relocations, strings: strings.finish()?, entries, old_dynamic })
+    }
+
+    pub fn symbols(&self) -> impl Iterator<Item = &NewTable> {
+        self.old_dynamic.iter().flat_map(|old| &old.symbol_tables)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &NewTable> {
-        [&self.version_needs, &self.strings].into_iter().chain(&self.version_definitions).chain(&self.relocations)
+        let always_new = [&self.version_needs, &self.strings];
+        always_new.into_iter().chain(&self.version_definitions).chain(self.symbols()).chain(&self.relocations)
     }
 }
 
 impl NewTable {
     /// Points the dynamic section at this table. An empty table is not named at all.
     pub fn enter(&self, place: Extent, entries: &mut Entries) {
-        entries.retain(|(tag, _)| *tag != self.address_tag && *tag != self.extent_tag);
+        entries.retain(|(tag, _)| *tag != self.address_tag && Some(*tag) != self.extent_tag);
         let extent = self.record_count.map_or(place.size, u64::from);
         if extent > 0 {
             entries.push((self.address_tag, place.address));
-            entries.push((self.extent_tag, extent));
+            entries.extend(self.extent_tag.map(|tag| (tag, extent)));
         }
     }
 }
@@ -95,7 +114,7 @@ fn version_needs(editor: &Editor, linkage: &Linkage, strings: &mut Strings) -> N
     let old_versions = editor.old.versions.values().filter(|version| version.needed_from.is_some()).count() as u64;
     NewTable {
         address_tag: elf::DT_VERNEED,
-        extent_tag: elf::DT_VERNEEDNUM,
+        extent_tag: Some(elf::DT_VERNEEDNUM),
         section_type: elf::SHT_GNU_VERNEED,
         bytes,
         record_count: Some(by_library.len() as u32),
@@ -124,7 +143,7 @@ fn version_definitions(editor: &Editor, linkage: &Linkage, strings: &mut Strings
     }
     NewTable {
         address_tag: elf::DT_VERDEF,
-        extent_tag: elf::DT_VERDEFNUM,
+        extent_tag: Some(elf::DT_VERDEFNUM),
         section_type: elf::SHT_GNU_VERDEF,
         bytes,
         record_count: Some(definitions.len() as u32),

@@ -118,11 +118,11 @@ impl Case {
             &["-DZERO_BYTES=16", "-DZERO_BYTES=3000000"],
         ];
         match self.linker {
-            Linker::Gold => choices.push(&["-fuse-ld=gold -DSPARE_DYNAMIC_ENTRIES"]),
+            Linker::Gold => choices.push(&["-fuse-ld=gold"]),
             Linker::Lld => choices.push(&["-B/usr/lib/llvm-14/bin -fuse-ld=lld"]),
-            Linker::Mold => choices.push(&["-fuse-ld=mold -DSPARE_DYNAMIC_ENTRIES"]),
+            Linker::Mold => choices.push(&["-fuse-ld=mold"]),
             _ => {
-                choices.push(&["-fuse-ld=bfd -DSPARE_DYNAMIC_ENTRIES"]);
+                choices.push(&["-fuse-ld=bfd"]);
                 choices.push(&["-Wl,-z,separate-code", "-Wl,-z,noseparate-code"]);
                 choices.push(&["", "-Wl,-z,pack-relative-relocs"]);
             }

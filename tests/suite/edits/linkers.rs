@@ -1,11 +1,10 @@
 //! Each seeded case against its untouched original: directly, after other tools, and under the target's `ldconfig`.
 
-use object::elf::PT_DYNAMIC;
-use object::read::elf::{ElfFile64, ProgramHeader};
+use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSymbol};
 
 use super::cases::{self, Case};
-use super::{repair, unpack_ldconfig, with_fixtures};
+use super::{dynamic_address, repair, unpack_ldconfig, with_fixtures};
 use crate::support::{Place, Ran, Run, matrix, tool};
 
 /// A name, and the commands that are run on the file `$file`.
@@ -71,8 +70,11 @@ fn check(place: &Place, case: &Case) -> Vec<String> {
         for mut command in [place.command("treated/edited/case/app"), place.on_target("treated/edited/case/app")] {
             let ran = command.ran();
             // patchelf shifts some files by a page and not others, so only by luck does it keep the data's offset.
-            let compared =
-                |text: &str| if is_patchelf { text.replace("and from the start\n", "") } else { text.into() };
+            // It also wipes a dynamic section that it moves, which in an edited file is not the one that code reads.
+            let lucky_lines = ["and from the start", "debugger's entry set: 1"];
+            let compared = |text: &str| -> Vec<String> {
+                text.lines().filter(|line| !is_patchelf || !lucky_lines.contains(line)).map(String::from).collect()
+            };
             if ran.code != Some(0) || compared(&ran.out) != compared(&expected.out) {
                 problems.push(format!("{treatment}: {ran}expected {}", expected.out));
             }
@@ -108,9 +110,7 @@ fn ldconfig_problem(place: &Place, case: &Case) -> Option<String> {
 
 fn assert_dynamic_symbol_is_true(bytes: &[u8]) {
     let file = ElfFile64::<LittleEndian>::parse(bytes).unwrap();
-    let mut segments = file.elf_program_headers().iter();
-    let dynamic = segments.find(|segment| segment.p_type(LittleEndian) == PT_DYNAMIC).unwrap();
     if let Some(symbol) = file.symbol_by_name("_DYNAMIC") {
-        assert_eq!(symbol.address(), dynamic.p_vaddr(LittleEndian));
+        assert_eq!(symbol.address(), dynamic_address(bytes));
     }
 }

@@ -7,6 +7,10 @@ mod tables;
 
 use std::process::Command;
 
+use object::LittleEndian;
+use object::elf::PT_DYNAMIC;
+use object::read::elf::{ElfFile64, ProgramHeader};
+
 use crate::support::{Place, Run, downloads};
 
 /// A folder with the fixtures and a toolchain.
@@ -31,4 +35,11 @@ fn unpack_ldconfig(place: &Place) {
     let script = "unzip -p $(find \"$0\" -type f -path \"*$1*\" -size +1M) 'pkg-*' | tar xO --zstd --wildcards '*/sbin/ldconfig' >bytes
         install bytes ldconfig";
     place.shell(script).arg(downloads("cache/v1/archives")).arg(digest).ok();
+}
+
+fn dynamic_address(bytes: &[u8]) -> u64 {
+    let file = ElfFile64::<LittleEndian>::parse(bytes).unwrap();
+    let mut segments = file.elf_program_headers().iter();
+    let dynamic = segments.find(|segment| segment.p_type(LittleEndian) == PT_DYNAMIC).unwrap();
+    dynamic.p_vaddr(LittleEndian)
 }

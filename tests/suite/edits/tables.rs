@@ -1,7 +1,7 @@
 //! Edits that move particular tables.
 
-use super::{repair, unpack_ldconfig, with_fixtures};
-use crate::support::Run;
+use super::{dynamic_address, repair, unpack_ldconfig, with_fixtures};
+use crate::support::{Run, matrix};
 
 #[test]
 #[ignore = "needs user namespaces, gcc, lld and mold"]
@@ -53,16 +53,34 @@ fn an_old_ldconfig_reads_a_library_whose_strings_have_no_room_to_grow() {
 }
 
 #[test]
-#[ignore = "needs gcc and lld"]
-fn a_program_that_reads_a_dynamic_section_which_had_to_move_gets_a_warning() {
-    let place = with_fixtures("el7");
-    place.write("reads.c", "extern long _DYNAMIC[];\nint main(void) { return _DYNAMIC[0] == 0; }");
-    place.write("plain.c", "int main(void) { return 0; }");
-    let repaired = |source: &str, linker: &str| {
-        place.command(&format!("gcc -pie -fpie -B/usr/lib/llvm-14/bin -fuse-ld={linker} {source} -o app")).ok();
-        repair(&place, "--retrofit app --out edited").ok()
-    };
-    repaired("reads.c", "lld").says(&["the code of app uses _DYNAMIC"]);
-    repaired("reads.c", "bfd").never_says("_DYNAMIC");
-    repaired("plain.c", "lld").never_says("_DYNAMIC");
+#[ignore = "needs user namespaces, gcc, lld and LLVM"]
+fn code_that_reads_a_dynamic_section_which_had_to_move_finds_what_it_found_before() {
+    for target in matrix(["el7", "el6"]) {
+        let place = with_fixtures(target);
+        for position in ["-pie -fPIE", "-no-pie -fno-pie"] {
+            let script = format!(
+                "rm -rf built edited again; mkdir -p built/lib
+                link='gcc -B/usr/lib/llvm-14/bin -fuse-ld=lld reads_dynamic.c'
+                $link -shared -fPIC -Wl,-soname,libreads.so -o built/lib/libreads.so
+                $link -DPROGRAM {position} -Lbuilt/lib -lreads -Wl,-rpath,'$ORIGIN/lib' -o built/app"
+            );
+            place.shell(&script).ok();
+            let found = ["program imports puts", "library imports puts", "the list has libreads.so"];
+            let expected = place.command("built/app").ok().says(&found).out;
+
+            repair(&place, "--retrofit built --out edited").ok();
+            for file in ["app", "lib/libreads.so"] {
+                let [before, after] = ["built", "edited"].map(|folder| place.bytes(&format!("{folder}/{file}")));
+                assert_ne!(dynamic_address(&before), dynamic_address(&after), "{file}");
+            }
+            assert_eq!(place.command("edited/app").ok().out, expected);
+            assert_eq!(place.on_target("edited/app").ok().out, expected);
+
+            // The second edit moves the strings again, because the library lies at the end of a long path.
+            let far = format!("edited/{}", vec!["long".repeat(50); 10].join("/"));
+            place.shell(&format!("llvm-strip-14 edited/app; mkdir -p {far}; mv edited/lib/* {far}")).ok();
+            repair(&place, "edited --out again").ok();
+            assert_eq!(place.on_target("again/app").ok().out, expected);
+        }
+    }
 }
