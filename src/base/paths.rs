@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use globset::{GlobBuilder, GlobSet};
 
 /// Linux gives up on a path after this many links.
 const MAX_LINKS: usize = 40;
@@ -102,6 +103,15 @@ pub fn follow_links_in_tree(path: &Path, link_text: impl Fn(&Path) -> Option<Pat
     let route = follow_links(path, |path| Ok(link_text(path))).ok()?;
     let climbs_out = route.folders_left.iter().any(|folder| folder == Path::new("/"));
     if climbs_out { None } else { Some(route.end) }
+}
+
+/// Compiles patterns in which `*` does not match a slash.
+pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        set.add(GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()?);
+    }
+    set.build()
 }
 
 #[test]

@@ -65,8 +65,9 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
         toolchains.push(lock.payload.resolved);
     }
     let store = global.store(&site_folders)?;
+    let catalog = Catalog::load(&[])?;
+    let arch = args.arch.unwrap_or_default();
     for name in &args.target {
-        let (catalog, arch) = (Catalog::load(&[])?, args.arch.unwrap_or_default());
         let (target, _) = catalog.target_for(name, arch)?;
         toolchains.push(OpenedToolchain::resolve_default(&catalog, target, arch, &store)?);
     }
@@ -78,7 +79,7 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
             on_first_use.extend(repair::retrofit_archives(toolchain.spec.target.arch)?);
         }
     }
-    let mut required = python_archives(&args.python, &toolchains)?;
+    let mut required = python_archives(&args.python, &toolchains, &catalog)?;
     required.extend(toolchains.into_iter().flat_map(|toolchain| toolchain.archives));
     let required = distinct_archives(required)?;
     modes::use_standard();
@@ -109,14 +110,14 @@ pub fn run(args: &MirrorArgs, global: &Global) -> Result<Outcome> {
 }
 
 /// A cross build needs each Python twice: for the target's architecture, and for the host's.
-fn python_archives(names: &[PythonName], toolchains: &[Resolved]) -> Result<Vec<Archive>> {
-    let (catalog, pythons) = (Catalog::load(&[])?, Pythons::load()?);
+fn python_archives(names: &[PythonName], toolchains: &[Resolved], catalog: &Catalog) -> Result<Vec<Archive>> {
+    let pythons = Pythons::load()?;
     let mut archives = Vec::new();
     for &name in names {
         for toolchain in toolchains {
             let target = &toolchain.spec.target;
             for arch in [target.arch, Arch::HOST] {
-                archives.extend(pythons.set_for(target, arch)?.python(name, &catalog)?.archives);
+                archives.extend(pythons.set_for(target, arch)?.python(name, catalog)?.archives);
             }
         }
     }

@@ -8,16 +8,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fs_err::os::unix::fs::{OpenOptionsExt, symlink};
-use globset::{GlobBuilder, GlobSet};
+use globset::GlobSet;
 use walkdir::WalkDir;
 
 use super::placeholder::{LONGEST_FOLDER, PackagePaths};
 use crate::base::digest::Sha256;
-use crate::base::error::{Hint, refuse};
+use crate::base::error::refuse;
 use crate::base::names::InnerPath;
-use crate::base::staging::Staging;
 use crate::base::version::Version;
-use crate::base::{exclusive, modes, parallel, paths, ui};
+use crate::base::{modes, parallel, paths, ui};
 use crate::catalog::{PinnedPython, PythonContents, PythonName, Pythons};
 use crate::fetch::Archive;
 use crate::fetch::archive::{self, Content};
@@ -42,8 +41,8 @@ impl Installation {
     pub fn stage(python: &PinnedPython, store: &Store, staged: &Path, folder: &Path) -> Result<Self> {
         let final_folder = checked_name(folder)?;
         let contents = Pythons::load()?.contents;
-        let keep = globs(&[contents.keep.as_slice(), &python.also_keep].concat())?;
-        let unpacker = Unpacker { keep, drop: globs(&contents.drop)?, staged, final_folder };
+        let keep = paths::globs(&[contents.keep.as_slice(), &python.also_keep].concat())?;
+        let unpacker = Unpacker { keep, drop: paths::globs(&contents.drop)?, staged, final_folder };
         let files = store.archives(&python.archives)?;
         let archives: Vec<_> = python.archives.iter().zip(&files).collect();
         parallel::try_map(&archives, parallel::cores(), |(archive, file)| {
@@ -63,14 +62,10 @@ impl Installation {
     pub fn cached(python: &PinnedPython, store: &Store) -> Result<Self> {
         let entry = store.cache.python(identity(python, &store.cache)?);
         let provide = || {
-            store.cache.prepare_for(&entry).hint("choose a --cache-dir that you can write to")?;
             let folder = paths::real_path(&entry)?;
-            let in_use = match use_if_whole(&folder) {
-                Some(in_use) => in_use,
-                None => add_to_cache(python, store, &folder)?,
-            };
-            Cache::note_use(&folder);
-            anyhow::Ok(Self::at(&folder, python, Some(in_use)))
+            let fill = |staged: &Path| stage_with_file_list(python, store, staged, &folder);
+            let in_use = store.cache.provide_folder(&entry, is_whole, fill)?;
+            anyhow::Ok(Self::at(&folder, python, Some(in_use.lock)))
         };
         modes::with_standard(provide).with_context(|| format!("cannot get Python {}", python.name))
     }
@@ -114,41 +109,22 @@ fn identity(python: &PinnedPython, cache: &Cache) -> Result<Sha256> {
     Ok(Sha256::of(serde_json::to_vec(&inputs)?))
 }
 
-/// `None` if the installation is absent or has lost files. Clusters purge old files from the disks where caches lie.
-fn use_if_whole(folder: &Path) -> Option<File> {
-    let in_use = exclusive::share(folder).ok()?;
-    let listed = fs_err::read_to_string(folder.join(FILE_LIST)).ok()?;
-    listed.lines().all(|file| folder.join(file).exists()).then_some(in_use)
+/// Clusters purge old files from the disks where caches lie.
+fn is_whole(folder: &Path) -> bool {
+    let Ok(listed) = fs_err::read_to_string(folder.join(FILE_LIST)) else { return false };
+    listed.lines().all(|file| folder.join(file).exists())
 }
 
-fn add_to_cache(python: &PinnedPython, store: &Store, folder: &Path) -> Result<File> {
-    let staging = Staging::beside(folder)?;
-    // Another run may have installed the Python while this run waited for the staging folder.
-    if let Some(in_use) = use_if_whole(folder) {
-        return Ok(in_use);
-    }
-    let staged = staging.path();
-    Installation::stage(python, store, &staged, folder)?;
+fn stage_with_file_list(python: &PinnedPython, store: &Store, staged: &Path, folder: &Path) -> Result<()> {
+    Installation::stage(python, store, staged, folder)?;
     let mut listed = String::new();
-    for entry in WalkDir::new(&staged) {
+    for entry in WalkDir::new(staged) {
         let entry = entry?;
         if entry.file_type().is_file() {
-            listed += &format!("{}\n", entry.path().strip_prefix(&staged)?.display());
+            listed += &format!("{}\n", entry.path().strip_prefix(staged)?.display());
         }
     }
-    fs_err::write(staged.join(FILE_LIST), listed)?;
-    let in_use = exclusive::share(&staged)?;
-    staging.swap_in()?;
-    store.cache.drop_unused_folders();
-    Ok(in_use)
-}
-
-fn globs(patterns: &[String]) -> Result<GlobSet> {
-    let mut set = GlobSet::builder();
-    for pattern in patterns {
-        set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
-    }
-    Ok(set.build()?)
+    Ok(fs_err::write(staged.join(FILE_LIST), listed)?)
 }
 
 struct Unpacker<'a> {

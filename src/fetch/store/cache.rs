@@ -13,7 +13,7 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use crate::base::digest::Sha256;
-use crate::base::error::refuse;
+use crate::base::error::{Hint, refuse};
 use crate::base::staging::{self, Staging};
 use crate::base::user::User;
 use crate::base::{exclusive, modes, mounts, paths};
@@ -34,6 +34,13 @@ pub struct Cache {
     root: PathBuf,
     /// How many assembled payloads `drop_old_payloads` leaves.
     kept_payloads: usize,
+}
+
+pub struct FolderInUse {
+    /// While this file is open, `cache clean` leaves the folder alone.
+    pub lock: File,
+    /// Whether this run has made the folder.
+    pub is_new: bool,
 }
 
 impl Cache {
@@ -169,13 +176,37 @@ impl Cache {
         Ok(())
     }
 
-    /// Dates a folder entry, for `drop_unused_folders`. Only the folder's owner can.
-    pub fn note_use(folder: &Path) {
-        let _ = File::open(folder).and_then(|opened| opened.set_modified(SystemTime::now()));
+    /// Sees to it that a folder entry is there and whole. `fill` creates the folder under another name, if need be.
+    pub fn provide_folder(
+        &self,
+        folder: &Path,
+        is_whole: impl Fn(&Path) -> bool,
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<FolderInUse> {
+        let use_if_whole = || {
+            let lock = exclusive::share(folder).ok().filter(|_| is_whole(folder))?;
+            // The date is for `drop_unused_folders`. Only the folder's owner can set it.
+            let _ = File::open(folder).and_then(|opened| opened.set_modified(SystemTime::now()));
+            Some(FolderInUse { lock, is_new: false })
+        };
+        if let Some(in_use) = use_if_whole() {
+            return Ok(in_use);
+        }
+        self.prepare_for(folder).hint("choose a --cache-dir that you can write to")?;
+        let staging = Staging::beside(folder)?;
+        // Another run may have made the folder while this run waited for the staging folder.
+        if let Some(in_use) = use_if_whole() {
+            return Ok(in_use);
+        }
+        fill(&staging.path())?;
+        let lock = exclusive::share(&staging.path())?;
+        staging.swap_in()?;
+        self.drop_unused_folders();
+        Ok(FolderInUse { lock, is_new: true })
     }
 
     /// Removes the toolchains and Pythons that have long been unused. A failure only leaves less room on the disk.
-    pub fn drop_unused_folders(&self) {
+    fn drop_unused_folders(&self) {
         for folder in self.folders() {
             let last_use = folder.metadata().and_then(|found| found.modified());
             if last_use.is_ok_and(|date| date.elapsed().is_ok_and(|unused| unused > FOLDERS_ARE_KEPT_FOR)) {

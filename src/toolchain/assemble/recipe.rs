@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use globset::{GlobBuilder, GlobSet};
+use globset::GlobSet;
 use serde::Deserialize;
 
 use crate::base::error::refuse;
 use crate::base::names::InnerPath;
+use crate::base::paths::globs;
 use crate::base::version::Version;
 use crate::catalog::Target;
 use crate::elf::debug_info::Stripping;
@@ -319,13 +320,4 @@ impl Rules<'_> {
 pub fn is_usable(path: &InnerPath) -> bool {
     !path.contains(|c: char| c.is_control() || c == ':' || c == '\\')
         && !matches!(path.file_name(), "BUILD" | "BUILD.bazel")
-}
-
-/// Compiles patterns in which `*` does not match a slash.
-pub fn globs(patterns: &[String]) -> Result<GlobSet> {
-    let mut set = GlobSet::builder();
-    for pattern in patterns {
-        set.add(GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()?);
-    }
-    Ok(set.build()?)
 }

@@ -7,12 +7,10 @@ use anyhow::{Context, Result};
 
 use super::OpenedToolchain;
 use crate::base::digest::Sha256;
-use crate::base::error::Hint;
 use crate::base::names::Arch;
-use crate::base::staging::Staging;
-use crate::base::{exclusive, modes, ui};
+use crate::base::{modes, ui};
 use crate::catalog::{Catalog, TargetEntry};
-use crate::fetch::store::{Cache, Store};
+use crate::fetch::store::Store;
 use crate::toolchain::choices::Choices;
 use crate::toolchain::lock::Lock;
 use crate::toolchain::output::local::LocalFiles;
@@ -50,42 +48,32 @@ fn identity(resolved: &Resolved) -> Result<Sha256> {
 
 /// Sees to it that `folder` holds the whole toolchain. Returns the file whose lock marks the toolchain as in use.
 fn provide(resolved: &Resolved, folder: &Path, store: &Store) -> Result<File> {
-    let in_use = if let Some(in_use) = use_if_whole(folder) {
-        in_use
-    } else {
-        store.cache.prepare_for(folder).hint("choose a --cache-dir that you can write to")?;
-        let staging = Staging::beside(folder)?;
-        // Another run may have made the toolchain while this run waited for the staging folder.
-        if let Some(in_use) = use_if_whole(folder) { in_use } else { make(resolved, staging, folder, store)? }
-    };
+    let in_use = store.cache.provide_folder(folder, is_whole, |staged| make(resolved, staged, folder, store))?;
+    let lock = Lock::read(folder)?;
+    if in_use.is_new {
+        payload::remember_intact(folder, &lock, &store.cache);
+    }
     // Clusters purge old files from their scratch disks, where caches often lie.
-    payload::restore(folder, &Lock::read(folder)?, store)?;
-    Cache::note_use(folder);
-    Ok(in_use)
+    payload::restore(folder, &lock, store)?;
+    Ok(in_use.lock)
 }
 
-/// `None` if the toolchain is absent, or if one of its rendered files is missing or changed.
-fn use_if_whole(folder: &Path) -> Option<File> {
-    let in_use = exclusive::share(folder).ok()?;
-    let lock = Lock::read(folder).ok()?;
-    checked_in::compare(folder, &lock).is_empty().then_some(in_use)
+/// Whether none of the toolchain's rendered files is missing or changed.
+fn is_whole(folder: &Path) -> bool {
+    Lock::read(folder).is_ok_and(|lock| checked_in::compare(folder, &lock).is_empty())
 }
 
-fn make(resolved: &Resolved, staging: Staging, folder: &Path, store: &Store) -> Result<File> {
+/// Makes the toolchain in `new`, which is then renamed to `folder`.
+fn make(resolved: &Resolved, new: &Path, folder: &Path, store: &Store) -> Result<()> {
     ui::status(format_args!("Making a toolchain in the cache, once: {}", resolved.spec.summary()));
-    let new = staging.path();
-    fs_err::create_dir(&new)?;
-    let in_use = exclusive::share(&new)?;
+    fs_err::create_dir(new)?;
     let manifest = assemble::assemble(resolved, None, store, &new.join(payload::FOLDER))?;
     let payload = Payload { resolved: resolved.clone(), digest: manifest.digest() };
     let files = render::files(&payload)?;
     let lock = Lock::new(payload, &files)?;
-    checked_in::write(&new, &files, &lock)?;
-    script_dates::apply(&new, &lock, &[]);
-    LocalFiles::new(&lock, folder, &new, None, &[])?.write(&new)?;
-    owner::give_tree(&new, store.cache.root())?;
-    staging.swap_in()?;
-    payload::remember_intact(folder, &lock, &store.cache);
-    store.cache.drop_unused_folders();
-    Ok(in_use)
+    checked_in::write(new, &files, &lock)?;
+    script_dates::apply(new, &lock, &[]);
+    LocalFiles::new(&lock, folder, new, None, &[])?.write(new)?;
+    owner::give_tree(new, store.cache.root())?;
+    Ok(())
 }

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use crate::base::names::InnerPath;
+use crate::base::paths::globs;
 use crate::toolchain::assemble::manifest::Entry;
-use crate::toolchain::assemble::recipe::{Recipe, globs};
+use crate::toolchain::assemble::recipe::Recipe;
 use crate::toolchain::assemble::tree::Tree;
 
 pub fn patch_headers(tree: &mut Tree, recipe: &Recipe) -> Result<()> {
