@@ -3,10 +3,11 @@
 
 use std::sync::LazyLock;
 
-use globset::{GlobBuilder, GlobSet};
+use globset::GlobSet;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use crate::base::paths;
 use crate::binary::audit::{Finding, Problem};
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
@@ -69,12 +70,8 @@ impl Group {
 }
 
 fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<GlobSet, D::Error> {
-    let mut set = GlobSet::builder();
-    for pattern in Vec::<String>::deserialize(deserializer)? {
-        let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
-        set.add(glob.map_err(D::Error::custom)?);
-    }
-    set.build().map_err(D::Error::custom)
+    let patterns = Vec::<String>::deserialize(deserializer)?;
+    paths::globs(&patterns).map_err(D::Error::custom)
 }
 
 #[test]
@@ -88,6 +85,9 @@ fn a_packages_libraries_are_left_only_for_that_packages_files() {
         ("libtbb.so.12", "a.whl!numba/np/ufunc/_internal.so", false),
         ("libpq.so.5", "a.whl!PySide6/Qt/plugins/sqldrivers/libqsqlpsql.so", true),
         ("libQt6Core.so.6", "a.whl!PySide6/QtCore.abi3.so", false),
+        ("libzstd.so.1", "a.whl!PySide6/Qt/lib/libQt6Core.so.6", false),
+        ("libxkbcommon.so.0", "a.whl!PySide6/Qt/lib/libQt6Gui.so.6", false),
+        ("libxkbcommon-x11.so.0", "a.whl!PySide6/Qt/lib/libQt6XcbQpa.so.6", true),
         ("libcudart.so.13", "a.whl!torch/_nccl_ep.cpython-311-x86_64-linux-gnu.so", false),
         ("libexpat.so.1", "a.whl!a.so", true),
         ("libexpat.so.1", "out/bin/git", false),
