@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use object::elf::{self, Dyn64, DynamicTag, Sym64, Versym};
 use object::read::elf::NoteIterator;
 use object::{LittleEndian, U32};
+use serde::Deserialize;
 
 pub use super::versions::VersionEntry;
 
@@ -24,6 +25,8 @@ const MAX_SMALL_SEGMENT_BYTES: u64 = 64 << 10;
 /// Nothing states the size of a table of versions, so this much is read.
 pub(super) const MAX_VERSION_TABLE_BYTES: u64 = 256 << 10;
 const MAX_HASH_CHAIN_BYTES: u64 = 64 << 10;
+/// The type of the notes in `.note.dlopen`, which systemd has defined.
+const DLOPEN_NOTE: elf::NoteType = elf::NoteType(0x407c_0c0a);
 const MAX_SEGMENTS: u16 = 1024;
 const SYMBOL_BYTES: u64 = size_of::<Sym64<LittleEndian>>() as u64;
 
@@ -36,6 +39,8 @@ pub struct Loadable {
     /// The two search paths are not yet split at their colons.
     pub rpath: Option<String>,
     pub runpath: Option<String>,
+    /// The libraries that the file's notes say it may open with `dlopen`.
+    pub opened_by_name: Vec<String>,
     pub tags: Tags,
     /// The dynamic section in its order, with the tags that occur more than once.
     pub(super) entries: Vec<(DynamicTag, u64)>,
@@ -194,6 +199,9 @@ impl Loadable {
             if is_abi_tag && let [_system, major, minor, patch] = records::<U32<LittleEndian>>(note.desc()) {
                 self.oldest_kernel = format!("{}.{}.{}", major.get(LE), minor.get(LE), patch.get(LE)).parse().ok();
             }
+            if note.name() == b"FDO" && note.n_type(LE) == DLOPEN_NOTE {
+                self.opened_by_name.extend(names_in_dlopen_note(note.desc()));
+            }
             let Some(mut properties) = note.gnu_properties(LE) else { continue };
             while let Ok(Some(property)) = properties.next() {
                 if property.pr_type() == elf::GNU_PROPERTY_X86_ISA_1_NEEDED {
@@ -277,6 +285,17 @@ fn read_program_headers(source: &mut dyn Source) -> Result<Vec<Segment>> {
     let mut segments = records::<Segment>(&table).to_vec();
     segments.sort_by_key(|segment| segment.p_offset.get(LE));
     Ok(segments)
+}
+
+/// The note holds a list in JSON, which ends with a zero. Each item has the names of one library's releases.
+fn names_in_dlopen_note(description: &[u8]) -> Vec<String> {
+    #[derive(Deserialize)]
+    struct Library {
+        soname: Vec<String>,
+    }
+    let json = description.split(|byte| *byte == 0).next().unwrap_or_default();
+    let libraries: Vec<Library> = serde_json::from_slice(json).unwrap_or_default();
+    libraries.into_iter().flat_map(|library| library.soname).collect()
 }
 
 fn dynamic_entries(section: &[u8]) -> Vec<(DynamicTag, u64)> {

@@ -55,4 +55,15 @@ fn a_jars_library_runs_on_el7_also_from_a_nested_jar_and_a_signed_jar_is_refused
     place.shell("rm -r moved").ok();
     assert_eq!(on_el7("again/plain.jar").ok().out, "1008\n");
     repair(&place, "--retrofit signed/inner.jar --out out").refuses(&["inner.jar", "is signed"]);
+
+    repair(&place, "--retrofit --in-place app").ok();
+    assert_eq!(on_el7("app/plain.jar").ok().out, "1008\n");
+    for jar in ["plain.jar", "nested.war"] {
+        place.shell(&format!("cp app/{jar} repaired; zip -q app/{jar} Main.java")).ok();
+        place.forge("repair --undo app").refuses(&[jar, "was changed after the repair"]);
+        assert_eq!(on_el7("app/plain.jar").ok().out, "1008\n");
+        place.shell(&format!("mv repaired app/{jar}")).ok();
+    }
+    place.forge("repair --undo app").ok();
+    assert_eq!(place.bytes("app/plain.jar"), place.bytes("inner.jar"));
 }

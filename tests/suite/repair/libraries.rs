@@ -176,3 +176,26 @@ fn the_optional_libraries_of_known_packages_need_no_flag_and_the_others_are_stil
     wheels::pack(&place, "w", "known", "manylinux_2_28_x86_64");
     repair(&place, "dist --out other").exits(1).says(&["!known/core.so"]).never_says("libqsqlpsql");
 }
+
+#[test]
+fn a_program_finds_an_input_that_its_note_says_it_opens() {
+    let place = Place::with_toolchain("el7");
+    let note = r#"
+        __attribute__((section(".note.dlopen"), aligned(4), used)) static const struct {
+            unsigned name_size, json_size, type;
+            char name[4], json[64];
+        } note = {4, 64, 0x407c0c0a, "FDO", "[{\"soname\":[\"libplug.so.2\",\"libplug.so.1\"]}]"};"#;
+    place.write("opener.c", format!("{OPENER}{note}"));
+    place.write("plug.c", "int outer(void) { return 42; }");
+    let script = "mkdir -p tree/bin tree/usr/lib64
+        toolchain/bin/cc opener.c -ldl -o tree/bin/opener
+        toolchain/bin/cc -shared -fPIC plug.c -Wl,-soname,libplug.so.1 -o tree/usr/lib64/libplug.so.1.0
+        ln -s libplug.so.1.0 tree/usr/lib64/libplug.so.1";
+    place.shell(script).ok();
+    place.command("tree/bin/opener libplug.so.1").exits(1).says(&["cannot open"]);
+
+    repair(&place, "tree --out out").ok();
+    assert_eq!(place.command("out/bin/opener libplug.so.1").ok().out, "42\n");
+    repair(&place, "--in-place tree").ok();
+    assert_eq!(place.command("tree/bin/opener libplug.so.1").ok().out, "42\n");
+}

@@ -8,6 +8,7 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use object::elf::ELFMAG;
 use tempfile::NamedTempFile;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
@@ -16,6 +17,8 @@ use crate::binary::loader::Place;
 use crate::binary::repair::binary::Binary;
 
 const ENDINGS: [&str; 3] = [".jar", ".war", ".ear"];
+/// Jars that lie deeper in each other than this are not searched, because a zip can be made to hold itself.
+const MAX_NESTING: usize = 8;
 
 /// Where a library lies in a jar.
 #[derive(Clone)]
@@ -38,6 +41,32 @@ type Edit<'a> = (&'a [String], &'a Binary);
 fn is_jar(name: &str) -> bool {
     let lowercase = name.to_lowercase();
     ENDINGS.iter().any(|ending| lowercase.ends_with(ending))
+}
+
+/// Whether a jar, or a jar within it, holds an ELF file that passes a test.
+pub fn holds_library(jar: &Path, passes: &dyn Fn(&Path) -> bool) -> Result<bool> {
+    holds_library_within(jar, passes, MAX_NESTING)
+}
+
+fn holds_library_within(jar: &Path, passes: &dyn Fn(&Path) -> bool, levels: usize) -> Result<bool> {
+    let mut archive = ZipArchive::new(BufReader::new(fs_err::File::open(jar)?))?;
+    for index in 0..archive.len() {
+        let mut member = archive.by_index(index)?;
+        let is_inner_jar = levels > 1 && is_jar(&String::from_utf8_lossy(member.name_raw()));
+        let mut start = Vec::new();
+        member.by_ref().take(ELFMAG.len() as u64).read_to_end(&mut start)?;
+        if !is_inner_jar && start != ELFMAG {
+            continue;
+        }
+        let mut copy = NamedTempFile::new()?;
+        io::copy(&mut start.as_slice().chain(member), &mut copy)?;
+        let is_found =
+            if is_inner_jar { holds_library_within(copy.path(), passes, levels - 1)? } else { passes(copy.path()) };
+        if is_found {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl JarMember {

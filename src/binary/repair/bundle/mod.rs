@@ -4,6 +4,8 @@
 //! 2. The shipment has the library somewhere else. The binary gets a search path to it.
 //! 3. The host has the library. A copy is bundled, and the copy's own needs are served in their turn.
 //!
+//! The second step also applies to the libraries that a binary's notes say it opens with `dlopen`.
+//!
 //! A need that none of these serves is left as it is, for the closing audit to report. So is a library that belongs to
 //! the server: `server_libraries` lists those, and `explanation` takes them out of the audit's errors.
 //!
@@ -23,7 +25,7 @@ use anyhow::Result;
 
 pub use explanation::Explanation;
 pub use host_paths::warn_of as warn_of_host_paths;
-pub use jar::{Jar, JarMember};
+pub use jar::{Jar, JarMember, holds_library};
 pub use links::note_other_paths;
 pub use names::settle as settle_names;
 pub use server_libraries::excuse_for;
@@ -78,6 +80,7 @@ impl Bundler<'_> {
                     undecided.push((index, name));
                 }
             }
+            self.lead_to_opened_inputs(&mut shipment.binaries[index]);
             // All users change to the bundled copy together, because they hand each other its objects.
             if needs_newer_release {
                 for (user, name) in undecided.drain(..) {
@@ -166,6 +169,18 @@ impl Bundler<'_> {
         }
         self.link(shipment, index, name, &bundled.installed_path);
         Ok(())
+    }
+
+    /// Gives a binary a search path to each input that its notes say it opens. The name lies in the binary's code, and
+    /// cannot be changed, so only a file or link of that very name can serve.
+    fn lead_to_opened_inputs(&self, binary: &mut Binary) {
+        for name in binary.facts.loadable.opened_by_name.clone() {
+            let Need::InputHasName(input) = self.examine(binary, &name) else { continue };
+            let by_name = input.with_path(input.path.with_file_name(&name));
+            if input.package == binary.facts.place.package && self.loader.files.at(&by_name).is_some() {
+                binary.add_search_path_to(&by_name.path);
+            }
+        }
     }
 
     fn examine(&self, binary: &Binary, name: &str) -> Need {

@@ -17,6 +17,7 @@ use crate::base::error::{Hint, refuse};
 use crate::base::staging::{self, ORIGINALS};
 use crate::base::{paths, ui};
 use crate::binary::repair::attributes::{self, ALL_BITS};
+use crate::binary::repair::bundle::holds_library;
 use crate::binary::repair::inputs;
 use crate::elf::dynamic::Loadable;
 use crate::elf::source::FileSource;
@@ -293,7 +294,12 @@ fn keep_original(file: &Path, kept: &Path) -> Result<()> {
     attributes::give(file, kept, ALL_BITS)
 }
 
+/// A file that is neither an ELF file nor a jar needs none.
 fn needs_bundled_libraries(file: &Path) -> bool {
+    searches_library_folder(file) || holds_library(file, &searches_library_folder).unwrap_or(false)
+}
+
+fn searches_library_folder(file: &Path) -> bool {
     let read = || Loadable::read(&mut FileSource::open(file)?);
     let Ok(loadable) = read() else { return false };
     [loadable.rpath, loadable.runpath].iter().flatten().any(|search_path| search_path.contains(LIBRARY_FOLDER))
