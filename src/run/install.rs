@@ -57,6 +57,7 @@ impl Install {
             }
         }
         root.links.insert("/bin".into(), "usr/bin".into());
+        root.links.insert("/etc/mtab".into(), "/proc/self/mounts".into());
         for (folder, fixed_path) in FIXED_PLACES {
             root.links.insert(fixed_path.into(), Path::new(FOLDER).join(folder));
         }

@@ -31,7 +31,7 @@ fn with_probe() -> Place {
 fn a_user_who_is_not_root_sees_only_what_was_named() {
     let (place, bound, other) = (with_probe(), Place::new(), Place::new());
     let (bound, other) = (bound.path("").display().to_string(), other.path("").display().to_string());
-    let visible = ["probe.c", "/dev/null", "/proc/self/maps", "/bin/sh", &bound];
+    let visible = ["probe.c", "/dev/null", "/etc/mtab", "/bin/sh", &bound];
     let hidden = ["/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/etc/ld.so.cache", "/usr/bin/gcc", &other];
     let script = format!(
         "cp {FORGE} forge; ./forge mirror toolchain --out mirror >&2; install -d -o 4242 cache
