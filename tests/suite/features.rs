@@ -132,6 +132,7 @@ fn clang_has_thin_lto_msan_and_source_coverage() {
         let optimised = "test --config=el7 -c opt --features=thin_lto --subcommands //checks:good //checks:libgood.so";
         workspace.bazel(optimised).ok().says(&["-fthinlto-index="]).never_says("warning:");
         assert!(!has_symbol("Fourteen()"), "the function of another library was not inlined");
+        workspace.bazel("build --config=el7 --features=gold //checks:good").fails().says(&["Clang links with lld"]);
 
         workspace.bazel("build --config=el7 --features=msan //checks:bad_read").ok();
         let run = "setarch -R sysroot-forge run --toolchain toolchain bazel-bin/checks/bad_read";

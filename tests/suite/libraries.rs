@@ -83,6 +83,8 @@ fn a_prefix_is_this_machines_setting() {
     place.make("el7 --prefix nowhere").refuses(&["is not a folder"]);
     place.write("system/include/features.h", "");
     place.make("el7 --prefix system").refuses(&["holds a glibc"]);
+    place.write("runtime/lib64/libc.so.6", "");
+    place.make("el7 --prefix runtime").refuses(&["holds a glibc"]);
     place.make("el7 --package zlib --prefix prefix").ok();
     place.command(BUILD_ANSWER).ok();
     place.forge("pack toolchain --out a.tar.gz").refuses(&["uses the prefix"]);

@@ -71,7 +71,8 @@ pub struct Choices {
     #[arg(long, value_name = "VERSION|PATH", help_heading = heading::CUDA)]
     pub cuda: Option<CudaChoice>,
 
-    /// Download these too: cublas, cufft, curand, cusolver, cusparse, cupti, nvrtc, nvtx, cudnn, nccl, or all
+    /// Download these too: cublas, cufft, curand, cusolver, cusparse, cupti, nvrtc, nvtx, cudnn, nccl, nvjitlink,
+    /// nvdisasm, or all
     #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "cuda", help_heading = heading::CUDA)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cuda_libraries: Vec<LibraryChoice>,

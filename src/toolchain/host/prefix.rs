@@ -14,7 +14,8 @@ pub fn check(folder: &Path) -> Result<()> {
             "check the path, or create the folder: it may stay empty until you install into it"
         );
     }
-    if ["include/features.h", "usr/include/features.h"].iter().any(|header| folder.join(header).exists()) {
+    let signs_of_glibc = ["include/features.h", "usr/include/features.h", "lib/libc.so.6", "lib64/libc.so.6"];
+    if signs_of_glibc.iter().any(|file| folder.join(file).exists()) {
         refuse!(
             "the prefix {} holds a glibc, which would hide the target's", folder.display();
             "name a folder that holds only libraries built for the target; a whole sysroot goes in a --catalog file"
