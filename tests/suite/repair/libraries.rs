@@ -199,3 +199,29 @@ fn a_program_finds_an_input_that_its_note_says_it_opens() {
     repair(&place, "--in-place tree").ok();
     assert_eq!(place.command("tree/bin/opener libplug.so.1").ok().out, "42\n");
 }
+
+#[test]
+#[ignore = "needs gcc, zlib and user namespaces"]
+fn all_files_use_the_copy_of_a_servers_library_that_one_of_them_needs() {
+    let place = Place::with_toolchain("el7");
+    place.write("opener.c", OPENER);
+    place.write("x11.c", "int display(void) { return 40; }");
+    place.write(
+        "image.c",
+        "#include <zlib.h>\nint display(void); int image(void) { return display() + !!inflateValidate(0, 0); }",
+    );
+    place.write(
+        "module.c",
+        "#include <zlib.h>\nint display(void), image(void); int outer(void) { return image() + (display() && zlibVersion()); }",
+    );
+    let script = "mkdir -p host env/lib env/site-packages
+        toolchain/bin/cc opener.c -ldl -o opener
+        cp /usr/lib/x86_64-linux-gnu/libz.so.1 env/lib
+        gcc -shared -fPIC x11.c -Wl,-soname,libX11.so.6 -o host/libX11.so.6
+        gcc -shared -fPIC image.c host/libX11.so.6 -lz -Wl,-soname,libimage.so -o host/libimage.so
+        gcc -shared -fPIC module.c -lz host/libX11.so.6 host/libimage.so -o env/site-packages/module.so";
+    place.shell(script).ok();
+    repair(&place, "--retrofit --in-place env --library-path host").ok().never_says("Left to the server");
+    place.shell("rm -r host").ok();
+    assert_eq!(place.on_target("./opener env/site-packages/module.so").ok().out, "42\n");
+}

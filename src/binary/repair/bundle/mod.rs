@@ -19,6 +19,7 @@ mod names;
 mod server_libraries;
 mod strip;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -50,6 +51,8 @@ pub struct Bundler<'a> {
 /// What the loader's model says of one needed name.
 enum Need {
     Served,
+    /// The target has a build of the library that will do.
+    ServedByTarget,
     /// The binary finds an input at this path. When it was opened by a link, it may have found that input only through
     /// an entry that its search path has lost.
     ServedBefore(PathBuf),
@@ -58,12 +61,22 @@ enum Need {
     Unserved,
 }
 
+/// Where the files of a shipment take their libraries from.
+#[derive(Default)]
+struct Providers {
+    /// The needs that are left to the server, each as the index of a binary and a needed name.
+    server: Vec<(usize, String)>,
+    /// For a needed name, the installed path of the copy to which some binary has been led.
+    copies: HashMap<String, PathBuf>,
+}
+
 impl Bundler<'_> {
     pub fn bundle(&self, shipment: &mut Shipment) -> Result<()> {
         let is_retrofit = self.policy.purpose == Purpose::Retrofit;
         let mut needs_newer_release = is_retrofit;
         // These needs are the server's to serve, unless it turns out that they call for a newer release.
         let mut undecided = Vec::new();
+        let mut providers = Providers::default();
         // The list of binaries grows as libraries are bundled.
         let mut index = 0;
         while let Some(binary) = shipment.binaries.get_mut(index) {
@@ -73,7 +86,7 @@ impl Bundler<'_> {
                 let bundling =
                     server_libraries::group_of(&name, &file).map_or(Bundling::IfFound, |group| group.bundled);
                 let may_bundle = bundling == Bundling::IfFound || (bundling == Bundling::UnderRetrofit && is_retrofit);
-                self.serve(shipment, index, &name, may_bundle)?;
+                self.serve(shipment, index, &name, may_bundle, &mut providers)?;
                 if bundling == Bundling::IfNewer {
                     // A bundled library was built against the release that lies beside it, and not for the server's.
                     needs_newer_release |= is_bundled;
@@ -84,12 +97,25 @@ impl Bundler<'_> {
             // All users change to the bundled copy together, because they hand each other its objects.
             if needs_newer_release {
                 for (user, name) in undecided.drain(..) {
-                    self.serve(shipment, user, &name, true)?;
+                    self.serve(shipment, user, &name, true, &mut providers)?;
                 }
             }
             index += 1;
         }
+        self.share_copies(shipment, &providers);
         Ok(())
+    }
+
+    /// A process holds only the first library of a name that it loads. So if one binary needs a copy of a library, no
+    /// other binary may bring in the server's build.
+    fn share_copies(&self, shipment: &mut Shipment, providers: &Providers) {
+        for (index, name) in &providers.server {
+            let binary = &shipment.binaries[*index];
+            let may_change = binary.in_jar.is_none() && binary.linkage.needed.contains(name);
+            if may_change && let Some(copy) = providers.copies.get(name) {
+                self.link(shipment, *index, name, copy);
+            }
+        }
     }
 
     /// Removes the entries of a search path that name folders of the host.
@@ -110,13 +136,24 @@ impl Bundler<'_> {
     }
 
     /// Serves one needed name of the binary at `index`. Unless `may_bundle`, only an input can serve it.
-    fn serve(&self, shipment: &mut Shipment, index: usize, name: &str, may_bundle: bool) -> Result<()> {
+    fn serve(
+        &self,
+        shipment: &mut Shipment,
+        index: usize,
+        name: &str,
+        may_bundle: bool,
+        providers: &mut Providers,
+    ) -> Result<()> {
         let binary = &shipment.binaries[index];
         if !binary.linkage.needed.iter().any(|needed| needed == name) {
             return Ok(());
         }
         let input_with_name = match self.examine(binary, name) {
             Need::Served => return Ok(()),
+            Need::ServedByTarget => {
+                providers.server.push((index, name.into()));
+                return Ok(());
+            }
             Need::ServedBefore(library) => {
                 shipment.binaries[index].add_search_paths_from_links_to(&library);
                 return Ok(());
@@ -149,6 +186,7 @@ impl Bundler<'_> {
         if let Some(input) = same_file.or(input_with_name) {
             if input.package == binary.facts.place.package {
                 self.link(shipment, index, name, &input.path);
+                providers.copies.insert(name.into(), input.path);
                 return Ok(());
             }
             // Another wheel has the library, and whether the two wheels are installed together is not known.
@@ -157,7 +195,12 @@ impl Bundler<'_> {
             }
         }
 
-        let Some(candidate) = on_host.filter(|_| may_bundle) else { return Ok(()) };
+        let Some(candidate) = on_host.filter(|_| may_bundle) else {
+            if !may_bundle {
+                providers.server.push((index, name.into()));
+            }
+            return Ok(());
+        };
         let library = self.sources.prepare(name, candidate)?;
         let bundled = shipment.bundle(&library, index);
         if bundled.is_new {
@@ -168,6 +211,7 @@ impl Bundler<'_> {
             copy.draft_name = Some(library.name);
         }
         self.link(shipment, index, name, &bundled.installed_path);
+        providers.copies.insert(name.into(), bundled.installed_path);
         Ok(())
     }
 
@@ -197,7 +241,7 @@ impl Bundler<'_> {
             }
             (Provenance::Server, _) => match self.newer_input(binary, name, &found.image) {
                 Some(place) => Need::InputHasName(place),
-                None => Need::Served,
+                None => Need::ServedByTarget,
             },
             _ => Need::Served,
         }
