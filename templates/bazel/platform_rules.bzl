@@ -68,6 +68,7 @@ def _on_target_test_impl(ctx):
     return _run_script(ctx, "\n".join(lines), runfiles)
 {% else %}
     inherited = ["PATH", "SYSROOT_FORGE", "SYSROOT_FORGE_CACHE_DIR", "XDG_CACHE_HOME"]
+    inherited += ["SYSROOT_FORGE_MIRROR", "SYSROOT_FORGE_CONDA_CHANNEL", "SYSROOT_FORGE_OFFLINE"]
     return _run_script(ctx, "\n".join(lines), runfiles) + [RunEnvironmentInfo(inherited_environment = inherited)]
 {% endif %}
 
