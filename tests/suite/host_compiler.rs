@@ -194,6 +194,10 @@ fn compare(toolchain_flags: &str, seeds: std::ops::Range<u64>) {
         let build = generator.build();
         let compiler = generator.pick(&["toolchain/bin/c++", WRAPPER]);
         let (mut expected, hosts_step) = build.outcome(&place, "g++");
+        // Only GNU ld takes an abbreviated option, so such a seed is no valid command line for gold.
+        if hosts_step.err.contains("ld.gold: --") && hosts_step.err.contains("unknown option") {
+            continue;
+        }
         if build.only_library_has_fast_math {
             // This difference is intended. Before GCC 13, the host's library changes the process's arithmetic.
             expected = expected.replace("flushes=1", "flushes=0");

@@ -235,7 +235,9 @@ impl Pass<'_> {
         let System { target, history, .. } = self.loader.system;
         let version = subject.object.image.version_of(import)?;
         let library_name = version.needed_from.as_deref()?;
-        if library.provenance == Provenance::Server && history.is_part_of_glibc(library_name) {
+        let is_targets_glibc = library.provenance == Provenance::Server && history.is_part_of_glibc(library_name);
+        // A private symbol may change in any release, so no release can be named as its first.
+        if is_targets_glibc && version.name != "GLIBC_PRIVATE" {
             let since = history.versioned_since(library_name, import.hash, &version.name);
             let later_release = since.filter(|since| *since > target.glibc);
             return Some(Problem::MissingGlibcSymbol { since: later_release, targets: target.glibc });

@@ -31,6 +31,8 @@ pub struct Room<'a> {
     headers: &'a Headers,
     /// What is in use, in the order of the file. No two parts overlap.
     parts: Vec<Part>,
+    /// The offset of the table of symbols, if the edit replaces that table.
+    freed_symbols: Option<u64>,
     /// The tables that must be copied into the added segment.
     pub evicted: Vec<Extent>,
     /// The old and the new place of the notes, if they must slide.
@@ -64,7 +66,10 @@ impl<'a> Room<'a> {
             // Without true section headers, nothing tells what lies around the strings.
             parts.extend([fixed(0..old_strings.offset), fixed(old_strings.end()..u64::MAX)]);
         }
-        Self { headers, parts: merged(parts), evicted: Vec::new(), slid: None }
+        let mut freed_sections = freed.iter().map(|index| &headers.sections[*index]);
+        let freed_symbols =
+            freed_sections.find(|section| section.sh_type == elf::SHT_DYNSYM).map(|section| section.sh_offset);
+        Self { headers, parts: merged(parts), freed_symbols, evicted: Vec::new(), slid: None }
     }
 
     /// Clears the place for one more program header behind the others. Returns whether that was possible.
@@ -140,8 +145,17 @@ impl<'a> Room<'a> {
             (CHEAP_EVICTION_BYTES.max(*cost), is_elsewhere, *cost)
         };
         let (place, _) = with_cost.min_by_key(preference)?;
+        let place = self.reaching_back_over_freed_symbols(place).unwrap_or(place);
         self.take(place.in_file());
         Some(place)
+    }
+
+    /// A freed table of symbols leaves a large gap before the strings. If no gap may stay, the strings take that gap too.
+    fn reaching_back_over_freed_symbols(&self, place: Extent) -> Option<Extent> {
+        let symbols_offset = self.freed_symbols.filter(|offset| *offset < place.offset && self.must_leave_no_gap())?;
+        let part_before = self.parts.iter().rfind(|part| part.range.end <= symbols_offset)?;
+        let wider = self.headers.loaded_at(&(part_before.range.end..place.end()))?;
+        self.bytes_to_evict(&wider.in_file(), Mobility::Movable).map(|_| wider)
     }
 
     /// A gap in writable memory may be an old copy of the dynamic section, which code still refers to. And

@@ -39,8 +39,15 @@ fn check_plain_and_fast_maths_links(place: &Place) {
 }
 
 fn check_sanitizers(place: &Place) {
+    let is_gcc_11 = place.command("toolchain/bin/cc -dumpversion").ok().out.starts_with("11");
     for sanitizer in ["undefined", "thread", "leak", "address"] {
         let flag = format!("-fsanitize={sanitizer}");
+        if is_gcc_11 && sanitizer == "leak" {
+            let link = "toolchain/bin/c++ -DNAME=a overrun.cc -o overrun -fsanitize=leak";
+            place.command(link).fails().says(&["does not work with GCC 11. Use -fsanitize=address"]);
+            place.command(&format!("{link},address")).ok();
+            continue;
+        }
         for name in NAMES {
             compile(place, name, &flag);
             place.command(&format!("toolchain/bin/c++ {flag} overrun.o -o overrun")).ok();
