@@ -20,6 +20,8 @@ use super::versions::{self, HIDDEN_BIT, INDEX_BITS};
 use super::{Header, LE, name_at, record, records, short_text_at, text_at};
 use crate::base::version::Version;
 
+/// The parts of one build of glibc call each other at this symbol version, whose symbols may change in any build.
+pub const GLIBC_PRIVATE: &str = "GLIBC_PRIVATE";
 /// No more than this is read of the dynamic section, of a segment of notes, or of the loader's path.
 const MAX_SMALL_SEGMENT_BYTES: u64 = 64 << 10;
 /// Nothing states the size of a table of versions, so this much is read.

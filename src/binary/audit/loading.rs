@@ -13,7 +13,7 @@ use super::processes::{Processes, Scope};
 use super::scan::Scan;
 use crate::binary::loader::{Fault, FileId, Import, Loader, Object, Process, Provenance, System};
 use crate::catalog::SymbolVersion;
-use crate::elf::dynamic::VersionEntry;
+use crate::elf::dynamic::{GLIBC_PRIVATE, VersionEntry};
 
 /// How the names of the C++ library and of libatomic begin. A proper link gives each such import a version.
 const RUNTIME_PREFIXES: [&str; 6] = ["_ZSt", "_ZNSt", "_ZNKSt", "_ZNSs", "_ZNKSs", "__atomic_"];
@@ -174,7 +174,7 @@ impl Pass<'_> {
     fn note_private_imports(&mut self, subject: &Subject) {
         let image = &subject.object.image;
         for import in &image.imports {
-            if image.version_of(import).is_some_and(|version| version.name == "GLIBC_PRIVATE") {
+            if image.version_of(import).is_some_and(|version| version.name == GLIBC_PRIVATE) {
                 let problem = Problem::PrivateVersion { targets_glibc: self.loader.system.target.glibc };
                 self.findings.insert(Finding::new(&subject.path, problem).blaming(&import.name));
             }
@@ -237,7 +237,7 @@ impl Pass<'_> {
         let library_name = version.needed_from.as_deref()?;
         let is_targets_glibc = library.provenance == Provenance::Server && history.is_part_of_glibc(library_name);
         // A private symbol may change in any release, so no release can be named as its first.
-        if is_targets_glibc && version.name != "GLIBC_PRIVATE" {
+        if is_targets_glibc && version.name != GLIBC_PRIVATE {
             let since = history.versioned_since(library_name, import.hash, &version.name);
             let later_release = since.filter(|since| *since > target.glibc);
             return Some(Problem::MissingGlibcSymbol { since: later_release, targets: target.glibc });

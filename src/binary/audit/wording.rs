@@ -7,6 +7,7 @@ use super::finding::{Ceiling, DlopenObstacle, LoaderFeature, Problem, ProblemKin
 use super::policy::Purpose;
 use crate::binary::loader::SPARE_STATIC_TLS_BYTES;
 use crate::binary::loader::search_path::ORIGIN;
+use crate::elf::dynamic::GLIBC_PRIVATE;
 
 const MAX_MANGLED_BYTES: usize = 1024;
 /// A short mangled name can stand for gigabytes of text.
@@ -174,6 +175,9 @@ pub fn remedy(problem: &Problem, target: &str, purpose: Purpose) -> String {
         ProblemKind::ModuleForOnePython => "tag the wheel for that one Python, or build the module as NAME.abi3.so",
         ProblemKind::UnlinkedMaths => "link it with -lm",
         ProblemKind::MissingVersion => "ship the build of that library that the file was linked with",
+        ProblemKind::UndefinedSymbol if is_private_to_glibc(problem) => {
+            "use the target's own build of this program, or rebuild it without glibc's private symbols"
+        }
         ProblemKind::UndefinedSymbol => {
             "link with the library that defines it, C++ with c++, and add -Wl,-z,defs to be told at once"
         }
@@ -193,6 +197,9 @@ pub fn remedy(problem: &Problem, target: &str, purpose: Purpose) -> String {
         }
         ProblemKind::OtherPlatform => "nothing, if its package also has a build for the target",
         ProblemKind::WheelTagUnportable => "build it for glibc; `sysroot-forge repair` gives it its manylinux tag",
+        ProblemKind::MissingLibrary if purpose != Purpose::Audit => {
+            "name a folder that has the library with --library-path, or pass --allow if the server has it"
+        }
         ProblemKind::MissingLibrary => {
             "ship the library and audit it too, link it statically, or pass --allow if the server has it; \
              OpenMP and the shared C++ library are in the toolchain's payload/runtime/shared"
@@ -216,6 +223,10 @@ pub fn remedy(problem: &Problem, target: &str, purpose: Purpose) -> String {
         ProblemKind::TextRelocations => "build every object with -fPIC",
     };
     remedy.into()
+}
+
+fn is_private_to_glibc(problem: &Problem) -> bool {
+    matches!(problem, Problem::UndefinedAtVersion { version, .. } if version == GLIBC_PRIVATE)
 }
 
 fn remedy_for_newer_system(target: &str, purpose: Purpose) -> String {

@@ -13,7 +13,7 @@ use super::image::{Export, Exports, Image, NameHash};
 use crate::base::names::Arch;
 use crate::base::version::Version;
 use crate::catalog::{SymbolVersion, Target, Vendor};
-use crate::elf::dynamic::VersionEntry;
+use crate::elf::dynamic::{GLIBC_PRIVATE, VersionEntry};
 
 /// The recorded libraries that come from other projects than glibc. A product may ship its own copy of these.
 pub(super) const BESIDES_GLIBC: [&str; 5] =
@@ -139,7 +139,7 @@ impl SymbolHistory {
         };
         match record.fact {
             Fact::Static => keep_oldest(&mut self.linkable_since),
-            Fact::Symbol { version, .. } if version != Some("GLIBC_PRIVATE") => {
+            Fact::Symbol { version, .. } if version != Some(GLIBC_PRIVATE) => {
                 keep_oldest(&mut self.linkable_since);
                 keep_oldest(&mut self.loadable_since);
             }

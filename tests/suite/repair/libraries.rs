@@ -174,7 +174,10 @@ fn the_optional_libraries_of_known_packages_need_no_flag_and_the_others_are_stil
     repair(&place, "dist --out out").ok().says(&["Left to the server", "libmpi.so.40", "libpq.so.5", "manylinux_2_5"]);
     needing(&place, "w/known/core.so", "libpq.so.5");
     wheels::pack(&place, "w", "known", "manylinux_2_28_x86_64");
-    repair(&place, "dist --out other").exits(1).says(&["!known/core.so"]).never_says("libqsqlpsql");
+    repair(&place, "dist --out other")
+        .exits(1)
+        .says(&["!known/core.so", "remedy: name a folder that has the library"])
+        .never_says("libqsqlpsql");
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn a_private_symbol_of_glibc_is_refused_as_private() {
     place.command("el9/bin/cc -shared -fPIC f.c -o f.so").ok();
     let ran = place.forge("repair --toolchain el7 --retrofit f.so --out out").exits(1);
     let reason = "private to the glibc that the file was built with";
-    ran.says(&["__gconv_open@GLIBC_PRIVATE", reason])
+    ran.says(&["__gconv_open@GLIBC_PRIVATE", reason, "without glibc's private symbols"])
         .never_says("that this release knows")
         .never_says("a symbol of glibc");
 }

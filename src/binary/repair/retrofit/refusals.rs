@@ -7,11 +7,10 @@ use super::rules::Rules;
 use crate::base::{text, ui};
 use crate::binary::loader::{Import, System};
 use crate::binary::repair::binary::Binary;
+use crate::elf::dynamic::GLIBC_PRIVATE;
 
 const REASON_FOR_UNKNOWN: &str =
     "it is not among the symbols that this release knows, which end at glibc 2.43 and GCC 15";
-/// The parts of one build of glibc call each other at this symbol version, whose symbols may change in any build.
-const PRIVATE_VERSION: &str = "GLIBC_PRIVATE";
 const REASON_FOR_PRIVATE: &str = "it is private to the glibc that the file was built with";
 /// The symbol versions that begin so mark features of the loader, and have no symbols.
 const MARK_PREFIX: &str = "GLIBC_ABI_";
@@ -36,7 +35,7 @@ impl<'a> Refusals<'a> {
     }
 
     pub fn note_import(&mut self, import: &Import, binary: &Binary) {
-        let is_private = binary.facts.image.version_of(import).is_some_and(|version| version.name == PRIVATE_VERSION);
+        let is_private = binary.facts.image.version_of(import).is_some_and(|version| version.name == GLIBC_PRIVATE);
         let reason = if is_private { REASON_FOR_PRIVATE } else { self.reason_for(&import.name) };
         self.note(spelling(import, binary), reason, binary);
         if !import.is_variable {
