@@ -334,9 +334,13 @@ def main(names: list[str]) -> None:
     chosen = [section for section in SECTIONS if section.__name__ in names or not names]
     if len(chosen) < len(names) or not CHECKERS.exists():
         sys.exit(__doc__)
-    os.environ["PATH"] = f"{program().parent}:{os.environ['PATH']}"
+    timed_program = program()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
+        # The program's file may have any name, and may lie beside another build.
+        Path("bin").mkdir()
+        Path("bin/sysroot-forge").symlink_to(timed_program)
+        os.environ["PATH"] = f"{scratch}/bin:{os.environ['PATH']}"
         download(chosen)
         leave_the_network()
         print("| Work | sysroot-forge | Baseline | Ratio |\n| --- | --- | --- | --- |")
