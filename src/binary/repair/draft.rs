@@ -1,6 +1,7 @@
 //! Carries out the plan for a shipment, in two steps. `write` edits and bundles the files, which gives a draft that
 //! can be audited. If the audit passes, `finish` gives a wheel its tag and its place in the staged result.
 
+use std::cmp::Reverse;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -84,7 +85,12 @@ impl<'a> Draft<'a> {
 }
 
 fn write_folder(shipment: &Shipment, inputs: &Inputs, folder: &Path) -> Result<()> {
-    parallel::try_map(&shipment.binaries_to_edit(), parallel::cores(), |binary| {
+    let mut binaries = shipment.binaries_to_edit();
+    // The largest file starts first, so that the other files are written meanwhile.
+    let size_of =
+        |binary: &Binary| binary.original.as_ref().and_then(|path| path.metadata().ok()).map(|found| found.len());
+    binaries.sort_by_cached_key(|binary| Reverse(size_of(binary)));
+    parallel::try_map(&binaries, parallel::cores(), |binary| {
         let original = || Some(binary.original.as_ref()?.display().to_string());
         let name = || inputs.name_of(&binary.member).or_else(original).unwrap_or_default();
         write_binary(binary, inputs).with_context(|| FaultOf { action: "edit", file: name() })

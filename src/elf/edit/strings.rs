@@ -20,9 +20,10 @@ const KEPT_STRING_TAGS: [DynamicTag; 5] =
 
 #[derive(Clone)]
 pub struct Strings {
-    bytes: Vec<u8>,
+    /// How many bytes of the old table are kept. They may be many megabytes, so only `finish` copies them.
+    kept_bytes: usize,
+    new_bytes: Vec<u8>,
     added: HashMap<String, u32>,
-    old_size: u64,
 }
 
 impl Strings {
@@ -34,8 +35,7 @@ impl Strings {
         let last_start = last_offset.min(old_table.len() as u64) as usize;
         let last_length = old_table[last_start..].iter().take_while(|byte| **byte != 0).count();
         // The zero is added, not copied, in case a damaged file has left its last string open.
-        let bytes = [&old_table[..last_start + last_length], b"\0"].concat();
-        Ok(Self { bytes, added: HashMap::new(), old_size: old_table.len() as u64 })
+        Ok(Self { kept_bytes: last_start + last_length, new_bytes: vec![0], added: HashMap::new() })
     }
 
     /// Returns the string's offset.
@@ -43,24 +43,25 @@ impl Strings {
         if let Some(offset) = self.added.get(text) {
             return *offset;
         }
-        let offset = self.bytes.len() as u32;
-        self.bytes.extend_from_slice(text.as_bytes());
-        self.bytes.push(0);
+        let offset = (self.kept_bytes + self.new_bytes.len()) as u32;
+        self.new_bytes.extend_from_slice(text.as_bytes());
+        self.new_bytes.push(0);
         self.added.insert(text.into(), offset);
         offset
     }
 
-    pub fn finish(self) -> Result<NewTable> {
+    pub fn finish(self, editor: &Editor) -> Result<NewTable> {
         // Reading has replaced any byte that is not UTF-8, so to write such a name back would change it.
         let has_lost_bytes = self.added.keys().any(|text| text.contains(char::REPLACEMENT_CHARACTER));
         ensure!(!has_lost_bytes, "a name or search path in it is not UTF-8");
+        let old_table = editor.old.strings();
         Ok(NewTable {
             address_tag: elf::DT_STRTAB,
             extent_tag: Some(elf::DT_STRSZ),
             section_type: elf::SHT_STRTAB,
-            bytes: self.bytes,
+            bytes: [&old_table[..self.kept_bytes], &self.new_bytes].concat(),
             record_count: None,
-            old_size: self.old_size,
+            old_size: old_table.len() as u64,
         })
     }
 }

@@ -63,7 +63,14 @@ impl Tables {
         let mut entries = dynamic_entries(editor, linkage, &mut strings);
         let reserved_bytes = if old_dynamic.is_some() { old_dynamic::RELOCATION_BYTES } else { 0 };
         let relocations = relocations::rebuild(editor, linkage, &mut entries, reserved_bytes)?;
-        Ok(Self { version_needs, version_definitions, relocations, strings: strings.finish()?, entries, old_dynamic })
+        Ok(Self {
+            version_needs,
+            version_definitions,
+            relocations,
+            strings: strings.finish(editor)?,
+            entries,
+            old_dynamic,
+        })
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = &NewTable> {
