@@ -21,7 +21,8 @@ Examples:
   sysroot-forge audit --target el6 --allow 'libcudart.so.*' bazel-bin/
   sysroot-forge audit --root server-copy/ --loaded-by bin/server plugins/
 
-Exit status: 0 all will load, 1 something will not, 2 a file could not be read or none was ELF. 2 wins over 1.";
+Exit status: 0 all will load, 1 something will not, 2 a file could not be read or none was ELF.
+If one file will not load and another cannot be read, the status is 2.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -18,7 +18,7 @@ const RELOCATION_BYTES: u64 = size_of::<Relocation>() as u64;
 /// A large table is read in pieces of this size.
 const PIECE_BYTES: u64 = RELOCATION_BYTES << 15;
 /// The `object` crate asks this, because 64-bit MIPS lays out its relocations differently.
-const IS_MIPS: bool = false;
+pub(super) const IS_MIPS: bool = false;
 
 /// How relocations use a symbol. Of several uses, the last in this list counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

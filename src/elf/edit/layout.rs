@@ -264,7 +264,7 @@ impl Layout {
             return Ok(());
         }
         let written = self.overwrite_entries(editor, old.place)?;
-        let reserved_offset = main_relocations.end() - old_dynamic::RELOCATION_BYTES as u64;
+        let reserved_offset = main_relocations.end() - old_dynamic::RESERVED_BYTES as u64;
         self.patches.push((reserved_offset, old.relocations(editor, &written)));
         Ok(())
     }

@@ -12,10 +12,11 @@ use object::write::elf::Rel;
 use super::editor::Editor;
 use super::headers::Extent;
 use super::linkage::Linkage;
-use super::relocations::{self, IS_MIPS, IS_RELA, Types};
+use super::relocations::{self, IS_RELA, RelocationTypes};
 use super::strings::Strings;
 use super::symbols;
 use super::tables::{ENTRY_BYTES, NewTable};
+use crate::elf::relocations::IS_MIPS;
 use crate::elf::{LE, records};
 
 /// The tags to which glibc's loader adds the file's base address.
@@ -32,34 +33,36 @@ const RELOCATED_TAGS: [DynamicTag; 9] = [
 ];
 /// The loader exports its list of libraries under this name.
 const LIBRARY_LIST: &str = "_r_debug";
-/// The main table of relocations ends with this many records: one for each of those tags, one for `DT_DEBUG`, and a mark.
+/// How many records are added to the main table of relocations. Each of `RELOCATED_TAGS` may need a record, and so may
+/// `DT_DEBUG`. The last record is a mark for the next edit.
 const RECORD_COUNT: usize = RELOCATED_TAGS.len() + 2;
-pub const RELOCATION_BYTES: usize = RECORD_COUNT * size_of::<Rela64<LittleEndian>>();
+/// The size of the added records together.
+pub const RESERVED_BYTES: usize = RECORD_COUNT * size_of::<Rela64<LittleEndian>>();
 /// An entry's value follows its tag.
 const VALUE_OFFSET: u64 = 8;
 
 /// The old copy, and what its relocations need.
 pub struct OldDynamic {
     pub place: Extent,
-    /// The tables that grow by the import of the loader's list. Empty if the file has that import, or needs none.
+    /// The tables that grow by the import of the loader's list. Empty unless this edit adds that import.
     pub symbol_tables: Vec<NewTable>,
-    /// The index of that import, in a program.
+    /// The symbol index of the loader's list. Only a file with `DT_DEBUG` imports the list.
     library_list: Option<u32>,
-    types: Types,
+    types: RelocationTypes,
 }
 
 /// The old copy that an earlier edit has left. The last relocation does nothing but mark the copy's address and size.
 pub fn left_by_earlier_edit(editor: &mut Editor) -> Result<Option<Extent>> {
-    let Some(bytes) = relocations::end_of_main_table(editor, RELOCATION_BYTES)? else { return Ok(None) };
+    let Some(bytes) = relocations::end_of_main_table(editor, RESERVED_BYTES)? else { return Ok(None) };
     let added = records::<Rela64<LittleEndian>>(&bytes);
     let mark = &added[RECORD_COUNT - 1];
-    if mark.r_type(LE, IS_MIPS) != Types::NOTHING {
+    if mark.r_type(LE, IS_MIPS) != RelocationTypes::NOTHING {
         return Ok(None);
     }
     let size = mark.r_addend.get(LE).cast_unsigned();
     let Some(place) = editor.headers.loaded_from(mark.r_offset.get(LE), size) else { return Ok(None) };
-    let are_all_for_it = added.iter().all(|record| place.in_memory().contains(&record.r_offset.get(LE)));
-    Ok(are_all_for_it.then_some(place))
+    let all_point_into_copy = added.iter().all(|record| place.in_memory().contains(&record.r_offset.get(LE)));
+    Ok(all_point_into_copy.then_some(place))
 }
 
 /// Whether relocations can be added for an old copy at this place. A new table of relocations would have no section
@@ -70,7 +73,8 @@ pub fn can_be_relocated(editor: &Editor, place: Extent) -> bool {
 
 impl OldDynamic {
     pub fn new(editor: &mut Editor, place: Extent, linkage: &Linkage, strings: &mut Strings) -> Result<Self> {
-        let mut old = Self { place, symbol_tables: Vec::new(), library_list: None, types: Types::of(editor)? };
+        let mut old =
+            Self { place, symbol_tables: Vec::new(), library_list: None, types: RelocationTypes::of(editor)? };
         if editor.old.tag(elf::DT_DEBUG).is_some() {
             let import = symbols::import(editor, LIBRARY_LIST, linkage, strings)?;
             old.library_list = Some(import.index);
@@ -93,7 +97,10 @@ impl OldDynamic {
         // Only a damaged file has a tag twice.
         added.truncate(RECORD_COUNT - 1);
         let r_addend = self.place.size.cast_signed();
-        added.resize(RECORD_COUNT, Rel { r_offset: self.place.address, r_sym: 0, r_type: Types::NOTHING, r_addend });
+        added.resize(
+            RECORD_COUNT,
+            Rel { r_offset: self.place.address, r_sym: 0, r_type: RelocationTypes::NOTHING, r_addend },
+        );
 
         let mut bytes = Vec::new();
         for relocation in &added {

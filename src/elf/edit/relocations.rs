@@ -18,21 +18,20 @@ use super::linkage::Linkage;
 use super::old_dynamic;
 use super::tables::{Entries, NewTable};
 use crate::base::names::Arch;
+use crate::elf::relocations::IS_MIPS;
 use crate::elf::source::Source;
 use crate::elf::{Header, IDENTITY_BYTES, LE, architecture, records};
 
 /// The records have the form with an addend.
 pub const IS_RELA: bool = true;
-/// The `object` crate asks this, because 64-bit MIPS lays out its relocations differently.
-pub const IS_MIPS: bool = false;
 
 /// The types of relocation that an edit writes, as the file's processor numbers them.
-pub struct Types {
+pub struct RelocationTypes {
     pub relative: RelocationType,
     pub address_of_symbol: RelocationType,
 }
 
-impl Types {
+impl RelocationTypes {
     /// Both processors give this type the same number.
     pub const NOTHING: RelocationType = elf::R_X86_64_NONE;
 
@@ -64,7 +63,7 @@ pub fn rebuild(
 
     let mut main = editor.old_table(elf::DT_RELA, main_size)?.bytes;
     if old_dynamic::left_by_earlier_edit(editor)?.is_some() {
-        main.truncate(main.len() - old_dynamic::RELOCATION_BYTES);
+        main.truncate(main.len() - old_dynamic::RESERVED_BYTES);
     }
     let mut plt = editor.old_table(elf::DT_JMPREL, plt_size)?.bytes;
     let is_reordered = may_reorder && move_indirect(&mut main, &mut plt);
@@ -117,7 +116,7 @@ fn move_indirect(main: &mut Vec<u8>, plt: &mut Vec<u8>) -> bool {
 
 /// The packed relocations as ordinary relocations. The packed table is taken out of `entries`.
 fn unpack(editor: &mut Editor, entries: &mut Entries) -> Result<Vec<u8>> {
-    let r_type = Types::of(editor)?.relative;
+    let r_type = RelocationTypes::of(editor)?.relative;
     let mut relative_count = editor.old.tag(elf::DT_RELACOUNT).unwrap_or(0);
     let packed = editor.old_table(elf::DT_RELR, editor.old.tag(elf::DT_RELRSZ).unwrap_or(0))?;
     let mut bytes = Vec::new();

@@ -12,7 +12,7 @@ use super::strings::Strings;
 use super::tables::NewTable;
 use crate::elf::{LE, name_at, records, relocations};
 
-pub struct Import {
+pub struct IndexedSymbol {
     pub index: u32,
     /// The new tables of symbols and of their version numbers. Empty if the file had the symbol already.
     pub grown_tables: Vec<NewTable>,
@@ -30,8 +30,8 @@ pub fn whole_table(editor: &mut Editor) -> Result<Vec<u8>> {
     Ok(editor.old_table(elf::DT_SYMTAB, count * SYMBOL_BYTES)?.bytes)
 }
 
-/// The file's symbol of this name. If there is none, a weak import with no version is added.
-pub fn import(editor: &mut Editor, name: &str, linkage: &Linkage, strings: &mut Strings) -> Result<Import> {
+/// The file's symbol of this name. If the file has no such symbol, a weak import with no version is added.
+pub fn import(editor: &mut Editor, name: &str, linkage: &Linkage, strings: &mut Strings) -> Result<IndexedSymbol> {
     let symbols = whole_table(editor)?;
     let old_records = records::<SymbolRecord>(&symbols);
     let has_name = |symbol: &SymbolRecord| {
@@ -39,7 +39,7 @@ pub fn import(editor: &mut Editor, name: &str, linkage: &Linkage, strings: &mut 
         found.is_ok_and(|found| found == name.as_bytes())
     };
     if let Some(index) = old_records.iter().position(has_name) {
-        return Ok(Import { index: index as u32, grown_tables: Vec::new() });
+        return Ok(IndexedSymbol { index: index as u32, grown_tables: Vec::new() });
     }
 
     let old_count = old_records.len() as u64;
@@ -51,7 +51,7 @@ pub fn import(editor: &mut Editor, name: &str, linkage: &Linkage, strings: &mut 
         let numbers = editor.old_table(elf::DT_VERSYM, old_count * size_of::<u16>() as u64)?.bytes;
         grown_tables.push(grown(elf::DT_VERSYM, elf::SHT_GNU_VERSYM, &numbers, &UNVERSIONED.to_le_bytes()));
     }
-    Ok(Import { index: old_count as u32, grown_tables })
+    Ok(IndexedSymbol { index: old_count as u32, grown_tables })
 }
 
 fn grown(address_tag: elf::DynamicTag, section_type: elf::SectionType, old: &[u8], added: &[u8]) -> NewTable {

@@ -55,13 +55,13 @@ impl Tables {
         mut strings: Strings,
         old_dynamic: Option<Extent>,
     ) -> Result<Self> {
-        // A symbol's name must precede the names that the next edit writes anew.
+        // This may add a symbol, and so comes first. The next edit keeps every string up to the last symbol's name.
         let old_dynamic = old_dynamic.map(|place| OldDynamic::new(editor, place, linkage, &mut strings)).transpose()?;
         let version_needs = version_needs(editor, linkage, &mut strings);
         let version_definitions =
             linkage.private_exports.as_ref().map(|_| version_definitions(editor, linkage, &mut strings));
         let mut entries = dynamic_entries(editor, linkage, &mut strings);
-        let reserved_bytes = if old_dynamic.is_some() { old_dynamic::RELOCATION_BYTES } else { 0 };
+        let reserved_bytes = if old_dynamic.is_some() { old_dynamic::RESERVED_BYTES } else { 0 };
         let relocations = relocations::rebuild(editor, linkage, &mut entries, reserved_bytes)?;
         Ok(Self {
             version_needs,

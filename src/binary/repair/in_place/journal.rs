@@ -294,7 +294,7 @@ fn keep_original(file: &Path, kept: &Path) -> Result<()> {
     attributes::give(file, kept, ALL_BITS)
 }
 
-/// A file that is neither an ELF file nor a jar needs none.
+/// Only an ELF file or a jar can need the bundled libraries.
 fn needs_bundled_libraries(file: &Path) -> bool {
     searches_library_folder(file) || holds_library(file, &searches_library_folder).unwrap_or(false)
 }
